@@ -1,0 +1,1 @@
+"""What the command-line tests share: a harness, a perf.data writer and traced programs."""
