@@ -28,6 +28,7 @@ __all__ = ["BASIC", "PID", "Branch", "BranchSample", "BranchType", "Context", "E
 MAGIC = int.from_bytes(b"PERFILE2", "little")
 HEADER_SIZE = 104
 FIRST_TOOL_RECORD = 64
+ZSTD_WITH_1K_BLOCKS = ("zstd", "--zstd=wlog=10", "--no-check", "--stdout")
 
 
 class Recording(Records):
@@ -50,13 +51,14 @@ class Recording(Records):
         """Replaces the kernel's records so far by COMPRESSED or COMPRESSED2 ones.
 
         The zstd stream is cut every `piece` bytes, so that frames and records straddle them.
+        perf refuses a piece that completes no block; 1100 bytes or more always complete one.
         """
         plain, self.records = self.records, []
         for from_kernel, run in itertools.groupby(plain, lambda r: r.kind < FIRST_TOOL_RECORD):
             if not from_kernel:
                 self.records += run
                 continue
-            stream = subprocess.run(["zstd", "-1", "--no-check", "-c"], input=_joined(list(run)),
+            stream = subprocess.run(ZSTD_WITH_1K_BLOCKS, input=_joined(list(run)),
                                     stdout=subprocess.PIPE, check=True).stdout
             for start in range(0, len(stream), piece):
                 data = stream[start:start + piece]
@@ -95,7 +97,8 @@ class Recording(Records):
         """The form of `perf record --threads`: samples are dealt out to data.0, data.1, ..."""
         samples = [record for record in self.records if record.kind == Kind.SAMPLE]
         others = [record for record in self.records if record.kind != Kind.SAMPLE]
-        sections = {**self._sections(), Feature.DIR_FORMAT: self.encoder.words(1)}
+        sections = self._sections()
+        sections[Feature.DIR_FORMAT] = self.encoder.words(1)
         path.mkdir()
         (path / "data").write_bytes(self._file(others, sections, killed=False))
         for thread in range(threads):
@@ -112,6 +115,9 @@ class Recording(Records):
                                                                           self.attr_size)
             if any(event.sample_type & Sample.BRANCH_STACK for event in self.events):
                 implied[Feature.BRANCH_STACK] = b""
+            if self.encoder.order == ">":
+                # perf finds the word size of a foreign feature bitmap by looking for this bit.
+                implied[Feature.HOSTNAME] = self.features.encode_string("localhost")
         return implied | self.features.sections
 
     def _event_types(self) -> bytes:

@@ -38,39 +38,41 @@ class Features:
         self.raw(Feature.BUILD_ID, self.sections.get(Feature.BUILD_ID, b"") + entry)
 
     def hostname(self, name: str) -> None:
-        self.raw(Feature.HOSTNAME, self._string(name))
+        self.raw(Feature.HOSTNAME, self.encode_string(name))
 
     def osrelease(self, release: str) -> None:
-        self.raw(Feature.OSRELEASE, self._string(release))
+        self.raw(Feature.OSRELEASE, self.encode_string(release))
 
     def arch(self, name: str) -> None:
-        self.raw(Feature.ARCH, self._string(name))
+        self.raw(Feature.ARCH, self.encode_string(name))
 
     def cpuid(self, text: str) -> None:
         """On x86: vendor, family, model and stepping, as in "AuthenticAMD,25,17,1"."""
-        self.raw(Feature.CPUID, self._string(text))
+        self.raw(Feature.CPUID, self.encode_string(text))
 
     def nrcpus(self, available: int, online: int | None = None) -> None:
         self.raw(Feature.NRCPUS, self._encoder.pack("II", available, online or available))
 
     def cmdline(self, *words: str) -> None:
-        self.raw(Feature.CMDLINE, self._list([self._string(word) for word in words]))
+        self.raw(Feature.CMDLINE, self._list([self.encode_string(word) for word in words]))
 
     def pmu_mappings(self, types: Mapping[str, int]) -> None:
         self.raw(Feature.PMU_MAPPINGS, self._list(
-            [self._encoder.pack("I", type) + self._string(name) for name, type in types.items()]))
+            [self._encoder.pack("I", type) + self.encode_string(name)
+             for name, type in types.items()]))
 
     def group_desc(self, *groups: tuple[str, int, int]) -> None:
         """Each group is its name, the index of its leader, and its number of members."""
         self.raw(Feature.GROUP_DESC, self._list(
-            [self._string(name) + self._encoder.pack("II", *span) for name, *span in groups]))
+            [self.encode_string(name) + self._encoder.pack("II", *span)
+             for name, *span in groups]))
 
     def cpu_pmu_caps(self, caps: Mapping[str, str]) -> None:
         self.raw(Feature.CPU_PMU_CAPS, self._caps(caps))
 
     def pmu_caps(self, pmus: Mapping[str, Mapping[str, str]]) -> None:
         self.raw(Feature.PMU_CAPS, self._list(
-            [self._caps(caps) + self._string(name) for name, caps in pmus.items()]))
+            [self._caps(caps) + self.encode_string(name) for name, caps in pmus.items()]))
 
     def tracing_data(self, data: bytes) -> None:
         self.raw(Feature.TRACING_DATA, data)
@@ -78,9 +80,9 @@ class Features:
     def encode_event_desc(self, events: Sequence[Event], attr_size: int) -> bytes:
         return self._encoder.pack("II", len(events), attr_size) + b"".join(
             event.encode(self._encoder, attr_size) + self._encoder.pack("I", len(event.ids))
-            + self._string(event.name) + self._encoder.words(*event.ids) for event in events)
+            + self.encode_string(event.name) + self._encoder.words(*event.ids) for event in events)
 
-    def _string(self, text: str) -> bytes:
+    def encode_string(self, text: str) -> bytes:
         data = c_string(text, 64)
         return self._encoder.pack("I", len(data)) + data
 
@@ -88,4 +90,5 @@ class Features:
         return self._encoder.pack("I", len(items)) + b"".join(items)
 
     def _caps(self, caps: Mapping[str, str]) -> bytes:
-        return self._list([self._string(name) + self._string(text) for name, text in caps.items()])
+        return self._list([self.encode_string(name) + self.encode_string(text)
+                           for name, text in caps.items()])
