@@ -1,0 +1,44 @@
+#include "base/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static void *checked(void *block)
+{
+    if (!block)
+        out_of_memory();
+    return block;
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+    return checked(calloc(MAX(count, 1), MAX(size, 1)));
+}
+
+void *xreallocarray(void *block, size_t count, size_t size)
+{
+    return checked(reallocarray(block, MAX(count, 1), MAX(size, 1)));
+}
+
+char *xstrdup(const char *text)
+{
+    return checked(strdup(text));
+}
+
+char *xspandup(struct span text)
+{
+    char *copy = xcalloc(text.size + 1, 1);
+    if (text.size)
+        memcpy(copy, text.data, text.size);
+    return copy;
+}
+
+char *xasprintf(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : text);
+}

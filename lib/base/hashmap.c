@@ -1,0 +1,136 @@
+#include "base/hashmap.h"
+
+#include <sys/mman.h>
+
+#include "base/alloc.h"
+
+enum {
+    HUGE_PAGE = 2 << 20,
+    MERGE_BATCH = 16
+};
+
+static size_t size_in_bytes(const struct hashmap *map)
+{
+    return (map->capacity + 1) * map->slot_words * sizeof(u64);
+}
+
+/* A large table is read at random, so huge pages save most of its TLB misses. */
+static u64 *allocate_slots(size_t size)
+{
+    if (size < HUGE_PAGE)
+        return xcalloc(size, 1);
+    void *slots = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (slots == MAP_FAILED)
+        out_of_memory();
+    madvise(slots, size, MADV_HUGEPAGE);
+    return slots;
+}
+
+void hashmap_init(struct hashmap *map, unsigned key_words, unsigned value_words)
+{
+    *map = (struct hashmap){.key_words = key_words, .slot_words = key_words + value_words};
+}
+
+void hashmap_free(struct hashmap *map)
+{
+    if (size_in_bytes(map) < HUGE_PAGE)
+        free(map->slots);
+    else
+        munmap(map->slots, size_in_bytes(map));
+    hashmap_init(map, map->key_words, map->slot_words - map->key_words);
+}
+
+static size_t home_of(const struct hashmap *map, const u64 *key)
+{
+    return hashmap_home(map, key, map->key_words, map->slot_words);
+}
+
+static u64 *put_at(struct hashmap *map, size_t home, const u64 *key)
+{
+    return hashmap_put_at(map, home, key, map->key_words, map->slot_words);
+}
+
+void hashmap_grow(struct hashmap *map, size_t count)
+{
+    struct hashmap old = *map;
+    map->capacity = MAX(old.capacity, 16);
+    while (count > map->capacity / 8 * 5)
+        map->capacity *= 2;
+    map->shift = 64 - (unsigned)__builtin_ctzll(map->capacity);
+    map->slots = allocate_slots(size_in_bytes(map));
+    /* One seed for life: the index is the hash's top bits, so growing then writes in order. */
+    if (!old.slots)
+        map->seed = (uintptr_t)map->slots * 0xd6e8feb86659fd93;
+    map->count = 0;
+    map->has_zero_key = false;
+    size_t value_size = (map->slot_words - map->key_words) * sizeof(u64);
+    hashmap_each (slot, &old)
+        memcpy(put_at(map, home_of(map, slot), slot), slot + map->key_words, value_size);
+    hashmap_free(&old);
+}
+
+u64 *hashmap_put(struct hashmap *map, const u64 *key)
+{
+    hashmap_reserve(map, 1);
+    return put_at(map, home_of(map, key), key);
+}
+
+u64 *hashmap_get(const struct hashmap *map, const u64 *key)
+{
+    if (!map->count)
+        return NULL;
+    if (hashmap_key_is_zero(key, map->key_words))
+        return map->has_zero_key ? map->slots + map->capacity * map->slot_words + map->key_words
+                                 : NULL;
+    for (size_t index = home_of(map, key);; index = (index + 1) & (map->capacity - 1)) {
+        u64 *slot = map->slots + index * map->slot_words;
+        if (hashmap_keys_equal(slot, key, map->key_words))
+            return slot + map->key_words;
+        if (hashmap_key_is_zero(slot, map->key_words))
+            return NULL;
+    }
+}
+
+u64 *hashmap_next(const struct hashmap *map, const u64 *slot)
+{
+    if (!map->slots)
+        return NULL;
+    u64 *zero_slot = map->slots + map->capacity * map->slot_words;
+    u64 *next = slot ? map->slots + (slot - map->slots) + map->slot_words : map->slots;
+    while (next < zero_slot && hashmap_key_is_zero(next, map->key_words))
+        next += map->slot_words;
+    return next < zero_slot || (next == zero_slot && map->has_zero_key) ? next : NULL;
+}
+
+void hashmap_merge(struct hashmap *into, struct hashmap *from,
+                   void (*combine)(u64 *into, u64 *from))
+{
+    if (into->count < from->count) {
+        struct hashmap larger = *from;
+        *from = *into;
+        *into = larger;
+    }
+    for (u64 *slot = hashmap_next(from, NULL); slot;) {
+        u64 *batch[MERGE_BATCH];
+        size_t homes[MERGE_BATCH], count = 0;
+        hashmap_reserve(into, MERGE_BATCH);
+        for (; slot && count < MERGE_BATCH; slot = hashmap_next(from, slot), count++) {
+            batch[count] = slot;
+            homes[count] = home_of(into, slot);
+        }
+        for (size_t i = 0; i < count; i++) {
+            u64 *value = put_at(into, homes[i], batch[i]), *other = batch[i] + from->key_words;
+            if (combine)
+                combine(value, other);
+            else
+                for (unsigned word = 0; word < from->slot_words - from->key_words; word++)
+                    value[word] += other[word];
+        }
+    }
+    hashmap_free(from);
+}
+
+void hashmap_add(struct hashmap *into, struct hashmap *from)
+{
+    hashmap_merge(into, from, NULL);
+}

@@ -1,0 +1,109 @@
+#include "base/inflate.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/alloc.h"
+#include "base/cursor.h"
+
+/* Recordings shrink 5 to 100 times, and repetitive ones a few thousand; zeros 32,000 times. */
+enum {
+    FREE_ALLOWANCE = 256 << 20,
+    MAX_RATIO = 8192,
+    STEP = 1 << 20
+};
+
+struct inflater {
+    ZSTD_DStream *zstd; /* NULL for gzip */
+    z_stream gzip;
+    u64 consumed, produced;
+    bool between_frames;
+};
+
+enum compression compression_of(struct span bytes)
+{
+    struct cursor cursor = cursor_over(bytes, false);
+    u32 magic = cursor_u32(&cursor);
+    /* pzstd starts with a skippable frame. */
+    if (magic == ZSTD_MAGICNUMBER || (magic & ~0xfU) == ZSTD_MAGIC_SKIPPABLE_START)
+        return COMPRESSION_ZSTD;
+    return (magic & 0xffffff) == 0x088b1f ? COMPRESSION_GZIP : COMPRESSION_NONE;
+}
+
+struct inflater *inflater_new(enum compression compression)
+{
+    struct inflater *inflater = NEW(struct inflater);
+    bool ready = compression == COMPRESSION_ZSTD
+                     ? (inflater->zstd = ZSTD_createDStream()) != NULL
+                     : inflateInit2(&inflater->gzip, 16 + MAX_WBITS) == Z_OK;
+    if (!ready)
+        out_of_memory();
+    return inflater;
+}
+
+void inflater_free(struct inflater *inflater)
+{
+    if (inflater->zstd)
+        ZSTD_freeDStream(inflater->zstd);
+    else
+        inflateEnd(&inflater->gzip);
+    free(inflater);
+}
+
+/* Both return NULL, or what is wrong with the data. */
+static const char *step_zstd(struct inflater *inflater, ZSTD_inBuffer *in, ZSTD_outBuffer *out)
+{
+    size_t result = ZSTD_decompressStream(inflater->zstd, out, in);
+    if (in->pos || out->pos)
+        inflater->between_frames = result == 0;
+    return ZSTD_isError(result) ? ZSTD_getErrorName(result) : NULL;
+}
+
+static const char *step_gzip(struct inflater *inflater, ZSTD_inBuffer *in, ZSTD_outBuffer *out)
+{
+    z_stream *stream = &inflater->gzip;
+    stream->next_in = in->src;
+    stream->avail_in = (uInt)in->size;
+    stream->next_out = out->dst;
+    stream->avail_out = (uInt)out->size;
+    int result = inflate(stream, Z_NO_FLUSH);
+    in->pos = in->size - stream->avail_in;
+    out->pos = out->size - stream->avail_out;
+    if (in->pos || out->pos)
+        inflater->between_frames = result == Z_STREAM_END;
+    if (result == Z_STREAM_END)
+        inflateReset(stream);
+    else if (result != Z_OK && result != Z_BUF_ERROR)
+        return stream->msg ? stream->msg : "invalid data";
+    return NULL;
+}
+
+enum inflate_result inflater_step(struct inflater *inflater, struct span *input, struct buffer *out,
+                                  struct error *error)
+{
+    /* zstd withholds a call's output when the call fails, so small bites save more before damage.
+     */
+    ZSTD_inBuffer from = {input->data, MIN(input->size, 32 << 10), 0};
+    ZSTD_outBuffer to = {buffer_reserve(out, STEP), STEP, 0};
+    const char *problem = (inflater->zstd ? step_zstd : step_gzip)(inflater, &from, &to);
+    *input = (struct span){input->data + from.pos, input->size - from.pos};
+    out->size += to.pos;
+    inflater->consumed += from.pos;
+    inflater->produced += to.pos;
+    if (problem) {
+        error_set(error, false, "%s: %s", inflater->zstd ? "zstd" : "gzip", problem);
+        return INFLATE_CORRUPT;
+    }
+    if (inflater->produced > FREE_ALLOWANCE + inflater->consumed * MAX_RATIO) {
+        error_set(error, false,
+                  "compressed data expands more than %d times, which no recording does", MAX_RATIO);
+        return INFLATE_TOO_BIG;
+    }
+    return input->size || to.pos == to.size ? INFLATE_MORE : INFLATE_DRAINED;
+}
+
+bool inflater_is_between_frames(const struct inflater *inflater)
+{
+    return inflater->between_frames;
+}

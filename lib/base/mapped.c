@@ -1,0 +1,87 @@
+#include "base/mapped.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+
+bool mapped_from_fd(struct mapped *mapped, int fd, struct error *error)
+{
+    struct stat status;
+    *mapped = (struct mapped){.bytes = span_of("")};
+    if (fstat(fd, &status))
+        return fail(error, "%s", strerror(errno));
+    if (!status.st_size)
+        return true;
+    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (data == MAP_FAILED)
+        return fail(error, "cannot map it into memory: %s", strerror(errno));
+    *mapped = (struct mapped){{data, (size_t)status.st_size}, true};
+    return true;
+}
+
+void mapped_close(struct mapped *mapped)
+{
+    if (mapped->owned)
+        munmap((void *)(uintptr_t)mapped->bytes.data, mapped->bytes.size);
+    *mapped = (struct mapped){0};
+}
+
+/*
+ * Each release interrupts all workers to flush their TLBs, so it is done in large steps. It stays a
+ * step behind, where other workers may still be reading, and covers two, to catch the slow ones.
+ */
+void mapped_release_behind(const struct mapped *mapped, size_t begin, size_t end)
+{
+    const size_t step = 8 << 20;
+    bool at_end = end >= mapped->bytes.size;
+    if (!mapped->owned || (!at_end && (begin / step == end / step || end < 2 * step)))
+        return;
+    size_t from = at_end || begin < 2 * step ? 0 : (begin / step - 2) * step;
+    size_t to = at_end ? mapped->bytes.size : (end / step - 1) * step;
+    madvise((void *)(uintptr_t)(mapped->bytes.data + from), to - from, MADV_DONTNEED);
+}
+
+static const char *temporary_directory(void)
+{
+    const char *directory = getenv("TMPDIR");
+    return directory && *directory ? directory : "/tmp";
+}
+
+bool spool_open(struct output *spool, struct error *error)
+{
+    AUTO_FREE char *path = xasprintf("%s/bsdecode-XXXXXX", temporary_directory());
+    *spool = (struct output){.fd = mkostemp(path, O_CLOEXEC)};
+    if (spool->fd < 0)
+        return fail(error, "cannot create a temporary file in %s: %s; set TMPDIR",
+                    temporary_directory(), strerror(errno));
+    unlink(path);
+    return true;
+}
+
+bool spool_finish(struct output *spool, struct mapped *mapped, struct error *error)
+{
+    bool done = output_flush(spool)
+                    ? mapped_from_fd(mapped, spool->fd, error)
+                    : fail(error, "cannot write a temporary file in %s: %s; set TMPDIR",
+                           temporary_directory(), strerror(spool->failure));
+    buffer_free(&spool->buffer);
+    close(spool->fd);
+    return done;
+}
+
+int open_regular_file(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status))
+        return -1;
+    if (!S_ISREG(status.st_mode)) {
+        errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+        return -1;
+    }
+    /* In case the path changed since the stat. */
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}

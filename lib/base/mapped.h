@@ -1,0 +1,33 @@
+/*
+ * Every input ends up as one read-only mapping, so decoders see plain bytes and can go back. What
+ * cannot be mapped as it is (a pipe, compressed data) is first spooled to a nameless file.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/output.h"
+
+struct mapped {
+    struct span bytes;
+    bool owned; /* false for bytes that the caller supplied */
+};
+
+bool mapped_from_fd(struct mapped *mapped, int fd, struct error *error);
+void mapped_close(struct mapped *mapped);
+
+/*
+ * Keeps resident memory flat: call it with each stretch [begin, end) that has been read, and pages
+ * well behind it are given back. They can still be read again.
+ */
+void mapped_release_behind(const struct mapped *mapped, size_t begin, size_t end);
+
+/* A spool is an output to a nameless file in $TMPDIR. */
+bool spool_open(struct output *spool, struct error *error);
+/* Closes the spool, whether or not mapping it works. */
+bool spool_finish(struct output *spool, struct mapped *mapped, struct error *error);
+
+/*
+ * Opens a path that came from a recording. Anything but a regular file fails without being opened,
+ * since a FIFO would block and opening a device can have effects. Returns -1 and sets errno.
+ */
+int open_regular_file(const char *path);

@@ -1,0 +1,61 @@
+#include "base/pool.h"
+
+#include "base/alloc.h"
+
+/* Strings with one hash form a chain. */
+struct pooled {
+    struct pooled *next;
+    size_t size;
+    char text[];
+};
+
+static u64 hash_bytes(struct span bytes, u64 seed)
+{
+    u64 hash = seed ^ bytes.size;
+    for (size_t at = 0; at < bytes.size; at += 8) {
+        u64 word = 0;
+        if (bytes.size - at >= 8)
+            memcpy(&word, bytes.data + at, 8);
+        else
+            memcpy(&word, bytes.data + at, bytes.size - at);
+        hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+        hash ^= hash >> 29;
+    }
+    return hash;
+}
+
+const char *pool_intern(struct pool *pool, struct span bytes)
+{
+    if (!pool->strings.slots) {
+        hashmap_init(&pool->strings, 1, 1);
+        hashmap_reserve(&pool->strings, 1);
+    }
+    u64 hash = hash_bytes(bytes, pool->strings.seed);
+    u64 *chain = hashmap_put(&pool->strings, &hash);
+    for (struct pooled *old = (struct pooled *)*chain; old; old = old->next)
+        if (old->size == bytes.size && (!bytes.size || !memcmp(old->text, bytes.data, bytes.size)))
+            return old->text;
+    struct pooled *fresh = xcalloc(1, sizeof *fresh + bytes.size + 1);
+    fresh->next = (struct pooled *)*chain;
+    fresh->size = bytes.size;
+    if (bytes.size)
+        memcpy(fresh->text, bytes.data, bytes.size);
+    *chain = (uintptr_t)fresh;
+    return fresh->text;
+}
+
+size_t pooled_size(const char *pooled)
+{
+    return CONTAINER_OF(pooled, const struct pooled, text)->size;
+}
+
+void pool_free(struct pool *pool)
+{
+    hashmap_each (slot, &pool->strings) {
+        for (struct pooled *string = (struct pooled *)slot[1], *next; string; string = next) {
+            next = string->next;
+            free(string);
+        }
+    }
+    hashmap_free(&pool->strings);
+}
