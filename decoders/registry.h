@@ -1,0 +1,6 @@
+#pragma once
+
+#include "model/decoder.h"
+
+/* Ends with NULL. */
+const struct decoder *const *all_decoders(void);

@@ -1,0 +1,81 @@
+#include "model/catalog.h"
+
+struct catalog *catalog_new(void)
+{
+    static const struct module unknown[FIRST_NAMED_MODULE] = {
+        [MODULE_UNKNOWN] = {.path = "[unknown]"},
+        [MODULE_BARE_USER] = {.path = "[unknown]"},
+        [MODULE_BARE_KERNEL] = {.path = "[unknown]", .kind = MODULE_KIND_KERNEL},
+        [MODULE_BARE_GUEST_KERNEL] = {"[unknown]", MODULE_KIND_KERNEL, .is_guest = true},
+    };
+    struct catalog *catalog = NEW(struct catalog);
+    hashmap_init(&catalog->module_numbers, 5, 1);
+    hashmap_init(&catalog->event_numbers, 1, 1);
+    for (size_t i = 0; i < ARRAY_SIZE(unknown); i++)
+        vec_push(&catalog->modules, unknown[i]);
+    return catalog;
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    pool_free(&catalog->strings);
+    vec_free(&catalog->modules);
+    vec_free(&catalog->events);
+    hashmap_free(&catalog->module_numbers);
+    hashmap_free(&catalog->event_numbers);
+    free(catalog);
+}
+
+static const char *keep(struct catalog *catalog, const char *text)
+{
+    return text ? pool_intern(&catalog->strings, span_of(text)) : NULL;
+}
+
+bool catalog_add_event(struct catalog *catalog, const char *name, u32 *event, struct error *error)
+{
+    name = keep(catalog, name);
+    u64 *successor = hashmap_put(&catalog->event_numbers, &(u64){(uintptr_t)name});
+    if (!*successor) {
+        if (catalog->events.count == MAX_EVENTS)
+            return fail(error, "more than %d events, which is the limit", MAX_EVENTS);
+        vec_push(&catalog->events, name);
+        *successor = catalog->events.count;
+    }
+    *event = (u32)*successor - 1;
+    return true;
+}
+
+bool catalog_add_module(struct catalog *catalog, const struct module *module, u32 *number,
+                        struct error *error)
+{
+    struct module kept = *module;
+    kept.path = keep(catalog, module->path);
+    /* A kernel's offsets are addresses, which mean something else after each boot. */
+    u64 key[5] = {(uintptr_t)kept.path, kept.kind == MODULE_KIND_KERNEL ? kept.address : 0};
+    u8 identity[24] = {(u8)kept.kind, kept.is_guest};
+    memcpy(identity + 4, kept.build_id.bytes, MAX_BUILD_ID);
+    memcpy(key + 2, identity, sizeof identity);
+    u64 *known = hashmap_put(&catalog->module_numbers, key);
+    if (!*known) {
+        if (catalog->modules.count == MAX_MODULES)
+            return fail(error, "more than %d mapped files, which is the limit", MAX_MODULES);
+        kept.anchor = keep(catalog, module->anchor);
+        kept.kcore_directory = keep(catalog, module->kcore_directory);
+        *known = catalog->modules.count;
+        vec_push(&catalog->modules, kept);
+    }
+    *number = (u32)*known;
+    return true;
+}
+
+struct build_id build_id_from(struct span bytes)
+{
+    struct build_id id = {0};
+    size_t size = MIN(bytes.size, MAX_BUILD_ID);
+    for (size_t i = 0; i < size; i++) {
+        id.bytes[i] = bytes.data[i];
+        if (bytes.data[i])
+            id.size = (u8)size;
+    }
+    return id;
+}

@@ -1,0 +1,78 @@
+/*
+ * The events and modules of all inputs of a run, numbered, so that several files add up and views
+ * can aggregate on integers. It grows only while a recording is being opened, on one thread.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/pool.h"
+#include "base/vec.h"
+#include "model/place.h"
+
+/* Views pack two modules and an event into one word. */
+enum {
+    MAX_EVENTS = 1 << 14,
+    MAX_MODULES = 1 << 24,
+    MAX_BUILD_ID = 20
+};
+
+/* Older files pad an id with zeros and do not give its size, so `bytes` is always padded. */
+struct build_id {
+    u8 bytes[MAX_BUILD_ID];
+    u8 size; /* 0 if there is none */
+};
+
+enum module_kind {
+    MODULE_KIND_NONE,          /* no file and no symbols; offsets are addresses */
+    MODULE_KIND_FILE,          /* offsets are file offsets; [vdso] is one of these */
+    MODULE_KIND_JIT,           /* anonymous code, named /tmp/perf-PID.map; offsets are addresses */
+    MODULE_KIND_KERNEL,        /* offsets are run-time addresses */
+    MODULE_KIND_KERNEL_MODULE, /* offsets count from `address` */
+};
+
+struct module {
+    const char *path; /* as recorded */
+    enum module_kind kind;
+    bool is_guest;
+    struct build_id build_id;
+    /* A kernel: where the symbol `anchor` (such as _text) was at run time, or 0 if not recorded.
+     * A kernel module: where it was loaded. */
+    u64 address;
+    const char *anchor;
+    /* The folder with the kcore, kallsyms and modules that `perf record --kcore` saved, or NULL. */
+    const char *kcore_directory;
+};
+
+struct catalog {
+    struct pool strings;
+    VEC(struct module) modules;
+    VEC(const char *) events;
+    struct hashmap module_numbers, event_numbers;
+};
+
+struct catalog *catalog_new(void);
+void catalog_free(struct catalog *catalog);
+
+/* Both return the existing number for something seen before, and fail only at the limits. */
+bool catalog_add_event(struct catalog *catalog, const char *name, u32 *event, struct error *error);
+bool catalog_add_module(struct catalog *catalog, const struct module *module, u32 *number,
+                        struct error *error);
+
+/* The pointer lasts until the next recording is opened. */
+static inline const struct module *catalog_module(const struct catalog *catalog, u32 number)
+{
+    return &catalog->modules.items[number];
+}
+
+static inline bool module_is_kernel(const struct module *module)
+{
+    return module->kind == MODULE_KIND_KERNEL || module->kind == MODULE_KIND_KERNEL_MODULE;
+}
+
+/* Longer ids are cut to MAX_BUILD_ID, as perf cuts them. All zeros is no id. */
+struct build_id build_id_from(struct span bytes);
+
+static inline bool build_ids_equal(const struct build_id *a, const struct build_id *b)
+{
+    return !memcmp(a->bytes, b->bytes, MAX_BUILD_ID);
+}

@@ -1,0 +1,78 @@
+#include "model/decoder.h"
+
+const char *pmu_event_cap(const struct pmu_event *event, const char *name)
+{
+    for (size_t i = 0; i < event->cap_count; i++)
+        if (!strcmp(event->caps[i].name, name))
+            return event->caps[i].value;
+    return NULL;
+}
+
+static enum likelihood probe(const struct decoder *decoder, const struct input *input)
+{
+    if (!decoder->probe || (input->is_directory && !decoder->is_container))
+        return NOT_THIS_FORMAT;
+    return decoder->probe(input);
+}
+
+static void explain_undetected(const struct input *input, const struct open_request *request,
+                               struct error *error)
+{
+    AUTO_BUFFER likely = {0};
+    AUTO_BUFFER all = {0};
+    for (const struct decoder *const *each = request->decoders; *each; each++) {
+        if (probe(*each, input) != NOT_THIS_FORMAT)
+            put_format(&likely, "%s--%s for %s", likely.size ? ", or " : "", (*each)->name,
+                       (*each)->summary);
+        if ((*each)->open)
+            put_format(&all, "%s--%s", all.size ? ", " : "", (*each)->name);
+    }
+    if (likely.size)
+        error_set(error, false, "cannot be sure of the format; give %s", buffer_text(&likely));
+    else
+        error_set(error, false,
+                  "offset 0x0: not a format that bsdecode recognises; if it is one, name it (%s)",
+                  buffer_text(&all));
+}
+
+static const struct decoder *choose(const struct input *input, const struct open_request *request,
+                                    struct error *error)
+{
+    const struct decoder *sure = NULL;
+    size_t sure_count = 0;
+    for (const struct decoder *const *each = request->decoders; *each; each++) {
+        if ((request->selected && !(*each)->is_container) || probe(*each, input) != THIS_FORMAT)
+            continue;
+        if ((*each)->is_container)
+            return *each;
+        sure = *each;
+        sure_count++;
+    }
+    if (input->is_directory)
+        error_set(error, false,
+                  "this directory holds no recording: it has no perf.data named 'data'");
+    else if (!input->content.bytes.size)
+        error_set(error, false, "the file is empty");
+    else if (request->selected && !request->selected->open)
+        error_set(error, false, "offset 0x0: not a perf.data, which --%s needs",
+                  request->selected->name);
+    else if (request->selected || sure_count == 1)
+        return request->selected ? request->selected : sure;
+    else
+        explain_undetected(input, request, error);
+    return NULL;
+}
+
+struct recording *recording_open(const struct input *input, struct catalog *catalog,
+                                 const struct open_request *request, struct error *error)
+{
+    struct recording *recording = recording_new(input, catalog);
+    const struct decoder *decoder = choose(&recording->input, request, error);
+    if (decoder) {
+        recording->format = decoder->name;
+        if (decoder->open(recording, request, error) && tasks_seal(&recording->tasks, error))
+            return recording;
+    }
+    recording_free(recording);
+    return NULL;
+}

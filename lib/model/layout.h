@@ -1,0 +1,42 @@
+/*
+ * A layout is one address space at one moment: a set of disjoint regions. Layouts are persistent
+ * trees that share their unchanged parts, so keeping every past one is cheap and fork costs
+ * nothing.
+ */
+#pragma once
+
+#include "base/vec.h"
+
+/* Addresses from `start` up to but not including `end`; an offset is the address plus `bias`. */
+struct region {
+    u64 start, end;
+    u64 bias;
+    u32 module;
+};
+
+struct layout_node {
+    struct region region;
+    u32 left, right;
+};
+
+/* All zero is empty. A layout is named by a number, and 0 is the empty one. */
+struct layouts {
+    VEC(struct layout_node) nodes;
+    size_t frozen; /* nodes before this one belong to layouts that must not change */
+    u64 seed;
+};
+
+/* Returns `layout` with `region` laid over it. Reuses its nodes unless it has been frozen. */
+u32 layout_insert(struct layouts *layouts, u32 layout, struct region region);
+
+/* Keeps all layouts made so far as they are. */
+static inline void layouts_freeze(struct layouts *layouts)
+{
+    layouts->frozen = layouts->nodes.count;
+}
+
+/*
+ * Narrows *found to the region that holds `address` and gives it that region's module and bias.
+ * If there is none, returns false and narrows *found to the hole around the address.
+ */
+bool layout_find(const struct layouts *layouts, u32 layout, u64 address, struct region *found);

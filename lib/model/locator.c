@@ -1,0 +1,70 @@
+#include "model/locator.h"
+
+void locator_init(struct locator *locator, const struct tasks *tasks)
+{
+    *locator = (struct locator){.tasks = tasks};
+}
+
+static bool same_scope(const struct locator_scope *a, const struct locator_scope *b)
+{
+    return !memcmp(a, b, sizeof *a);
+}
+
+void locator_select(struct locator *locator, i32 pid, u64 moment, bool is_guest)
+{
+    struct interval *valid = &locator->valid;
+    if (pid == locator->pid && is_guest == locator->scope.is_guest && moment >= valid->from &&
+        moment < valid->until)
+        return;
+    const struct history *spaces = &locator->tasks->spaces;
+    u64 user = space_key(is_guest ? MODE_GUEST_USER : MODE_USER, pid);
+    u64 kernel = space_key(is_guest ? MODE_GUEST_KERNEL : MODE_KERNEL, pid);
+    *valid = (struct interval){0, UINT64_MAX};
+    struct locator_scope scope = {.is_guest = is_guest};
+    scope.user = (u32)history_at(spaces, user, moment, valid);
+    scope.kernel = (u32)history_at(spaces, kernel, moment, valid);
+    if (is_guest && !scope.kernel)
+        scope.kernel = (u32)history_at(spaces, space_key(MODE_GUEST_KERNEL, 0), moment, valid);
+    if (locator->tasks->untimed) {
+        scope.eventual = (u32)history_at(spaces, user, UINT64_MAX, NULL);
+        if (!scope.kernel)
+            scope.kernel = (u32)history_at(spaces, kernel, UINT64_MAX, NULL);
+    }
+    if (!same_scope(&scope, &locator->scope))
+        locator->last = (struct region){0};
+    locator->scope = scope;
+    locator->pid = pid;
+}
+
+static struct region search(const struct locator *locator, u64 address)
+{
+    const struct locator_scope *scope = &locator->scope;
+    const struct layouts *layouts = &locator->tasks->layouts;
+    struct region found = {.end = UINT64_MAX};
+    if (layout_find(layouts, scope->user, address, &found) ||
+        layout_find(layouts, scope->kernel, address, &found) ||
+        layout_find(layouts, scope->eventual, address, &found))
+        return found;
+    if (is_kernel_address(address)) {
+        found.start = MAX(found.start, BIT(63));
+        found.module = scope->is_guest ? MODULE_BARE_GUEST_KERNEL : MODULE_BARE_KERNEL;
+    } else {
+        found.end = MIN(found.end, BIT(63));
+        bool bare = !scope->is_guest && !locator->tasks->has_user_mappings;
+        found.module = bare ? MODULE_BARE_USER : MODULE_UNKNOWN;
+    }
+    return found;
+}
+
+const struct region *locate_region(struct locator *locator, u64 address)
+{
+    size_t index = (((address >> 18) + locator->scope.user) * 0x9e3779b97f4a7c15) >> 56;
+    struct region *region = &locator->cache[index].region;
+    if (address < region->start || address >= region->end ||
+        !same_scope(&locator->cache[index].scope, &locator->scope)) {
+        locator->cache[index].scope = locator->scope;
+        *region = search(locator, address);
+    }
+    locator->last = *region;
+    return &locator->last;
+}

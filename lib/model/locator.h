@@ -1,0 +1,57 @@
+/*
+ * Turns addresses into places. Each worker has a locator of its own, which it points at a sample's
+ * process and moment; nearly every address then falls in the same region as the one before.
+ */
+#pragma once
+
+#include "model/tasks.h"
+
+/* The layouts that are searched, in order. */
+struct locator_scope {
+    u32 user, kernel;
+    u32 eventual; /* the process's last layout, in an untimed recording */
+    u32 is_guest;
+};
+
+struct locator {
+    const struct tasks *tasks;
+    struct region last;
+    struct locator_scope scope;
+    i32 pid;
+    struct interval valid;
+    struct {
+        struct locator_scope scope;
+        struct region region;
+    } cache[256];
+};
+
+void locator_init(struct locator *locator, const struct tasks *tasks);
+
+/* A `pid` of -1 is an unknown process. */
+void locator_select(struct locator *locator, i32 pid, u64 moment, bool is_guest);
+
+static inline void locator_enter(struct locator *locator, const struct sample *sample)
+{
+    locator_select(locator, sample->has & HAS_PID ? sample->pid : -1, sample->moment,
+                   mode_is_guest(sample->mode));
+}
+
+/* The mapping, or the hole between mappings, that holds the address. Valid until the next call. */
+const struct region *locate_region(struct locator *locator, u64 address);
+
+static inline struct place locate(struct locator *locator, u64 address)
+{
+    const struct region *region = &locator->last;
+    if (UNLIKELY(address - region->start >= region->end - region->start))
+        region = locate_region(locator, address);
+    return (struct place){region->module, address + region->bias};
+}
+
+/* Enters the sample and finds its instruction. */
+static inline struct place locate_sample(struct locator *locator, const struct sample *sample)
+{
+    locator_enter(locator, sample);
+    if (sample->has & HAS_PLACE)
+        return sample->place;
+    return sample->has & HAS_IP ? locate(locator, sample->ip) : (struct place){MODULE_UNKNOWN, 0};
+}

@@ -1,0 +1,108 @@
+#include "model/recording.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static const struct note_kind damaged_wrapper = {"damaged_wrapper", SEVERITY_DAMAGE,
+                                                 "the compressed file is damaged", NULL};
+
+struct recording *recording_new(const struct input *input, struct catalog *catalog)
+{
+    struct recording *recording = NEW(struct recording);
+    recording->input = *input;
+    recording->catalog = catalog;
+    tasks_init(&recording->tasks);
+    if (input->wrapper)
+        fact_text(recording, "wrapper", input->wrapper == COMPRESSION_GZIP ? "gzip" : "zstd");
+    if (input->damage)
+        note_detail(&recording->notes, &damaged_wrapper, 0, input->damage_offset, "%s",
+                    input->damage);
+    return recording;
+}
+
+void recording_free(struct recording *recording)
+{
+    if (!recording)
+        return;
+    for (size_t i = recording->sources.count; i--;)
+        recording->sources.items[i]->close(recording->sources.items[i]);
+    vec_each (fact, &recording->facts)
+        free(fact->text);
+    vec_each (event, &recording->events)
+        free(event->settings);
+    vec_free(&recording->sources);
+    vec_free(&recording->facts);
+    vec_free(&recording->events);
+    vec_free(&recording->identified_modules);
+    notes_free(&recording->notes);
+    tasks_free(&recording->tasks);
+    input_close(&recording->input);
+    free(recording);
+}
+
+static struct recorded_event *find_event(struct recording *recording, u32 event)
+{
+    vec_each (recorded, &recording->events)
+        if (recorded->event == event)
+            return recorded;
+    return NULL;
+}
+
+bool recording_add_event(struct recording *recording, const char *name, const char *settings,
+                         u32 *event, struct error *error)
+{
+    if (!catalog_add_event(recording->catalog, name, event, error))
+        return false;
+    for (size_t number = recording->events.count + 1; find_event(recording, *event); number++) {
+        AUTO_FREE char *numbered = xasprintf("%s#%zu", name, number);
+        if (!catalog_add_event(recording->catalog, numbered, event, error))
+            return false;
+    }
+    vec_push(&recording->events,
+             (struct recorded_event){*event, settings ? xstrdup(settings) : NULL});
+    return true;
+}
+
+static PRINTF_LIKE(1, 0) char *format_text(const char *format, va_list arguments)
+{
+    char *text;
+    if (vasprintf(&text, format, arguments) < 0)
+        out_of_memory();
+    return text;
+}
+
+void recording_describe_event(struct recording *recording, u32 event, const char *format, ...)
+{
+    struct recorded_event *recorded = find_event(recording, event);
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *more = format_text(format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *old = recorded->settings;
+    recorded->settings = old ? xasprintf("%s, %s", old, more) : xstrdup(more);
+}
+
+static void set_fact(struct recording *recording, struct fact fresh)
+{
+    vec_each (fact, &recording->facts) {
+        if (!strcmp(fact->key, fresh.key)) {
+            free(fact->text);
+            *fact = fresh;
+            return;
+        }
+    }
+    vec_push(&recording->facts, fresh);
+}
+
+void fact_text(struct recording *recording, const char *key, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    set_fact(recording, (struct fact){key, .text = format_text(format, arguments)});
+    va_end(arguments);
+}
+
+void fact_number(struct recording *recording, const char *key, u64 number)
+{
+    set_fact(recording, (struct fact){key, .number = number});
+}

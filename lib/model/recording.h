@@ -1,0 +1,98 @@
+/*
+ * One opened input: what a decoder's first pass learnt, and the sources that produce its samples.
+ * A source is cut into chunks that can be decoded alone, in any order and on any thread.
+ */
+#pragma once
+
+#include "base/input.h"
+#include "model/catalog.h"
+#include "model/notes.h"
+#include "model/tasks.h"
+
+/* Where one worker's samples go. */
+struct sink {
+    void (*take)(struct sink *sink, const struct sample *sample);
+    u32 kinds;       /* the kinds to deliver: a decoder skips the work for the others */
+    unsigned worker; /* below the request's `jobs`; an index for a decoder's per-worker state */
+    struct notes notes;
+};
+
+static inline bool sink_wants(const struct sink *sink, enum sample_kind kind)
+{
+    return sink->kinds & KINDS(kind);
+}
+
+static inline void deliver(struct sink *sink, const struct sample *sample)
+{
+    if (sink_wants(sink, sample->kind))
+        sink->take(sink, sample);
+}
+
+/*
+ * Embed this in the decoder's own state. Chunks are a few hundred kilobytes of input, their borders
+ * never depend on the number of jobs, and those of one stream are numbered in that stream's order.
+ */
+struct source {
+    size_t chunk_count;
+    bool sequential; /* chunks must be decoded in order, on one thread */
+    /* Trouble goes to sink->notes. May be called again for the same chunk, in a later pass. */
+    void (*decode)(struct source *source, size_t chunk, struct sink *sink);
+    /* No sample of the chunk has an earlier moment. The closer, the less output is held back. */
+    u64 (*first_moment)(const struct source *source, size_t chunk);
+    /* If set, `dump` prints this, chunk by chunk, in place of samples. For raw packets. */
+    void (*list)(struct source *source, size_t chunk, bool json, struct buffer *out,
+                 struct notes *notes);
+    void (*close)(struct source *source);
+};
+
+/* A line of `info`. */
+struct fact {
+    const char *key; /* in JSON; with spaces for underscores, the label in text */
+    char *text;      /* NULL for a number */
+    u64 number;
+};
+
+struct recorded_event {
+    u32 event;
+    char *settings; /* how it was sampled, in words; may be NULL */
+};
+
+/* A column of a text dump that is a table. Tables end with a NULL name. */
+struct dump_column {
+    const char *name;
+    unsigned width;
+};
+
+struct recording {
+    struct input input;
+    const char *format; /* the decoder's name */
+    struct catalog *catalog;
+    u16 machine; /* an ELF e_machine, or 0 */
+    bool big_endian;
+    u32 offers; /* the HAS_* bits that its samples can have: decides which views apply */
+    struct tasks tasks;
+    struct notes notes;
+    VEC(struct fact) facts;
+    VEC(struct recorded_event) events;
+    VEC(u32) identified_modules;  /* those that the file lists with a build id, in its order */
+    VEC(struct source *) sources; /* closed in reverse order */
+    /* If set, the text dump has a heading, and payload values fill these columns in turn. */
+    const struct dump_column *dump_columns;
+};
+
+/* Takes over `input`. */
+struct recording *recording_new(const struct input *input, struct catalog *catalog);
+void recording_free(struct recording *recording);
+
+/* `settings` may be NULL. A name that this recording has already used gets a number: "cycles#2". */
+bool recording_add_event(struct recording *recording, const char *name, const char *settings,
+                         u32 *event, struct error *error);
+
+/* Appends to the settings that `info` shows for the event. */
+PRINTF_LIKE(3, 4)
+void recording_describe_event(struct recording *recording, u32 event, const char *format, ...);
+
+/* `key` is a literal. Giving it again replaces the value. */
+PRINTF_LIKE(3, 4)
+void fact_text(struct recording *recording, const char *key, const char *format, ...);
+void fact_number(struct recording *recording, const char *key, u64 number);

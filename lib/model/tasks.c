@@ -1,0 +1,169 @@
+#include "model/tasks.h"
+
+enum change_type {
+    CHANGE_MAP,
+    CHANGE_NAME,
+    CHANGE_FORK,
+    CHANGE_SWITCH
+};
+
+struct pending_change {
+    u64 moment;
+    u32 sequence;
+    enum change_type type;
+    i32 pid, tid;
+    union {
+        struct {
+            enum mode mode;
+            struct region region;
+        };
+        const char *name;
+        struct {
+            i32 parent_pid, parent_tid;
+            bool inherits;
+        };
+        i32 cpu;
+    };
+};
+
+void tasks_init(struct tasks *tasks)
+{
+    *tasks = (struct tasks){0};
+    history_init(&tasks->spaces);
+    history_init(&tasks->names);
+    history_init(&tasks->running);
+    hashmap_init(&tasks->owners, 1, 1);
+}
+
+void tasks_free(struct tasks *tasks)
+{
+    vec_free(&tasks->pending);
+    vec_free(&tasks->layouts.nodes);
+    history_free(&tasks->spaces);
+    history_free(&tasks->names);
+    history_free(&tasks->running);
+    hashmap_free(&tasks->owners);
+}
+
+/* One change too many is kept, for tasks_seal to notice. */
+static void defer(struct tasks *tasks, struct pending_change change)
+{
+    change.sequence = (u32)tasks->pending.count;
+    if (tasks->pending.count <= MAX_TASK_CHANGES)
+        vec_push(&tasks->pending, change);
+}
+
+void tasks_map(struct tasks *tasks, u64 moment, enum mode mode, i32 pid, struct region region)
+{
+    tasks->has_user_mappings |= mode == MODE_USER;
+    defer(tasks, (struct pending_change){moment, .type = CHANGE_MAP, .pid = pid, .tid = pid,
+                                         .mode = mode, .region = region});
+}
+
+void tasks_name(struct tasks *tasks, u64 moment, i32 pid, i32 tid, const char *name)
+{
+    defer(tasks, (struct pending_change){moment, .type = CHANGE_NAME, .pid = pid, .tid = tid,
+                                         .name = name});
+}
+
+void tasks_fork(struct tasks *tasks, u64 moment, const struct task_change *fork)
+{
+    defer(tasks,
+          (struct pending_change){moment, .type = CHANGE_FORK, .pid = fork->pid, .tid = fork->tid,
+                                  .parent_pid = fork->parent_pid, .parent_tid = fork->parent_tid,
+                                  .inherits = !fork->is_exec});
+}
+
+void tasks_switch(struct tasks *tasks, u64 moment, i32 cpu, i32 pid, i32 tid)
+{
+    defer(tasks, (struct pending_change){moment, .type = CHANGE_SWITCH, .pid = pid, .tid = tid,
+                                         .cpu = cpu});
+}
+
+static void apply_fork(struct tasks *tasks, const struct pending_change *fork)
+{
+    u64 name = history_at(&tasks->names, (u32)fork->parent_tid, fork->moment, NULL);
+    history_set(&tasks->names, (u32)fork->tid, fork->moment, name);
+    if (fork->pid == fork->parent_pid || fork->pid != fork->tid)
+        return;
+    u64 parent = space_key(MODE_USER, fork->parent_pid);
+    u64 layout = fork->inherits ? history_at(&tasks->spaces, parent, fork->moment, NULL) : 0;
+    history_set(&tasks->spaces, space_key(MODE_USER, fork->pid), fork->moment, layout);
+    layouts_freeze(&tasks->layouts);
+}
+
+static void apply(struct tasks *tasks, const struct pending_change *change)
+{
+    switch (change->type) {
+    case CHANGE_MAP: {
+        u64 key = space_key(change->mode, change->pid);
+        u32 layout = (u32)history_at(&tasks->spaces, key, change->moment, NULL);
+        history_set(&tasks->spaces, key, change->moment,
+                    layout_insert(&tasks->layouts, layout, change->region));
+        break;
+    }
+    case CHANGE_NAME:
+        history_set(&tasks->names, (u32)change->tid, change->moment, (uintptr_t)change->name);
+        break;
+    case CHANGE_FORK:
+        apply_fork(tasks, change);
+        break;
+    case CHANGE_SWITCH:
+        /* Inverted, so that "not known" is the history's 0. */
+        history_set(&tasks->running, (u32)change->cpu, change->moment,
+                    ~((u64)(u32)change->pid << 32 | (u32)change->tid));
+        break;
+    }
+    *hashmap_put(&tasks->owners, &(u64){(u32)change->tid}) = (u32)change->pid;
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+    const struct pending_change *a = left, *b = right;
+    return a->moment != b->moment ? COMPARE(a->moment, b->moment)
+                                  : COMPARE(a->sequence, b->sequence);
+}
+
+bool tasks_seal(struct tasks *tasks, struct error *error)
+{
+    if (tasks->pending.count > MAX_TASK_CHANGES)
+        return fail(error, "more than %d mappings, forks and context switches, which is the limit",
+                    MAX_TASK_CHANGES);
+    vec_sort(&tasks->pending, compare_changes);
+    vec_each (change, &tasks->pending) {
+        if (change > tasks->pending.items && change->moment != change[-1].moment)
+            layouts_freeze(&tasks->layouts);
+        apply(tasks, change);
+    }
+    vec_free(&tasks->pending);
+    return true;
+}
+
+const char *tasks_name_at(const struct tasks *tasks, i32 tid, u64 moment)
+{
+    const char *name = (const char *)history_at(&tasks->names, (u32)tid, moment, NULL);
+    if (!name && tasks->untimed)
+        name = (const char *)history_at(&tasks->names, (u32)tid, UINT64_MAX, NULL);
+    /* No record ever names the idle task. */
+    return !name && !tid ? "swapper" : name;
+}
+
+const char *tasks_name_of(const struct tasks *tasks, const struct sample *sample)
+{
+    return sample->has & HAS_TID ? tasks_name_at(tasks, sample->tid, sample->moment) : NULL;
+}
+
+i32 tasks_pid_of(const struct tasks *tasks, i32 tid)
+{
+    const u64 *pid = hashmap_get(&tasks->owners, &(u64){(u32)tid});
+    return pid ? (i32)*pid : -1;
+}
+
+bool tasks_running(const struct tasks *tasks, i32 cpu, u64 moment, i32 *pid, i32 *tid,
+                   struct interval *valid)
+{
+    u64 both = ~history_at(&tasks->running, (u32)cpu, moment, valid);
+    *pid = (i32)(both >> 32);
+    *tid = (i32)both;
+    return *tid != -1;
+}

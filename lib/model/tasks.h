@@ -1,0 +1,58 @@
+/*
+ * Processes and threads over time: who had what mapped, and what they were called. A decoder
+ * reports changes in any order during its first pass; after tasks_seal, any worker can ask about
+ * any moment.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "model/history.h"
+#include "model/layout.h"
+#include "model/sample.h"
+
+enum {
+    MAX_TASK_CHANGES = 1 << 24
+};
+
+struct pending_change;
+
+struct tasks {
+    VEC(struct pending_change) pending;
+    struct layouts layouts;
+    struct history spaces;  /* layouts, by space_key */
+    struct history names;   /* by tid */
+    struct history running; /* by CPU */
+    struct hashmap owners;  /* pid by tid */
+    bool has_user_mappings;
+    /* Moments are positions in the file, so a mapping may well follow the samples that need it. */
+    bool untimed;
+};
+
+/* A host has one kernel; guest kernels go by the pid of their VM, or 0 for "any". */
+static inline u64 space_key(enum mode mode, i32 pid)
+{
+    return (u64)mode << 32 | (mode == MODE_KERNEL ? 0 : (u32)pid);
+}
+
+void tasks_init(struct tasks *tasks);
+void tasks_free(struct tasks *tasks);
+
+/* `mode` is MODE_USER, MODE_KERNEL or one of the guest's two. */
+void tasks_map(struct tasks *tasks, u64 moment, enum mode mode, i32 pid, struct region region);
+/* `name` must outlive the tasks: take it from the catalog's pool. */
+void tasks_name(struct tasks *tasks, u64 moment, i32 pid, i32 tid, const char *name);
+void tasks_fork(struct tasks *tasks, u64 moment, const struct task_change *fork);
+/* From this moment the CPU runs this thread; -1 for one that is not known. */
+void tasks_switch(struct tasks *tasks, u64 moment, i32 cpu, i32 pid, i32 tid);
+
+bool tasks_seal(struct tasks *tasks, struct error *error);
+
+/* NULL if the thread has no name then. */
+const char *tasks_name_at(const struct tasks *tasks, i32 tid, u64 moment);
+/* The name of the sample's thread, or NULL. */
+const char *tasks_name_of(const struct tasks *tasks, const struct sample *sample);
+/* -1 if the thread was never mentioned. */
+i32 tasks_pid_of(const struct tasks *tasks, i32 tid);
+/* Narrows `valid`, if given, to the moments for which the answer holds. */
+bool tasks_running(const struct tasks *tasks, i32 cpu, u64 moment, i32 *pid, i32 *tid,
+                   struct interval *valid);

@@ -1,0 +1,51 @@
+/*
+ * Names, link-time addresses, source lines and code for places. A module's files are found and read
+ * the first time that somebody asks about it. Every query is safe from any thread, and whatever it
+ * returns lasts until symbols_close. None may run while a recording is being opened.
+ */
+#pragma once
+
+#include "base/settings.h"
+#include "model/decoder.h"
+
+struct symbols;
+
+extern const struct option_spec symbol_options[];
+
+/* Fails if a file that an option names cannot be used. Under --no-symbols, no query finds anything.
+ */
+struct symbols *symbols_open(const struct settings *settings, const struct catalog *catalog,
+                             struct error *error);
+void symbols_close(struct symbols *symbols);
+
+struct symbol {
+    u64 start; /* an offset in the module, like a place's */
+    u64 size;
+    const char *raw_name;
+};
+
+/* The function that holds the place, or NULL. */
+const struct symbol *symbols_function(struct symbols *symbols, struct place place);
+
+enum name_style {
+    NAME_SHORT, /* demangled, without parameters: as perf prints it */
+    NAME_FULL,  /* with them, so that overloads differ */
+};
+
+const char *symbols_name(struct symbols *symbols, const struct symbol *symbol,
+                         enum name_style style);
+
+/* The link-time address, as nm prints it. */
+bool symbols_address(struct symbols *symbols, struct place place, u64 *address);
+
+struct source_line {
+    const char *file; /* equal paths have equal pointers */
+    unsigned number;
+};
+
+bool symbols_line(struct symbols *symbols, struct place place, struct source_line *line);
+
+struct code_reader symbols_code_reader(struct symbols *symbols);
+
+/* Adds what was missing or refused among the modules that were asked about. */
+void symbols_explain(struct symbols *symbols, struct notes *notes);
