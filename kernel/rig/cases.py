@@ -1,22 +1,18 @@
 """What the guest asks the kernel for, which records it feeds, and how many must come out."""
-import enum
 import struct
 import time
 from dataclasses import dataclass
+
+from support.perfabi import BASIC, Encoder, Event, Read, Sample
 
 TIMEBASE_HZ = 512_000_000
 MILLISECOND = TIMEBASE_HZ // 1000
 RING_BYTES = 65536
 BUFFER_RECORDS = 4096
-STEP_OPEN, STEP_FEED, STEP_FEED_PAUSED, STEP_CLOSE = range(4)  # as in guest.c
+STEP_OPEN, STEP_FEED, STEP_FEED_PAUSED, STEP_CLOSE, STEP_PERF_RECORD = range(5)  # as in guest.c
 
-# PERF_SAMPLE_*, from bit 0 up.
-Sample = enum.IntFlag("Sample", "IP TID TIME ADDR READ CALLCHAIN ID CPU PERIOD STREAM_ID RAW "
-                      "BRANCH_STACK REGS_USER STACK_USER WEIGHT DATA_SRC IDENTIFIER TRANSACTION "
-                      "REGS_INTR PHYS_ADDR AUX CGROUP DATA_PAGE_SIZE CODE_PAGE_SIZE")
-PLAIN = Sample.IP | Sample.TID | Sample.TIME | Sample.PERIOD  # 40 bytes a sample
-RAW = PLAIN | Sample.CPU | Sample.RAW  # 120 bytes; what `perf record -R` asks for
-EVERYTHING = (RAW | Sample.ADDR | Sample.READ | Sample.ID | Sample.STREAM_ID | Sample.WEIGHT
+RAW = BASIC | Sample.CPU | Sample.RAW  # what `perf record -R` asks for
+EVERYTHING = (RAW | Sample.ADDR | Sample.ID | Sample.STREAM_ID | Sample.WEIGHT
               | Sample.DATA_SRC | Sample.IDENTIFIER | Sample.TRANSACTION | Sample.PHYS_ADDR
               | Sample.DATA_PAGE_SIZE)
 
@@ -50,6 +46,9 @@ class Feed:
     lost: int = 0
     paused: bool = False
 
+    def pack_for_guest(self) -> bytes:
+        return b"".join(record.pack_for_guest() for record in self.records)
+
 
 @dataclass(frozen=True)
 class Case:
@@ -58,21 +57,25 @@ class Case:
     feeds: list[Feed]
     refused: bool = False
     sample_id_all: bool = True
-    raw_clock: bool = True  # CLOCK_MONOTONIC_RAW, which the guest can read too
-    frequency: bool = False
+    through_perf: bool = False  # the guest's `perf record -R` opens the event and writes the file
 
-    def attr(self, pmu_type: int) -> bytes:
-        """A 128-byte perf_event_attr."""
-        trace_cycles, period, read_id_and_lost, disabled = 0x10200000, 4000, 0x14, 1
-        flags = disabled | self.frequency << 10 | self.sample_id_all << 18 | self.raw_clock << 25
-        any_branch = 8 if Sample.BRANCH_STACK in self.sample_type else 0
-        user_registers = int(Sample.REGS_USER in self.sample_type)
-        stack_bytes = 64 if Sample.STACK_USER in self.sample_type else 0
-        clock = time.CLOCK_MONOTONIC_RAW if self.raw_clock else 0
-        registers = int(Sample.REGS_INTR in self.sample_type)
-        return struct.pack("<2I5Q24x2Q2IQ24x", pmu_type, 128, trace_cycles, period,
-                           self.sample_type, read_id_and_lost, flags, any_branch, user_registers,
-                           stack_bytes, clock, registers)
+    def event(self, pmu_type: int = 0, event_id: int = 0) -> Event:
+        """It runs on CLOCK_MONOTONIC_RAW, which the guest can read too."""
+        return Event(
+            "trace_imc/trace_cycles/", self.sample_type, pmu_type, config=0x10200000,
+            read_format=Read.ID | Read.LOST, clockid=time.CLOCK_MONOTONIC_RAW, ids=[event_id],
+            flags={"disabled": 1, "use_clockid": 1, "sample_id_all": self.sample_id_all},
+            regs_user=int(Sample.REGS_USER in self.sample_type),
+            regs_intr=int(Sample.REGS_INTR in self.sample_type),
+            stack_user=64 if Sample.STACK_USER in self.sample_type else 0)
+
+    def steps(self) -> list[tuple[int, bytes]]:
+        if self.through_perf:
+            return [(STEP_PERF_RECORD, self.feeds[0].pack_for_guest())]
+        return [(STEP_OPEN, self.event().encode(Encoder("<"), 128)),
+                *((STEP_FEED_PAUSED if feed.paused else STEP_FEED, feed.pack_for_guest())
+                  for feed in self.feeds),
+                (STEP_CLOSE, b"")]
 
 
 def _records(count: int, first: int = 0, step: int = MILLISECOND, torn: int = -1) -> list[Record]:
@@ -101,32 +104,26 @@ def _overflow(sample_bytes: int) -> list[Feed]:
 
 _EIGHT = [Feed(_records(8), 8)]
 CASES = [
+    Case("perf-record", RAW, _EIGHT, through_perf=True),
     Case("raw", RAW, _EIGHT),
-    Case("plain", PLAIN, _EIGHT),
-    Case("perf-defaults", RAW, _EIGHT, raw_clock=False, frequency=True),
-    Case("no-sample-id-all", PLAIN, _EIGHT, sample_id_all=False),
+    Case("plain", BASIC, _EIGHT),
+    Case("no-sample-id-all", BASIC, _EIGHT, sample_id_all=False),
     Case("every-field", EVERYTHING, _EIGHT),
     Case("torn", RAW, [Feed(_records(8, torn=2), 2)]),
-    Case("overflow", PLAIN, _overflow(40)),
+    Case("overflow", BASIC, _overflow(40)),
     Case("overflow-raw", RAW, _overflow(120)),
     Case("paused", RAW, [Feed(_records(8), 8), Feed(_records(5, first=8), 0, 5, paused=True),
                          Feed(_records(4, first=13), 4)]),
-    *(Case(name, PLAIN | sample, [], refused=True) for name, sample in [
+    *(Case(name, BASIC | sample, [], refused=True) for name, sample in [
         ("branch-stack", Sample.BRANCH_STACK), ("user-registers", Sample.REGS_USER),
         ("registers", Sample.REGS_INTR), ("user-stack", Sample.STACK_USER), ("aux", Sample.AUX),
-        ("code-page-size", Sample.CODE_PAGE_SIZE)]),
+        ("code-page-size", Sample.CODE_PAGE_SIZE), ("read", Sample.READ)]),
     # Last, because a kernel that accepts it dies in the feed.
-    Case("callchain", PLAIN | Sample.CALLCHAIN, _EIGHT, refused=True),
+    Case("callchain", BASIC | Sample.CALLCHAIN, _EIGHT, refused=True),
 ]
 
 
 def plan() -> bytes:
     """CASES as steps for the guest."""
-    steps = []
-    for case in CASES:
-        steps.append((STEP_OPEN, case.attr(pmu_type=0)))
-        for feed in case.feeds:
-            steps.append((STEP_FEED_PAUSED if feed.paused else STEP_FEED,
-                          b"".join(record.pack_for_guest() for record in feed.records)))
-        steps.append((STEP_CLOSE, b""))
-    return b"".join(struct.pack("<2I", kind, len(payload)) + payload for kind, payload in steps)
+    return b"".join(struct.pack("<2I", kind, len(payload)) + payload
+                    for case in CASES for kind, payload in case.steps())

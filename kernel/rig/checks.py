@@ -10,7 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cases import TIMEBASE_HZ, Case, Record, Sample
+from support.perfabi import Sample
+
+from cases import TIMEBASE_HZ, Case, Record
 from console import Drain, Outcome, Report
 
 Check = tuple[str, object, object]
@@ -55,17 +57,19 @@ def _time_checks(case: Case, samples: list[Line], fed: Fed) -> Iterator[Check]:
     unknown = len(samples) != len(fed)
     spread = max(max(each, default=0) - min(each, default=0) for each in moments.values())
     yield "error in spacing (ns)", None if unknown else spread, 0
-    if case.raw_clock:
+    if not case.through_perf:  # perf's default clock cannot be read from user space
         yield "error in time (ns)", None if unknown else outside, 0
 
 
-def _perf_checks(path: Path, samples: int) -> Iterator[Check]:
-    stats = _run("perf", "report", "--stats", "--force", "-i", path).stdout
+def _perf_checks(path: Path, samples: int, caps: dict[str, str]) -> Iterator[Check]:
+    # The guest's perf, since an older one on the host cannot read the attributes that it writes.
+    report = ("qemu-ppc64le", path.parent / "initrd/perf", "report", "--force", "-i", path)
+    stats = _run(*report, "--stats").stdout
     count = re.search(r"SAMPLE events: +(\d+)", stats)
     yield "samples that perf parses", int(count[1]) if count else 0, samples
-    header = _run("perf", "report", "--header-only", "--force", "-i", path).stdout
-    caps = re.search(r"trace_imc pmu capabilities: (.*)", header)
-    yield "caps that perf reads", dict(re.findall(r"(\w+)=(\w+)", caps[1] if caps else "")), CAPS
+    header = _run(*report, "--header-only").stdout
+    line = re.search(r"trace_imc pmu capabilities: (.*)", header)
+    yield "caps that perf reads", dict(re.findall(r"(\w+)=(\w+)", line[1] if line else "")), caps
 
 
 def of_refusal(outcome: Outcome) -> Iterator[Check]:
@@ -74,7 +78,8 @@ def of_refusal(outcome: Outcome) -> Iterator[Check]:
     yield "refusal", names.get(outcome.errno), "EOPNOTSUPP"
 
 
-def of_recording(case: Case, outcome: Outcome, path: Path, bsdecode: str) -> Iterator[Check]:
+def of_recording(report: Report, case: Case, outcome: Outcome, path: Path,
+                 bsdecode: str) -> Iterator[Check]:
     if len(outcome.drains) != len(case.feeds):
         yield f"drains (open gave errno {outcome.errno})", len(outcome.drains), len(case.feeds)
         return
@@ -94,13 +99,14 @@ def of_recording(case: Case, outcome: Outcome, path: Path, bsdecode: str) -> Ite
         yield from _record_checks(samples, fed)
     yield from _time_checks(case, samples, fed)
 
-    yield "lost, by read()", outcome.lost, lost
+    if not case.through_perf:
+        yield "lost, by read()", outcome.lost, lost
     # The ring's count, and perf's repeat of it if dump shows that.
     yield ("lost, by dump", {line["lost"] for line in lines if line["kind"] == "lost"},
            {lost} if lost else set())
     info = _run(bsdecode, "info", "--format", "json", path).stdout
     yield "lost, by info", json.loads(info or "{}").get("lost_samples"), lost
-    yield from _perf_checks(path, len(fed))
+    yield from _perf_checks(path, len(fed), report.caps)
 
 
 def of_kernel(report: Report) -> Iterator[Check]:

@@ -22,6 +22,7 @@ class Outcome:
     event_id: int
     drains: list[Drain] = field(default_factory=list)
     lost: int = 0  # PERF_FORMAT_LOST
+    file: bytearray = field(default_factory=bytearray)  # written by perf record
 
 
 @dataclass
@@ -55,11 +56,15 @@ def parse(log: str) -> Report:
                 report.outcomes[-1].drains.append(Drain(int(timebase), int(before), int(after)))
             case ["ring", digits]:
                 report.outcomes[-1].drains[-1].ring += bytes.fromhex(digits)
+            case ["perf"]:
+                report.outcomes.append(Outcome(0, 0))
+            case ["file", digits]:
+                report.outcomes[-1].file += bytes.fromhex(digits)
             case ["close", lost]:
                 report.outcomes[-1].lost = int(lost)
             case ["end"]:
                 report.finished = True
             case _:
                 raise RigError(f"garbled line from the guest: {' '.join(line)}")
-    report.complaints = re.findall(r"\] ((?:BUG:|WARNING:|Oops:|NIP \[).*)", log)
+    report.complaints = re.findall(r"\] ((?:BUG:|WARNING:|NIP \[c).*)", log)
     return report

@@ -1,5 +1,5 @@
 /*
- * The guest's only process. QEMU has no trace engine, so this plays its part: it writes records
+ * The guest's init. QEMU has no trace engine, so this plays its part: it writes records
  * into the driver's buffer through /dev/mem, makes the driver drain them, and prints what reaches
  * the perf ring. It follows the steps in /plan (see cases.py) and judges nothing itself.
  * Every line of its report starts with "@ ".
@@ -22,6 +22,7 @@
 #include <sys/reboot.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <termios.h>
 #include <time.h>
 #include <unistd.h>
@@ -37,7 +38,8 @@ enum {
     STEP_OPEN,
     STEP_FEED,
     STEP_FEED_PAUSED,
-    STEP_CLOSE
+    STEP_CLOSE,
+    STEP_PERF_RECORD
 };
 
 struct record {
@@ -124,25 +126,25 @@ static void print_caps(void)
     closedir(caps);
 }
 
-static struct rig set_up(void)
+static struct rig find_driver(void)
 {
-    need(mount("sysfs", "/sys", "sysfs", 0, NULL) == 0, "/sys");
-    need(mount("devtmpfs", "/dev", "devtmpfs", 0, NULL) == 0, "/dev");
-
     struct rig rig = {.memory = open("/dev/mem", O_RDWR), .event = -1};
     need(rig.memory >= 0, "/dev/mem");
     char type[16];
     read_line(PMU "/type", type, sizeof type);
     rig.pmu_type = (uint32_t)strtoul(type, NULL, 10);
     rig.buffer = peek(&rig, symbol("trace_imc_mem") + peek(&rig, symbol("__per_cpu_offset")));
+    return rig;
+}
 
+static void print_machine(const struct rig *rig)
+{
     struct utsname system;
     unsigned long pvr;
     need(uname(&system) == 0, "uname");
     __asm__("mfpvr %0" : "=r"(pvr));
-    printf("@ machine %s %s %lu %" PRIu32 "\n", system.release, system.machine, pvr, rig.pmu_type);
+    printf("@ machine %s %s %lu %" PRIu32 "\n", system.release, system.machine, pvr, rig->pmu_type);
     print_caps();
-    return rig;
 }
 
 static void open_event(struct rig *rig, struct perf_event_attr *attr)
@@ -160,16 +162,21 @@ static void open_event(struct rig *rig, struct perf_event_attr *attr)
     printf("@ open %d %" PRIu64 "\n", error, id);
 }
 
-static void print_ring(struct perf_event_mmap_page *ring)
+/* Prints positions [at, end) of a circular buffer. */
+static void print_hex(const char *label, const uint8_t *data, size_t size, size_t at, size_t end)
 {
-    const uint8_t *data = (const uint8_t *)ring + ring->data_offset;
-    uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
-    for (uint64_t at = ring->data_tail; at < head;) {
-        printf("@ ring ");
-        for (int i = 0; i < HEX_LINE_BYTES && at < head; i++, at++)
-            printf("%02x", data[at % ring->data_size]);
+    while (at < end) {
+        printf("@ %s ", label);
+        for (int i = 0; i < HEX_LINE_BYTES && at < end; i++, at++)
+            printf("%02x", data[at % size]);
         printf("\n");
     }
+}
+
+static void print_ring(struct perf_event_mmap_page *ring)
+{
+    uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
+    print_hex("ring", (uint8_t *)ring + ring->data_offset, ring->data_size, ring->data_tail, head);
     __atomic_store_n(&ring->data_tail, head, __ATOMIC_RELEASE);
 }
 
@@ -180,27 +187,60 @@ static uint64_t clock_ns(void)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-static void feed(const struct rig *rig, struct step *step)
+static void write_records(const struct rig *rig, struct step *step, uint64_t timebase)
 {
-    usleep(50000); /* longer than any feed spans, so that feeds do not overlap in time */
-    uint64_t before = clock_ns();
-    uint64_t timebase = __ppc_get_timebase();
     for (size_t i = 0; i < step->size / sizeof *step->records; i++) {
         struct record *record = &step->records[i];
         uint64_t written = timebase - record->tb1;
         record->tb1 = htobe64(written);
         record->tb2 = htobe64((written & TB2_MASK) ^ record->tb2);
     }
-    /* Before enabling, so that a tick or a task switch cannot drain half of the records. */
-    need(pwrite(rig->memory, step->records, step->size, physical(rig->buffer)) == step->size,
-         "/dev/mem");
+    /* The driver sees no records while the first word is zero, so that word goes in last. */
+    const uint8_t *bytes = (const uint8_t *)step->records;
+    const ssize_t word = sizeof(uint64_t), rest = step->size - word;
+    off_t at = physical(rig->buffer);
+    need(pwrite(rig->memory, bytes + word, rest, at + word) == rest, "/dev/mem");
+    need(pwrite(rig->memory, bytes, word, at) == word, "/dev/mem");
+}
 
+static void feed(const struct rig *rig, struct step *step)
+{
+    uint64_t before = clock_ns();
+    uint64_t timebase = __ppc_get_timebase();
+    write_records(rig, step, timebase);
+    /* Sleeping schedules the event out, which drains. It also keeps feeds apart in time. */
+    usleep(50000);
+    printf("@ feed %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", timebase, before, clock_ns());
+}
+
+static void feed_event(const struct rig *rig, struct step *step)
+{
     unsigned long paused = step->kind == STEP_FEED_PAUSED;
     need(ioctl(rig->event, PERF_EVENT_IOC_PAUSE_OUTPUT, paused) == 0, "pause");
     need(ioctl(rig->event, PERF_EVENT_IOC_ENABLE, 0) == 0, "enable");
+    feed(rig, step);
     need(ioctl(rig->event, PERF_EVENT_IOC_DISABLE, 0) == 0, "disable");
-    printf("@ feed %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", timebase, before, clock_ns());
     print_ring(rig->ring);
+}
+
+/* perf's workload is this program again, which finds its step in a file. */
+static void perf_record(const struct step *step)
+{
+    FILE *file = fopen("/step", "wb");
+    need(file && fwrite(step, sizeof *step, 1, file) == 1 && fclose(file) == 0, "/step");
+    printf("@ perf\n");
+    pid_t child = fork();
+    if (child == 0) {
+        execl("/perf", "perf", "record", "-R", "-e", "trace_imc/trace_cycles/", "/init", NULL);
+        need(false, "/perf");
+    }
+    need(child > 0 && waitpid(child, NULL, 0) == child, "perf");
+
+    int data = open("/perf.data", O_RDONLY);
+    size_t size = (size_t)lseek(data, 0, SEEK_END);
+    const uint8_t *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, data, 0);
+    need(bytes != MAP_FAILED, "/perf.data");
+    print_hex("file", bytes, size, 0, size);
 }
 
 static void close_event(const struct rig *rig)
@@ -224,22 +264,51 @@ static bool read_step(FILE *plan, struct step *step)
     return true;
 }
 
-int main(void)
+static void follow_plan(struct rig *rig)
 {
-    struct rig rig = set_up();
     FILE *plan = fopen("/plan", "rb");
     need(plan != NULL, "/plan");
-    sleep(2); /* the records are dated a second back, which must be after boot */
-
     for (struct step step; read_step(plan, &step);) {
-        if (step.kind == STEP_OPEN)
-            open_event(&rig, &step.attr);
-        else if (rig.event >= 0 && step.kind == STEP_CLOSE)
-            close_event(&rig);
-        else if (rig.event >= 0)
-            feed(&rig, &step);
+        if (step.kind == STEP_PERF_RECORD)
+            perf_record(&step);
+        else if (step.kind == STEP_OPEN)
+            open_event(rig, &step.attr);
+        else if (rig->event >= 0 && step.kind == STEP_CLOSE)
+            close_event(rig);
+        else if (rig->event >= 0)
+            feed_event(rig, &step);
         tcdrain(STDOUT_FILENO); /* the next step may crash a stock kernel */
     }
+    fclose(plan);
+}
+
+static void be_workload(void)
+{
+    struct rig rig = find_driver();
+    struct step step;
+    FILE *file = fopen("/step", "rb");
+    need(file && read_step(file, &step), "/step");
+    fclose(file);
+    feed(&rig, &step);
+}
+
+int main(void)
+{
+    if (!getenv("trace_imc_mem")) {
+        fprintf(stderr, "This program is only for the guest of kernel/test-qemu.\n");
+        return 2;
+    }
+    if (getpid() != 1) {
+        be_workload();
+        return 0;
+    }
+    need(mount("proc", "/proc", "proc", 0, NULL) == 0, "/proc");
+    need(mount("sysfs", "/sys", "sysfs", 0, NULL) == 0, "/sys");
+    need(mount("devtmpfs", "/dev", "devtmpfs", 0, NULL) == 0, "/dev");
+    struct rig rig = find_driver();
+    print_machine(&rig);
+    sleep(2); /* the records are dated a second back, which must be after boot */
+    follow_plan(&rig);
     printf("@ end\n");
     power_off();
 }

@@ -28,7 +28,7 @@ def boot(kernel: Path, results: Path) -> str:
     (results / "initrd/plan").write_bytes(cases.plan())
     (results / "initrd.cpio").write_bytes(subprocess.check_output(
         ["cpio", "--create", "--format=newc", "--quiet"], cwd=results / "initrd",
-        input=b"dev\nsys\ninit\nplan\n"))
+        input=b"dev\nproc\nsys\ninit\nperf\nplan\n"))
     catalog = subprocess.check_output(["dtc", "-O", "dtb", Path(__file__).with_name("catalog.dts")])
     (results / "flash.img").write_bytes(flash.image(catalog))
     subprocess.run(
@@ -68,11 +68,12 @@ def judge_report(report: console.Report, results: Path, bsdecode: str) -> list[b
             passed += judge(case.name, checks.of_refusal(outcome))
             continue
         path = results / f"{case.name}.data"
-        path.write_bytes(recording.perf_data(report, case, outcome))
+        path.write_bytes(outcome.file if case.through_perf
+                         else recording.perf_data(report, case, outcome))
         path.with_suffix(".fed").write_bytes(b"".join(
             record.pack(drain.timebase)
             for feed, drain in zip(case.feeds, outcome.drains) for record in feed.records))
-        passed += judge(case.name, checks.of_recording(case, outcome, path, bsdecode))
+        passed += judge(case.name, checks.of_recording(report, case, outcome, path, bsdecode))
     reached = ("cases reached", len(report.outcomes), len(cases.CASES))
     return passed + judge("kernel", [*checks.of_kernel(report), reached])
 

@@ -54,7 +54,7 @@ unpack() {
 
     echo "Unpacking $tarball in $work"
     : >"$work/unpacked"
-    rm -rf "$work"/{linux,stock,powerpc,warnings-powerpc,warnings-x86}
+    rm -rf "$work"/{linux,stock,perf,powerpc,warnings-powerpc,warnings-x86}
     extract "$work/linux"
     mkdir "$work/stock"
     (cd "$work/linux" && cp --parents "${touched[@]}" "$work/stock")
