@@ -231,7 +231,7 @@ static void perf_record(const struct step *step)
     printf("@ perf\n");
     pid_t child = fork();
     if (child == 0) {
-        execl("/perf", "perf", "record", "-R", "-e", "trace_imc/trace_cycles/", "/init", NULL);
+        execl("/perf", "perf", "record", "-R", "-e", "trace_imc/trace_cycles/GH", "/init", NULL);
         need(false, "/perf");
     }
     need(child > 0 && waitpid(child, NULL, 0) == child, "perf");
