@@ -1,0 +1,59 @@
+#include "symbols/demangle.h"
+
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+
+enum {
+    LONGEST_MANGLED = 8192,
+    LONGEST_DEMANGLED = 65536,
+};
+
+struct demangling {
+    struct buffer text;
+    jmp_buf too_long;
+};
+
+bool looks_mangled(const char *name)
+{
+    return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R' || !strncmp(name, "_GLOBAL_", 8));
+}
+
+/*
+ * Back references let a short name expand exponentially, and the demanglers have no other way to be
+ * stopped. Their callback forms keep their state on the stack.
+ */
+static void append(const char *piece, size_t size, void *context)
+{
+    struct demangling *state = context;
+    if (state->text.size + size > LONGEST_DEMANGLED)
+        longjmp(state->too_long, 1);
+    put_bytes(&state->text, piece, size);
+}
+
+static bool run_demanglers(struct demangling *state, const char *name, int options)
+{
+    if (setjmp(state->too_long))
+        return false;
+    /* Rust first: its older names are valid C++ names too. */
+    if (rust_demangle_callback(name, options, append, state))
+        return true;
+    state->text.size = 0;
+    return cplus_demangle_v3_callback(name, options, append, state);
+}
+
+char *demangle(const char *name, enum name_style style)
+{
+    size_t size = strnlen(name, LONGEST_MANGLED);
+    if (!looks_mangled(name) || size == LONGEST_MANGLED)
+        return NULL;
+    /* A version, or @plt, is not part of the mangling. */
+    size = strcspn(name, "@");
+    AUTO_FREE char *stem = xspandup((struct span){(const u8 *)name, size});
+    struct demangling state = {0};
+    char *result = NULL;
+    if (run_demanglers(&state, stem, style == NAME_FULL ? DMGL_PARAMS | DMGL_ANSI : DMGL_NO_OPTS) &&
+        state.text.size)
+        result = xasprintf("%s%s", buffer_text(&state.text), name + size);
+    buffer_free(&state.text);
+    return result;
+}

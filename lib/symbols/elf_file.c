@@ -1,0 +1,241 @@
+#include "symbols/elf_file.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/cursor.h"
+#include "base/input.h"
+
+/* Segments are searched one by one. Programs have a handful, and a kcore one for each module. */
+enum {
+    MAX_SEGMENTS = 1024
+};
+
+static u64 round_up(u64 value, u64 alignment)
+{
+    return alignment > 1 ? value + (alignment - value % alignment) % alignment : value;
+}
+
+struct build_id build_id_in_notes(struct span notes, bool big_endian)
+{
+    struct cursor cursor = cursor_over(notes, big_endian);
+    while (cursor.left) {
+        u32 name_size = cursor_u32(&cursor), size = cursor_u32(&cursor), type = cursor_u32(&cursor);
+        struct span name = span_to_nul(cursor_bytes(&cursor, round_up(name_size, 4)));
+        struct span content = cursor_bytes(&cursor, size);
+        if (!cursor.overrun && type == NT_GNU_BUILD_ID && span_equals(name, "GNU"))
+            return build_id_from(content);
+        cursor_skip(&cursor, round_up(size, 4) - size);
+    }
+    return (struct build_id){0};
+}
+
+struct build_id_text build_id_text(const struct build_id *id)
+{
+    struct build_id_text text = {{0}};
+    for (size_t i = 0; i < (size_t)2 * id->size; i++)
+        text.digits[i] = "0123456789abcdef"[i % 2 ? id->bytes[i / 2] & 15 : id->bytes[i / 2] >> 4];
+    return text;
+}
+
+static const char *section_name(const struct elf_file *file, const GElf_Shdr *header)
+{
+    size_t names;
+    const char *name =
+        elf_getshdrstrndx(file->elf, &names) ? NULL : elf_strptr(file->elf, names, header->sh_name);
+    return name ? name : "";
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+        if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS &&
+            !strcmp(section_name(file, header), name))
+            return section;
+    return NULL;
+}
+
+static struct span stored_bytes(const struct elf_file *file, u64 offset, u64 size)
+{
+    struct span bytes = {0};
+    span_slice(file->bytes, offset, size, &bytes);
+    return bytes;
+}
+
+struct span elf_file_section_bytes(const struct elf_file *file, const char *name)
+{
+    GElf_Shdr header;
+    return elf_file_section(file, name, &header)
+               ? stored_bytes(file, header.sh_offset, header.sh_size)
+               : (struct span){0};
+}
+
+static void look_for_build_id(struct elf_file *file, u64 offset, u64 size)
+{
+    if (!file->build_id.size)
+        file->build_id =
+            build_id_in_notes(stored_bytes(file, offset, MIN(size, 4096)), file->big_endian);
+}
+
+/* The kernel packs a module's code sections in order, apart from those that it frees again. */
+static void place_module_section(struct elf_file *file, Elf_Scn *section, const GElf_Shdr *header)
+{
+    if (file->segments.count == MAX_SEGMENTS || !strncmp(section_name(file, header), ".init", 5))
+        return;
+    const struct segment *last = file->segments.count ? vec_last(&file->segments) : NULL;
+    u64 start = last ? round_up(last->address + last->size, header->sh_addralign) : 0;
+    /* No bytes: they are not the code that ran until they have been relocated. */
+    vec_push(&file->segments, (struct segment){start, start, header->sh_size, header->sh_addralign,
+                                               true, elf_ndxscn(section)});
+}
+
+static void read_sections(struct elf_file *file)
+{
+    bool has_code = false, lacks_code = false;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header))
+            continue;
+        if (header.sh_type == SHT_NOTE)
+            look_for_build_id(file, header.sh_offset, header.sh_size);
+        if (!(header.sh_flags & SHF_EXECINSTR) || !(header.sh_flags & SHF_ALLOC))
+            continue;
+        *(header.sh_type == SHT_NOBITS ? &lacks_code : &has_code) = true;
+        if (file->type == ET_REL)
+            place_module_section(file, section, &header);
+    }
+    file->is_debug_only = lacks_code && !has_code;
+}
+
+/*
+ * A debug file's offsets are its own. Linkers put each segment at the first offset that is free and
+ * agrees with its address modulo the alignment, which gives back those of the file that was run.
+ */
+static void restore_segment(const struct elf_file *file, struct segment *segment)
+{
+    const struct segment *last = file->segments.count ? vec_last(&file->segments) : NULL;
+    u64 vacant = last ? last->offset + last->size : 0;
+    segment->offset = vacant + (segment->address - vacant) % MAX(segment->alignment, 1);
+    segment->bytes = (struct span){0};
+}
+
+static void read_segments(struct elf_file *file)
+{
+    GElf_Phdr header;
+    for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(file->elf, i, &header); i++) {
+        if (header.p_type == PT_NOTE)
+            look_for_build_id(file, header.p_offset, header.p_filesz);
+        if (header.p_type != PT_LOAD)
+            continue;
+        struct segment segment = {
+            .address = header.p_vaddr,
+            .offset = header.p_offset,
+            .size = file->is_debug_only ? header.p_memsz : header.p_filesz,
+            .alignment = header.p_align,
+            .is_executable = header.p_flags & PF_X,
+            .bytes = stored_bytes(file, header.p_offset, header.p_filesz),
+        };
+        if (file->is_debug_only)
+            restore_segment(file, &segment);
+        vec_push(&file->segments, segment);
+    }
+}
+
+/* Takes over `elf` and `copy`. */
+static struct elf_file *examine(const char *path, Elf *elf, void *copy)
+{
+    struct elf_file *file = NEW(struct elf_file);
+    *file = (struct elf_file){xstrdup(path), elf, copy};
+    GElf_Ehdr header;
+    if (!elf || elf_kind(elf) != ELF_K_ELF || !gelf_getehdr(elf, &header) ||
+        !(file->bytes.data = (const u8 *)elf_rawfile(elf, &file->bytes.size))) {
+        elf_file_close(file);
+        return NULL;
+    }
+    file->type = header.e_type;
+    file->machine = header.e_machine;
+    file->big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
+    read_sections(file);
+    if (file->type != ET_REL)
+        read_segments(file);
+    return file;
+}
+
+struct elf_file *elf_file_from(const char *name, struct span bytes)
+{
+    char *copy = xcalloc(bytes.size + 1, 1);
+    if (bytes.size)
+        memcpy(copy, bytes.data, bytes.size);
+    elf_version(EV_CURRENT);
+    return examine(name, elf_memory(copy, bytes.size), copy);
+}
+
+/* Distributions compress their kernel modules. */
+static struct elf_file *open_compressed(const char *path)
+{
+    struct input input;
+    struct error ignored;
+    if (!input_open(&input, path, &ignored))
+        return NULL;
+    struct elf_file *file = elf_file_from(path, input.content.bytes);
+    input_close(&input);
+    return file;
+}
+
+struct elf_file *elf_file_open(const char *path, struct error *error)
+{
+    int fd = open_regular_file(path);
+    if (fd < 0) {
+        error_set(error, false, "%s", errno == EINVAL ? "not a regular file" : strerror(errno));
+        return NULL;
+    }
+    u8 magic[SELFMAG] = {0};
+    struct elf_file *file = NULL;
+    bool has_magic = pread(fd, magic, sizeof magic, 0) == sizeof magic;
+    if (has_magic && !memcmp(magic, ELFMAG, SELFMAG)) {
+        elf_version(EV_CURRENT);
+        file = examine(path, elf_begin(fd, ELF_C_READ_MMAP, NULL), NULL);
+        if (file)
+            elf_cntl(file->elf, ELF_C_FDDONE);
+    } else if (has_magic && strstr(path_basename(path), ".ko.")) {
+        file = open_compressed(path);
+    }
+    close(fd);
+    if (!file)
+        error_set(error, false, "not an ELF file");
+    return file;
+}
+
+void elf_file_close(struct elf_file *file)
+{
+    if (!file)
+        return;
+    elf_end(file->elf);
+    vec_free(&file->segments);
+    free(file->copy);
+    free(file->path);
+    free(file);
+}
+
+static const struct segment *find_segment(const struct elf_file *file, u64 position, bool is_offset)
+{
+    const struct segment *found = NULL;
+    vec_each (segment, &file->segments) {
+        if (position - (is_offset ? segment->offset : segment->address) >= segment->size)
+            continue;
+        if (segment->is_executable)
+            return segment;
+        found = found ? found : segment;
+    }
+    return found;
+}
+
+const struct segment *segment_at_offset(const struct elf_file *file, u64 offset)
+{
+    return find_segment(file, offset, true);
+}
+
+const struct segment *segment_at_address(const struct elf_file *file, u64 address)
+{
+    return find_segment(file, address, false);
+}

@@ -1,0 +1,136 @@
+/* What was missing or refused, in a few lines that do not depend on who asked first. */
+#include "symbols/store.h"
+
+static const struct note_kind missing_files = {"missing_symbols", SEVERITY_WARNING,
+                                               "files without symbols",
+                                               "supply them with --binary FILE or --symfs DIR"};
+static const struct note_kind missing_kernel = {
+    "missing_symbols", SEVERITY_WARNING, "files without symbols",
+    "supply them with --binary FILE or --symfs DIR, and the kernel's with --kallsyms or --vmlinux"};
+static const struct note_kind missing_guest = {
+    "missing_symbols", SEVERITY_WARNING, "files without symbols",
+    "supply them with --binary FILE or --symfs DIR, the kernel's with --kallsyms or --vmlinux, and "
+    "a guest's with --guest-kallsyms"};
+static const struct note_kind mismatched = {"build_id_mismatch", SEVERITY_WARNING,
+                                            "files not used because their build id differs",
+                                            "give the build that was recorded with --binary"};
+static const struct note_kind unusable = {"unusable_symbol_files", SEVERITY_WARNING,
+                                          "symbol files that could not be used"};
+static const struct note_kind unmatched = {"unmatched_binary", SEVERITY_WARNING,
+                                           "--binary files that match nothing in the recording",
+                                           "they are matched by build id, or else by name"};
+static const struct note_kind unreadable_lines = {"unreadable_symbol_lines", SEVERITY_WARNING,
+                                                  "unreadable lines in symbol lists"};
+
+struct names {
+    VEC(const char *) list;
+};
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* Notes how many different names there are, and the first `shown` of them. Empties `names`. */
+static void note_names(struct notes *notes, const struct note_kind *kind, struct names *names,
+                       size_t shown)
+{
+    AUTO_BUFFER detail = {0};
+    size_t count = 0;
+    vec_sort(&names->list, compare_names);
+    vec_each (name, &names->list) {
+        if (name > names->list.items && !strcmp(name[-1], *name))
+            continue;
+        if (count++ < shown)
+            put_format(&detail, "%s%.300s", count > 1 ? ", " : "", *name);
+    }
+    if (count > shown)
+        put_format(&detail, " and %zu more", count - shown);
+    if (count)
+        note_detail(notes, kind, count, NO_OFFSET, "%s", buffer_text(&detail));
+    vec_free(&names->list);
+}
+
+/* NULL if no file could give it symbols. */
+static const char *name_to_supply(const struct symbols *symbols, const struct loaded_module *loaded)
+{
+    static const char *const bare[FIRST_NAMED_MODULE] = {
+        [MODULE_BARE_USER] = "the program",
+        [MODULE_BARE_KERNEL] = "the kernel",
+        [MODULE_BARE_GUEST_KERNEL] = "the guest's kernel",
+    };
+    for (u32 number = 0; number < FIRST_NAMED_MODULE; number++)
+        if (loaded == symbols_module_if_asked(symbols, number))
+            return bare[number];
+    return loaded->module.kind == MODULE_KIND_NONE ? NULL : loaded->module.path;
+}
+
+static void explain_modules(const struct symbols *symbols, struct notes *notes)
+{
+    struct names missing = {0}, others = {0}, broken = {0};
+    bool kernel = false, guest = false;
+    vec_each (each, &symbols->asked) {
+        const struct loaded_module *loaded = *each;
+        const char *name = loaded->is_found ? NULL : name_to_supply(symbols, loaded);
+        if (name) {
+            vec_push(&missing.list, name);
+            kernel |= module_is_kernel(&loaded->module);
+            guest |= module_is_kernel(&loaded->module) && loaded->module.is_guest;
+        }
+        if (loaded->mismatch && (name || loaded->mismatch_was_given))
+            vec_push(&others.list, loaded->mismatch);
+        if (loaded->unusable && (name || loaded->module.kind == MODULE_KIND_FILE))
+            vec_push(&broken.list, loaded->unusable);
+    }
+    note_names(notes,
+               guest    ? &missing_guest
+               : kernel ? &missing_kernel
+                        : &missing_files,
+               &missing, 3);
+    note_names(notes, &mismatched, &others, 1);
+    note_names(notes, &unusable, &broken, 2);
+}
+
+static bool matches_any_module(const struct symbols *symbols, const struct given_binary *binary)
+{
+    bool has_mappings = false;
+    for (u32 number = FIRST_NAMED_MODULE; number < symbols->catalog->modules.count; number++) {
+        const struct module *module = catalog_module(symbols->catalog, number);
+        const struct loaded_module *loaded = symbols_module_if_asked(symbols, number);
+        /* One that was refused for its build id has a warning of its own. */
+        if (binary_is_module(binary, module) || (loaded && binary_has_name_of(binary, module)))
+            return true;
+        /* The debug file of a module whose build id was not recorded. */
+        if (loaded && loaded->images.count && binary->build_id.size &&
+            build_ids_equal(&binary->build_id, &loaded->images.items[0]->file->build_id))
+            return true;
+        has_mappings |= !module_is_kernel(module);
+    }
+    return !binary->jit_map &&
+           (!has_mappings || symbols_module_if_asked(symbols, MODULE_BARE_USER));
+}
+
+static void explain_listing(const struct listing *listing, struct notes *notes)
+{
+    if (listing && listing->unreadable_lines)
+        note_detail(notes, &unreadable_lines, listing->unreadable_lines, NO_OFFSET,
+                    "%s, first at line %zu", listing->path, listing->first_unreadable_line);
+}
+
+void symbols_explain(struct symbols *symbols, struct notes *notes)
+{
+    explain_modules(symbols, notes);
+    struct names idle = {0};
+    vec_each (binary, &symbols->binaries) {
+        if (!matches_any_module(symbols, binary))
+            vec_push(&idle.list, binary->path);
+        explain_listing(binary->jit_map, notes);
+    }
+    note_names(notes, &unmatched, &idle, 3);
+    explain_listing(symbols->kallsyms, notes);
+    explain_listing(symbols->guest_kallsyms, notes);
+    vec_each (file, &symbols->kernel_files)
+        explain_listing(file->kallsyms, notes);
+    vec_each (loaded, &symbols->asked)
+        explain_listing((*loaded)->jit_map, notes);
+}

@@ -1,0 +1,65 @@
+#include "symbols/image.h"
+
+#include <elfutils/libdw.h>
+
+#include "symbols/lines.h"
+
+struct image *image_new(struct elf_file *file)
+{
+    struct image *image = NEW(struct image);
+    image->file = file;
+    pthread_mutex_init(&image->lock, NULL);
+    return image;
+}
+
+void image_free(struct image *image)
+{
+    line_index_free(image->lines);
+    if (image->eh_frame)
+        dwarf_cfi_end(image->eh_frame);
+    Dwarf *supplement = image->dwarf && image->supplement ? dwarf_getalt(image->dwarf) : NULL;
+    dwarf_end(image->dwarf);
+    dwarf_end(supplement);
+    elf_file_close(image->supplement);
+    elf_file_close(image->debug);
+    elf_file_close(image->file);
+    pthread_mutex_destroy(&image->lock);
+    free(image);
+}
+
+const struct segment *image_address(const struct image *image, u64 offset, u64 *address)
+{
+    const struct segment *segment = image->by_address
+                                        ? segment_at_address(image->file, offset - image->bias)
+                                        : segment_at_offset(image->file, offset);
+    if (segment)
+        *address = offset - (image->by_address ? image->bias : segment->offset - segment->address);
+    return segment;
+}
+
+bool image_offset(const struct image *image, u64 address, u64 *offset)
+{
+    const struct segment *segment = segment_at_address(image->file, address);
+    if (segment)
+        *offset = address + (image->by_address ? image->bias : segment->offset - segment->address);
+    return segment;
+}
+
+Dwarf *image_dwarf(struct image *image)
+{
+    /* A relocatable file's debug information is wrong until it has been relocated. */
+    if (image->tried_dwarf || image->bars_dwarf || image->file->type == ET_REL)
+        return image->dwarf;
+    image->tried_dwarf = true;
+    Dwarf *dwarf =
+        dwarf_begin_elf((image->debug ? image->debug : image->file)->elf, DWARF_C_READ, NULL);
+    if (dwarf && image->supplement) {
+        Dwarf *supplement = dwarf_begin_elf(image->supplement->elf, DWARF_C_READ, NULL);
+        if (!supplement) {
+            dwarf_end(dwarf);
+            return NULL;
+        }
+        dwarf_setalt(dwarf, supplement);
+    }
+    return image->dwarf = dwarf;
+}

@@ -1,0 +1,102 @@
+/* The options that name symbol files. Each file is checked at once, so that a mistake is an error.
+ */
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "symbols/store.h"
+
+const struct option_spec symbol_options[] = {
+    {"binary", "PATH[@0xBIAS]", "a program, library or JIT map that was recorded; may be repeated"},
+    {"symfs", "DIR", "look for the recorded files under this directory"},
+    {"kallsyms", "FILE", "the kernel's symbols: a copy of /proc/kallsyms, or System.map"},
+    {"guest-kallsyms", "FILE", "the same for a guest's kernel"},
+    {"vmlinux", "FILE", "the kernel's ELF image"},
+    {"buildid-dir", "DIR", "perf's build-id cache (default: ~/.debug)"},
+    {"no-demangle", NULL, "show C++ and Rust names as the linker has them"},
+    {"no-symbols", NULL, "read no symbol files: show files and offsets"},
+    {0},
+};
+
+static bool blame(struct error *error, const char *option, const char *path)
+{
+    AUTO_FREE char *cause = xstrdup(error->message);
+    return fail(error, "--%s %s: %s", option, path, cause);
+}
+
+static bool check_elf(const char *path, struct build_id *id, struct error *error)
+{
+    struct elf_file *file = elf_file_open(path, error);
+    if (!file)
+        return false;
+    *id = file->build_id;
+    bool has_segments = file->segments.count;
+    elf_file_close(file);
+    return has_segments || fail(error, "it has nothing to load, so it is damaged or no program");
+}
+
+static bool is_jit_map_name(const char *path)
+{
+    const char *extension = strrchr(path, '.');
+    return extension && !strcmp(extension, ".map");
+}
+
+static bool add_binary(struct symbols *symbols, const char *argument, struct error *error)
+{
+    vec_push(&symbols->binaries, (struct given_binary){xstrdup(argument)});
+    struct given_binary *binary = vec_last(&symbols->binaries);
+    char *at = strrchr(binary->path, '@');
+    struct stat status;
+    if (at && !strncasecmp(at, "@0x", 3) && stat(argument, &status)) {
+        if (!parse_u64(span_of(at + 1), 16, &binary->bias))
+            return fail_usage(error, "--binary %s: '%s' is not a hexadecimal bias", argument,
+                              at + 1);
+        *at = 0;
+    }
+    if (is_jit_map_name(binary->path))
+        binary->jit_map = listing_open(binary->path, LISTING_JIT, error);
+    return (is_jit_map_name(binary->path) ? binary->jit_map != NULL
+                                          : check_elf(binary->path, &binary->build_id, error)) ||
+           blame(error, "binary", binary->path);
+}
+
+static bool read_kallsyms(const struct settings *settings, const char *option,
+                          struct listing **kallsyms, struct error *error)
+{
+    const char *path = settings_get(settings, option);
+    if (!path)
+        return true;
+    *kallsyms = listing_open(path, LISTING_KALLSYMS, error);
+    return *kallsyms || blame(error, option, path);
+}
+
+static bool check_directory(const struct settings *settings, const char *option,
+                            struct error *error)
+{
+    const char *path = settings_get(settings, option);
+    struct stat status;
+    if (!path)
+        return true;
+    int cause = stat(path, &status) ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+    return !cause || fail(error, "--%s %s: %s", option, path, strerror(cause));
+}
+
+bool read_symbol_options(struct symbols *symbols, const struct settings *settings,
+                         struct error *error)
+{
+    symbols->demangles = !settings_get(settings, "no-demangle");
+    symbols->symfs = settings_get(settings, "symfs");
+    symbols->vmlinux = settings_get(settings, "vmlinux");
+    const char *cache = settings_get(settings, "buildid-dir"), *home = getenv("HOME");
+    symbols->cache_directory = cache ? xstrdup(cache) : home ? xasprintf("%s/.debug", home) : NULL;
+    size_t position = 0;
+    for (const char *argument; (argument = settings_next(settings, "binary", &position));)
+        if (!add_binary(symbols, argument, error))
+            return false;
+    if (symbols->vmlinux && !check_elf(symbols->vmlinux, &(struct build_id){0}, error))
+        return blame(error, "vmlinux", symbols->vmlinux);
+    return check_directory(settings, "symfs", error) &&
+           check_directory(settings, "buildid-dir", error) &&
+           read_kallsyms(settings, "kallsyms", &symbols->kallsyms, error) &&
+           read_kallsyms(settings, "guest-kallsyms", &symbols->guest_kallsyms, error);
+}

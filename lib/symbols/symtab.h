@@ -1,0 +1,53 @@
+/*
+ * A module's functions by offset. Symbols are added as their source lists them, aliases, labels and
+ * all. Sealing settles which one each offset belongs to; after that, any thread can look them up.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "symbols/symbols.h"
+
+enum binding {
+    BINDING_WEAK,
+    BINDING_LOCAL,
+    BINDING_GLOBAL,
+};
+
+struct listed_symbol {
+    u64 start;
+    u64 size;         /* if `unsized`, the most that it may reach */
+    const char *name; /* borrowed; NULL only marks where the symbol before it ends */
+    u8 binding;
+    bool unsized;    /* reaches to the next symbol */
+    bool supersedes; /* replaces what was added before it at the same start */
+};
+
+struct symtab_entry {
+    struct symbol symbol;
+    _Atomic(char *) demangled[2]; /* by name_style, once asked for */
+};
+
+/* From `start` to the next stretch, offsets belong to `entry`, which may be NULL. */
+struct stretch {
+    u64 start;
+    const struct symtab_entry *entry;
+};
+
+/* All zero is empty. */
+struct symtab {
+    VEC(struct listed_symbol) listed;
+    VEC(struct symtab_entry) entries;
+    VEC(struct stretch) stretches;
+    VEC(char *) made_names;
+};
+
+void symtab_add(struct symtab *table, struct listed_symbol symbol);
+/* Takes over a name that no file holds. */
+const char *symtab_keep(struct symtab *table, char *name);
+void symtab_seal(struct symtab *table);
+void symtab_free(struct symtab *table);
+
+const struct symbol *symtab_find(const struct symtab *table, u64 offset);
+/* Of a symbol that symtab_find gave. */
+const char *symtab_demangled(const struct symbol *symbol, enum name_style style);

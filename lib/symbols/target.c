@@ -1,0 +1,123 @@
+#include "symbols/target.h"
+
+#include "symbols/store.h"
+
+struct open_target {
+    struct target target;
+    const struct catalog *catalog;
+    const struct given_binary *binary;
+    struct loaded_module *loaded; /* its offsets are link-time addresses */
+    VEC(struct code_segment) segments;
+};
+
+static const struct open_target *opened(const struct target *target)
+{
+    return (const struct open_target *)target;
+}
+
+static struct code_segment layout_of(const struct segment *segment)
+{
+    return (struct code_segment){segment->address, segment->offset, segment->size,
+                                 segment->alignment};
+}
+
+static bool choose_binary(const struct symbols *symbols, const struct given_binary **binary,
+                          struct error *error)
+{
+    if (symbols->is_disabled)
+        return fail_usage(error, "this export reads its --binary, which --no-symbols forbids");
+    if (symbols->binaries.count != 1 || symbols->binaries.items->jit_map)
+        return fail_usage(error, "this export is for one program or library: name it with a single "
+                                 "--binary PATH");
+    *binary = symbols->binaries.items;
+    return true;
+}
+
+struct target *target_open(struct symbols *symbols, struct error *error)
+{
+    const struct given_binary *binary;
+    if (!choose_binary(symbols, &binary, error))
+        return NULL;
+    struct elf_file *file = elf_file_open(binary->path, error);
+    if (!file)
+        return NULL;
+    struct open_target *open = NEW(struct open_target);
+    open->catalog = symbols->catalog;
+    open->binary = binary;
+    open->loaded = loaded_module_new(&(struct module){binary->path, MODULE_KIND_FILE});
+    struct image *image = add_image(symbols, open->loaded, file);
+    image->by_address = true;
+    image_list_symbols(image, &open->loaded->table);
+    symtab_seal(&open->loaded->table);
+    vec_each (segment, &file->segments)
+        if (segment->is_executable)
+            vec_push(&open->segments, layout_of(segment));
+    open->target = (struct target){binary->path, file->build_id, file->machine,
+                                   open->segments.items, open->segments.count};
+    return &open->target;
+}
+
+void target_close(struct target *target)
+{
+    struct open_target *open = (struct open_target *)target;
+    if (!open)
+        return;
+    loaded_module_free(open->loaded);
+    vec_free(&open->segments);
+    free(open);
+}
+
+enum target_match target_match(const struct target *target, u32 module)
+{
+    const struct open_target *open = opened(target);
+    const struct module *recorded = catalog_module(open->catalog, module);
+    if (module == MODULE_BARE_USER)
+        return TARGET_SAME;
+    if (recorded->kind != MODULE_KIND_FILE)
+        return TARGET_UNRELATED;
+    if (binary_is_module(open->binary, recorded))
+        return TARGET_SAME;
+    return binary_has_name_of(open->binary, recorded) ? TARGET_OTHER_BUILD : TARGET_UNRELATED;
+}
+
+bool target_address(const struct target *target, struct place place, u64 *address)
+{
+    if (target_match(target, place.module) != TARGET_SAME)
+        return false;
+    for (size_t i = 0; i < target->segment_count; i++) {
+        const struct code_segment *segment = &target->segments[i];
+        u64 start = place.module == MODULE_BARE_USER
+                        ? segment->address + opened(target)->binary->bias
+                        : segment->offset;
+        if (place.offset - start < segment->size) {
+            *address = segment->address + (place.offset - start);
+            return true;
+        }
+    }
+    return false;
+}
+
+const struct symbol *target_function(const struct target *target, u64 address)
+{
+    return symtab_find(&opened(target)->loaded->table, address);
+}
+
+bool symbols_segment(struct symbols *symbols, struct place place, struct code_segment *segment)
+{
+    u64 address;
+    const struct image *image = symbols_image(symbols, place, &address);
+    const struct segment *found = image ? image_address(image, place.offset, &address) : NULL;
+    if (!found || !found->is_executable)
+        return false;
+    *segment = layout_of(found);
+    return true;
+}
+
+const char *symbols_file(struct symbols *symbols, u32 module, struct build_id *build_id)
+{
+    const struct loaded_module *loaded = symbols_module(symbols, module);
+    if (!loaded || loaded->images.count != 1)
+        return NULL;
+    *build_id = loaded->images.items[0]->file->build_id;
+    return loaded->images.items[0]->file->path;
+}

@@ -1,0 +1,46 @@
+/*
+ * The one --binary that an export is for, in the terms that optimizers use: link-time addresses.
+ * Once open, every query is safe from any thread and reads no file.
+ */
+#pragma once
+
+#include "symbols/symbols.h"
+
+struct code_segment {
+    u64 address; /* link-time */
+    u64 offset;  /* in the file */
+    u64 size, alignment;
+};
+
+struct target {
+    const char *path; /* as given, without the bias */
+    struct build_id build_id;
+    u16 machine;                         /* an ELF e_machine */
+    const struct code_segment *segments; /* the executable ones, in the file's order */
+    size_t segment_count;
+};
+
+/* A usage error unless exactly one ELF file was given. Close it before the symbols. */
+struct target *target_open(struct symbols *symbols, struct error *error);
+void target_close(struct target *target);
+
+enum target_match {
+    TARGET_UNRELATED,
+    TARGET_OTHER_BUILD, /* the same name, with another build id */
+    TARGET_SAME,
+};
+
+/* By build id if the module has one, and otherwise by base name. MODULE_BARE_USER is the same. */
+enum target_match target_match(const struct target *target, u32 module);
+
+/* False unless the place is in the target's executable segments. */
+bool target_address(const struct target *target, struct place place, u64 *address);
+
+/* The function at a link-time address, or NULL. Its `start` is a link-time address too. */
+const struct symbol *target_function(const struct target *target, u64 address);
+
+/* For any module: the executable segment that holds the place, if the module's file was found. */
+bool symbols_segment(struct symbols *symbols, struct place place, struct code_segment *segment);
+
+/* The path of the file that was found for the module, with its build id; or NULL. */
+const char *symbols_file(struct symbols *symbols, u32 module, struct build_id *build_id);
