@@ -1,0 +1,102 @@
+/* Tracepoint samples in a perf.data, decoded by the formats that the file itself carries. */
+#include <linux/perf_event.h>
+
+#include "decoders/tracepoint/format.h"
+#include "model/decoder.h"
+
+struct tracepoint_claim {
+    struct claim claim;
+    bool has_format;
+    struct tracepoint_format format;
+};
+
+struct payload {
+    const struct tracepoint_claim *claim;
+    struct span raw;
+};
+
+static const struct note_kind no_format = {
+    "tracepoint_no_format", SEVERITY_WARNING,
+    "tracepoints whose format is not in the file, so their data stays as bytes", NULL};
+static const struct note_kind damaged = {"tracepoint_formats_damaged", SEVERITY_DAMAGE,
+                                         "the tracing data is cut or corrupt", NULL};
+static const struct note_kind unreadable = {
+    "tracepoint_unreadable_fields", SEVERITY_WARNING,
+    "tracepoint fields left out whose declaration is not understood", NULL};
+static const struct note_kind too_short = {
+    "tracepoint_short_data", SEVERITY_DAMAGE,
+    "tracepoint samples with fields left out that lie beyond their data", NULL};
+
+static void describe(const void *data, struct field_sink *sink)
+{
+    const struct payload *payload = data;
+    if (!payload->raw.size)
+        return;
+    if (payload->claim->has_format)
+        format_describe(&payload->claim->format, payload->raw, sink);
+    else
+        field_bytes(sink, "raw", payload->raw);
+}
+
+static bool decode(const struct claim *claim, struct span raw, u64 offset, struct sample *sample,
+                   struct payload_space *space, struct notes *notes)
+{
+    const struct tracepoint_claim *self = CONTAINER_OF(claim, struct tracepoint_claim, claim);
+    if (raw.size && !format_fits(&self->format, raw))
+        note(notes, &too_short, 1, offset);
+    struct payload *payload = (void *)space->bytes;
+    *payload = (struct payload){self, raw};
+    sample->source = "tracepoint";
+    sample->payload = (struct details){"tracepoint", describe, payload};
+    sample->has |= HAS_TRACEPOINT | HAS_PAYLOAD;
+    return true;
+}
+
+static void release(struct claim *claim)
+{
+    struct tracepoint_claim *self = CONTAINER_OF(claim, struct tracepoint_claim, claim);
+    format_free(&self->format);
+    free(self);
+}
+
+static bool claim_event(struct recording *recording, const struct open_request *request,
+                        const struct pmu_event *event, struct span first_raw, struct claim **claim,
+                        UNUSED struct error *error)
+{
+    if (event->type != PERF_TYPE_TRACEPOINT)
+        return true;
+    struct tracepoint_claim *self = NEW(struct tracepoint_claim);
+    self->claim = (struct claim){decode, release};
+    *claim = &self->claim;
+    recording->offers |= HAS_TRACEPOINT | HAS_PAYLOAD;
+    if (!first_raw.size)
+        return true;
+
+    const char *name = recording->catalog->events.items[event->event];
+    struct format_file file;
+    enum format_search search = find_format_file(event->tracing_data, event->config, &file);
+    if (search == FORMAT_DATA_DAMAGED)
+        note(&recording->notes, &damaged, 0, NO_OFFSET);
+    self->has_format = search == FORMAT_FOUND;
+    if (!self->has_format) {
+        note_detail(&recording->notes, &no_format, 1, NO_OFFSET, "%s", name);
+        return true;
+    }
+    format_parse(&self->format, &file, settings_get(request->settings, "common-fields"));
+    if (self->format.unreadable_fields)
+        note_detail(&recording->notes, &unreadable, self->format.unreadable_fields, NO_OFFSET, "%s",
+                    name);
+    return true;
+}
+
+static const struct option_spec options[] = {
+    {"common-fields", NULL, "also decode the common_* fields that every tracepoint has"},
+    {0},
+};
+
+const struct decoder tracepoint_decoder = {
+    .name = "tracepoint",
+    .summary = "tracepoints in a perf.data",
+    .options = options,
+    .claim = claim_event,
+};
