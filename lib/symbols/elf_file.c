@@ -153,6 +153,7 @@ static struct elf_file *examine(const char *path, Elf *elf, void *copy)
         return NULL;
     }
     file->type = header.e_type;
+    file->entry = header.e_entry;
     file->machine = header.e_machine;
     file->big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
     read_sections(file);

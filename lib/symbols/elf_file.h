@@ -26,6 +26,7 @@ struct elf_file {
     void *copy; /* the bytes, if they are not mapped */
     struct span bytes;
     u16 type, machine;
+    u64 entry;
     bool big_endian;
     bool is_debug_only;
     struct build_id build_id;
