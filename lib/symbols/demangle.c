@@ -3,6 +3,9 @@
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
+/* Not base/alloc.h: libiberty declares functions of the same names. */
+#include "base/buffer.h"
+
 enum {
     LONGEST_MANGLED = 8192,
     LONGEST_DEMANGLED = 65536,
@@ -41,19 +44,21 @@ static bool run_demanglers(struct demangling *state, const char *name, int optio
     return cplus_demangle_v3_callback(name, options, append, state);
 }
 
-char *demangle(const char *name, enum name_style style)
+char *demangle(const char *name, bool with_parameters)
 {
-    size_t size = strnlen(name, LONGEST_MANGLED);
-    if (!looks_mangled(name) || size == LONGEST_MANGLED)
+    if (!looks_mangled(name) || strnlen(name, LONGEST_MANGLED) == LONGEST_MANGLED)
         return NULL;
     /* A version, or @plt, is not part of the mangling. */
-    size = strcspn(name, "@");
-    AUTO_FREE char *stem = xspandup((struct span){(const u8 *)name, size});
+    const char *suffix = name + strcspn(name, "@");
+    AUTO_BUFFER stem = {0};
+    put_bytes(&stem, name, (size_t)(suffix - name));
     struct demangling state = {0};
     char *result = NULL;
-    if (run_demanglers(&state, stem, style == NAME_FULL ? DMGL_PARAMS | DMGL_ANSI : DMGL_NO_OPTS) &&
-        state.text.size)
-        result = xasprintf("%s%s", buffer_text(&state.text), name + size);
+    int options = with_parameters ? DMGL_PARAMS | DMGL_ANSI : DMGL_NO_OPTS;
+    if (run_demanglers(&state, buffer_text(&stem), options) && state.text.size) {
+        put_text(&state.text, suffix);
+        result = strdup(buffer_text(&state.text));
+    }
     buffer_free(&state.text);
     return result;
 }

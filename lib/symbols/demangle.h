@@ -1,9 +1,9 @@
 /* C++ and Rust names as their authors wrote them. */
 #pragma once
 
-#include "symbols/symbols.h"
+#include "base/types.h"
 
 bool looks_mangled(const char *name);
 
 /* The caller frees the result. NULL if the name is not validly mangled. */
-char *demangle(const char *name, enum name_style style);
+char *demangle(const char *name, bool with_parameters);

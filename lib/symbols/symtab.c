@@ -69,7 +69,7 @@ static bool read_alike(const char *a, const char *b)
 /* Fewer leading underscores count most, then length. */
 static i64 name_merit(const char *raw_name)
 {
-    AUTO_FREE char *demangled = demangle(raw_name, NAME_SHORT);
+    AUTO_FREE char *demangled = demangle(raw_name, false);
     const char *name = demangled ? demangled : raw_name;
     i64 underscores = 0;
     while (underscores < LONGEST_COMPARED && name[underscores] == '_')
@@ -187,7 +187,7 @@ const char *symtab_demangled(const struct symbol *symbol, enum name_style style)
     _Atomic(char *) *kept = &((struct symtab_entry *)(uintptr_t)symbol)->demangled[style];
     char *name = atomic_load_explicit(kept, memory_order_acquire);
     if (!name) {
-        char *fresh = demangle(symbol->raw_name, style);
+        char *fresh = demangle(symbol->raw_name, style == NAME_FULL);
         fresh = fresh ? fresh : xstrdup("");
         if (atomic_compare_exchange_strong(kept, &name, fresh))
             name = fresh;
