@@ -46,7 +46,9 @@ struct memory_access {
 };
 
 struct fetch_access {
-    enum answer cache_miss, op_cache_miss, tlb_miss, tlb_walk;
+    enum answer completed; /* or abandoned, as after a redirect */
+    enum answer cache_miss, op_cache_miss, l2_miss, l3_miss;
+    enum answer tlb_miss, tlb_walk; /* as for data */
     u64 latency; /* cycles */
 };
 
