@@ -12,7 +12,7 @@
 #define NAME "[A-Za-z_][A-Za-z0-9_]*"
 #define NUMBER "[0-9]{1,5}"
 
-/* Groups: the declaration up to the name, its last type word, the brackets, and the numbers. */
+/* The groups that are used are named below. */
 #define FIELD_LINE                                                           \
     "^field:((" NAME "[ *]+)*" NAME "(\\[\\])?[ *]+" NAME ")(\\[[^;]*\\])?;" \
     "([ \t]+offset:" NUMBER ";[ \t]+size:" NUMBER ";([ \t]+signed:[01];)?)$"
@@ -103,7 +103,9 @@ static char *isolate(const regex_t *shape, const char *line)
     if (regexec(shape, line, GROUP_COUNT, groups, 0))
         return NULL;
     int size = length_of(groups[BRACKETS_GROUP]);
-    if (size && length_of(groups[DYNAMIC_GROUP]))
+    bool is_dynamic = span_starts_with(span_of(line), "field:__data_loc ") ||
+                      span_starts_with(span_of(line), "field:__rel_loc ");
+    if (is_dynamic ? size : length_of(groups[DYNAMIC_GROUP]))
         return NULL;
     const char *brackets = size ? line + groups[BRACKETS_GROUP].rm_so : "";
     if (size && (size > 7 || strspn(brackets + 1, "0123456789") + 2 != (size_t)size)) {
@@ -115,12 +117,25 @@ static char *isolate(const regex_t *shape, const char *line)
                      size, brackets, line + groups[NUMBERS_GROUP].rm_so);
 }
 
+/* Kernels built with clang leave their __user annotations in, as attributes. */
+static void blank_attributes(char *line)
+{
+    const char *keyword = "__attribute__";
+    for (char *at; (at = strstr(line, keyword));) {
+        memset(at, ' ', strlen(keyword));
+        at += strlen(keyword);
+        for (int depth = 0; *at == '(' || (*at && depth); *at++ = ' ')
+            depth += (*at == '(') - (*at == ')');
+    }
+}
+
 static bool parse_field(struct tracepoint_field *field, const regex_t *shape, struct span line,
                         unsigned long_size)
 {
     if (line.size > MAX_LINE)
         return false;
     AUTO_FREE char *terminated = xspandup(line);
+    blank_attributes(terminated);
     AUTO_FREE char *text = isolate(shape, terminated);
     if (!text)
         return false;

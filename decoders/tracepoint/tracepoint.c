@@ -11,7 +11,7 @@ struct tracepoint_claim {
 };
 
 struct payload {
-    const struct tracepoint_claim *claim;
+    const struct tracepoint_format *format;
     struct span raw;
 };
 
@@ -30,25 +30,23 @@ static const struct note_kind too_short = {
 static void describe(const void *data, struct field_sink *sink)
 {
     const struct payload *payload = data;
-    if (!payload->raw.size)
-        return;
-    if (payload->claim->has_format)
-        format_describe(&payload->claim->format, payload->raw, sink);
-    else
-        field_bytes(sink, "raw", payload->raw);
+    format_describe(payload->format, payload->raw, sink);
 }
 
 static bool decode(const struct claim *claim, struct span raw, u64 offset, struct sample *sample,
                    struct payload_space *space, struct notes *notes)
 {
     const struct tracepoint_claim *self = CONTAINER_OF(claim, struct tracepoint_claim, claim);
-    if (raw.size && !format_fits(&self->format, raw))
+    sample->source = "tracepoint";
+    sample->has |= HAS_TRACEPOINT;
+    if (!raw.size || !self->has_format)
+        return true;
+    if (!format_fits(&self->format, raw))
         note(notes, &too_short, 1, offset);
     struct payload *payload = (void *)space->bytes;
-    *payload = (struct payload){self, raw};
-    sample->source = "tracepoint";
+    *payload = (struct payload){&self->format, raw};
     sample->payload = (struct details){"tracepoint", describe, payload};
-    sample->has |= HAS_TRACEPOINT | HAS_PAYLOAD;
+    sample->has |= HAS_PAYLOAD;
     return true;
 }
 

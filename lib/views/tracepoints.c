@@ -186,7 +186,8 @@ static void add(void *context, struct scan_worker *worker, const struct sample *
         state->collects_names = false;
         vec_each (field, &state->wanted)
             state->collects_names |= !field->kinds;
-        sample->payload.describe(sample->payload.data, &state->sink);
+        if (sample->has & HAS_PAYLOAD)
+            sample->payload.describe(sample->payload.data, &state->sink);
     }
     count(state, sample_weight(sample), 1);
 }
