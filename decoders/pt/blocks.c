@@ -1,0 +1,131 @@
+#include "decoders/pt/blocks.h"
+
+#include "decoders/pt/instructions.h"
+
+enum {
+    RECENT_BITS = 12,
+    SLAB_BLOCKS = 1024,
+    MAX_SLABS = 1024,
+};
+
+/* A mapping, in one width. Processes that have the same one share its blocks. */
+struct code_region {
+    struct region region;
+    unsigned width;
+};
+
+struct block_cache {
+    struct instruction_reader *reader;
+    struct locator *locator;
+    unsigned width;
+    struct hashmap regions, blocks;
+    VEC(struct block *) slabs;
+    size_t used; /* blocks of the last slab */
+    /* By address alone, and so only good for the selection that found them. */
+    u64 selection;
+    struct recent_block {
+        u64 address, selection;
+        struct block *block;
+    } recent[1 << RECENT_BITS];
+};
+
+static void make_empty(struct block_cache *cache)
+{
+    hashmap_init(&cache->regions, 4, 1);
+    hashmap_init(&cache->blocks, 2, 1);
+    cache->used = SLAB_BLOCKS;
+    cache->selection++;
+}
+
+static void drop_blocks(struct block_cache *cache)
+{
+    hashmap_each (slot, &cache->regions)
+        free((void *)(uintptr_t)slot[cache->regions.key_words]);
+    hashmap_free(&cache->regions);
+    hashmap_free(&cache->blocks);
+    vec_each (slab, &cache->slabs)
+        free(*slab);
+    vec_free(&cache->slabs);
+}
+
+struct block_cache *block_cache_new(struct code_reader code, struct locator *locator)
+{
+    struct block_cache *cache = NEW(struct block_cache);
+    cache->reader = instruction_reader_new(code);
+    cache->locator = locator;
+    make_empty(cache);
+    return cache;
+}
+
+void block_cache_free(struct block_cache *cache)
+{
+    drop_blocks(cache);
+    instruction_reader_free(cache->reader);
+    free(cache);
+}
+
+void block_cache_select(struct block_cache *cache, unsigned width)
+{
+    cache->width = width;
+    cache->selection++;
+}
+
+void block_cache_trim(struct block_cache *cache)
+{
+    if (cache->slabs.count <= MAX_SLABS)
+        return;
+    drop_blocks(cache);
+    make_empty(cache);
+}
+
+static const struct code_region *region_at(struct block_cache *cache, u64 address)
+{
+    const struct region *region = locate_region(cache->locator, address);
+    u64 key[] = {region->start, region->end, region->bias,
+                 (u64)cache->width << 32 | region->module};
+    u64 *known = hashmap_put(&cache->regions, key);
+    if (!*known) {
+        struct code_region *made = NEW(struct code_region);
+        *made = (struct code_region){*region, cache->width};
+        *known = (uintptr_t)made;
+    }
+    return (const struct code_region *)(uintptr_t)*known;
+}
+
+static struct block *find_block(struct block_cache *cache, const struct code_region *region,
+                                u64 address)
+{
+    u64 *known = hashmap_put(&cache->blocks, (u64[]){address, (uintptr_t)region});
+    if (!*known) {
+        if (cache->used == SLAB_BLOCKS) {
+            vec_push(&cache->slabs, xcalloc(SLAB_BLOCKS, sizeof(struct block)));
+            cache->used = 0;
+        }
+        struct block *block = *vec_last(&cache->slabs) + cache->used++;
+        *block = decode_block(cache->reader, &region->region, region->width, address);
+        block->region = region;
+        *known = (uintptr_t)block;
+    }
+    return (struct block *)(uintptr_t)*known;
+}
+
+struct block *block_at(struct block_cache *cache, u64 address)
+{
+    struct recent_block *recent =
+        &cache->recent[address * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
+    if (UNLIKELY(recent->address != address || recent->selection != cache->selection))
+        *recent = (struct recent_block){address, cache->selection,
+                                        find_block(cache, region_at(cache, address), address)};
+    return recent->block;
+}
+
+struct block *link_block(struct block_cache *cache, struct block *block, bool taken)
+{
+    u64 address = taken ? block->target : block->after;
+    const struct region *region = &block->region->region;
+    /* What lies outside the mapping depends on the process, so there is no link to it. */
+    if (address < region->start || address >= region->end)
+        return block_at(cache, address);
+    block->links[taken] = find_block(cache, block->region, address);
+    return block->links[taken];
+}

@@ -1,0 +1,37 @@
+/* How a trace was recorded: from a perf.data's attribute and AUXTRACE_INFO, or from the options. */
+#pragma once
+
+#include "model/decoder.h"
+
+/* Zero is unknown, and leaves out the packets that need that value. */
+struct timing {
+    u32 mtc_period;
+    u32 ratio_numerator, ratio_denominator; /* TSC ticks to crystal ticks */
+    u32 nominal_ratio;                      /* the highest core:bus ratio without turbo */
+    /* To nanoseconds: perf's conversion if `multiplier` is set, or else a frequency. */
+    u32 shift;
+    u64 multiplier, zero;
+    u64 tsc_hz;
+};
+
+struct pt_setup {
+    u32 event;
+    struct timing timing;
+    bool has_branches; /* TIP packets, and a FUP in each PSB */
+    bool has_flow;     /* TNT packets as well */
+    bool has_event_trace;
+    bool snapshots;
+};
+
+extern const struct option_spec pt_options[];
+
+/* Both also add the facts that `info` shows. */
+bool setup_from_options(struct pt_setup *setup, struct recording *recording,
+                        const struct settings *settings, struct error *error);
+bool setup_from_aux(struct pt_setup *setup, struct recording *recording, const struct aux_data *aux,
+                    struct error *error);
+
+static inline bool timing_gives_nanoseconds(const struct timing *timing)
+{
+    return timing->multiplier || timing->tsc_hz;
+}

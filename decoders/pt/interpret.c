@@ -1,0 +1,368 @@
+#include "decoders/pt/interpret.h"
+
+#include "decoders/pt/event.h"
+#include "decoders/pt/flow.h"
+
+enum {
+    FIRST_REHEARSAL = 4 << 10 /* bytes */
+};
+
+static const struct note_kind unknown_data_note = {"pt_unknown_event_data", SEVERITY_WARNING,
+                                                   "Intel PT EVD packets of unknown types",
+                                                   "dump --packets shows them"};
+static const struct note_kind blocks_note = {
+    "pt_pebs_blocks", SEVERITY_INFO, "blocks of PEBS data in the Intel PT trace, not made samples",
+    "dump --packets shows them"};
+
+enum flag_state {
+    FLAG_UNKNOWN,
+    FLAG_CLEAR,
+    FLAG_SET,
+};
+
+/* Whether an event is waiting for the packet that may give its address. */
+enum waiting {
+    NOTHING_WAITS,
+    EVENT_WAITS,
+    /* A MODE.Exec with no earlier one to compare: it is a change only if a FUP follows. */
+    POSSIBLE_EVENT_WAITS,
+};
+
+struct interpreter {
+    struct playback playback;
+    struct flow *flow; /* NULL if branches are not wanted */
+    bool in_psb_group;
+    enum fup_role fup_role; /* of the next one */
+    enum flag_state interrupt_flag;
+    struct event_data data; /* for the next CFE */
+    enum waiting waiting;
+    struct pt_event event;
+    struct trace_event trace_event;
+    struct sample sample;
+};
+
+/* Delivers the event that waits, if any, with the address in `packet`, which may be NULL. */
+static void settle(struct interpreter *state, const struct packet *packet)
+{
+    enum waiting waiting = state->waiting;
+    state->waiting = NOTHING_WAITS;
+    if (waiting == NOTHING_WAITS || state->playback.rehearsing ||
+        (waiting == POSSIBLE_EVENT_WAITS && !(packet && packet->kind == PACKET_FUP)))
+        return;
+    if (packet && packet_ip_form(packet))
+        set_sample_ip(&state->sample, packet->payload, state->playback.in_guest);
+    deliver(state->playback.sink, &state->sample);
+}
+
+/* An event happens at the time of the packet that reports it, whatever comes before its FUP. */
+static void start_event(struct interpreter *state, const struct packet *packet)
+{
+    struct playback *playback = &state->playback;
+    const struct timing *timing = &playback->pt->setup.timing;
+    settle(state, NULL);
+    state->waiting = EVENT_WAITS;
+    state->event.packet = *packet;
+    if (packet->kind == PACKET_CFE) {
+        state->event.data = state->data;
+        state->data = (struct event_data){0};
+    }
+    state->event.has_tsc = playback->clock.known && !timing_gives_nanoseconds(timing);
+    if (state->event.has_tsc)
+        state->event.tsc = clock_now(&playback->clock, timing);
+    state->trace_event = to_trace_event(&state->event);
+    playback_stamp(playback, KIND_EVENT, &state->sample);
+    state->sample.has |= HAS_TRACE_EVENT | HAS_PAYLOAD;
+}
+
+static void lone_event(struct interpreter *state, const struct packet *packet)
+{
+    start_event(state, packet);
+    settle(state, NULL);
+}
+
+/* No FUP follows for what came before. */
+static void end_binding(struct interpreter *state, const struct packet *packet)
+{
+    if (state->waiting)
+        settle(state, packet);
+    state->fup_role = FUP_SOURCE;
+}
+
+static void take_cfe(struct interpreter *state, const struct packet *packet)
+{
+    start_event(state, packet);
+    state->fup_role = packet_owns_fup(packet) ? FUP_LOCATION : FUP_SOURCE;
+    if (!packet_owns_fup(packet) && !cfe_is_asynchronous(packet))
+        settle(state, NULL);
+}
+
+static void take_evd(struct interpreter *state, const struct packet *packet)
+{
+    unsigned type = evd_type(packet);
+    if (type >= DATUM_COUNT) {
+        playback_note(&state->playback, &unknown_data_note);
+        return;
+    }
+    state->data.present |= 1U << type;
+    state->data.values[type] = packet->payload;
+}
+
+/* PTW, EXSTOP, BEP and TRIG. */
+static void take_fup_owner(struct interpreter *state, const struct packet *packet)
+{
+    settle(state, NULL);
+    if (packet->kind != PACKET_BEP)
+        start_event(state, packet);
+    if (packet_owns_fup(packet))
+        state->fup_role = packet->kind == PACKET_PTW ? FUP_EXECUTED : FUP_LOCATION;
+    else
+        settle(state, NULL);
+}
+
+static void take_mode(struct interpreter *state, const struct packet *packet)
+{
+    bool is_change = !state->in_psb_group && state->fup_role != FUP_STATE;
+    if (state->flow)
+        flow_mode(state->flow, packet);
+    if (packet->kind == PACKET_MODE_TSX) {
+        if (is_change)
+            state->fup_role = packet->payload & TSX_ABORT ? FUP_ABORT_SOURCE : FUP_LOCATION;
+        return;
+    }
+    enum flag_state before = state->interrupt_flag;
+    state->interrupt_flag = packet->payload & EXEC_INTERRUPTS_ON ? FLAG_SET : FLAG_CLEAR;
+    if (!is_change)
+        return;
+    settle(state, NULL);
+    state->fup_role = FUP_LOCATION;
+    if (state->interrupt_flag == before)
+        return;
+    start_event(state, packet);
+    if (before == FLAG_UNKNOWN)
+        state->waiting = POSSIBLE_EVENT_WAITS;
+}
+
+static void take_tip(struct interpreter *state, const struct packet *packet)
+{
+    /* A change of mode takes effect at the branch's target. */
+    end_binding(state, state->event.packet.kind == PACKET_MODE_EXEC ? packet : NULL);
+    if (!state->flow)
+        return;
+    if (packet->kind == PACKET_TIP)
+        flow_tip(state->flow, packet);
+    else if (packet->kind == PACKET_TIP_PGE)
+        flow_pge(state->flow, packet);
+    else
+        flow_pgd(state->flow, packet);
+}
+
+static void take_fup(struct interpreter *state, const struct packet *packet)
+{
+    if (state->flow && packet_ip_form(packet))
+        flow_fup(state->flow, packet->payload, state->in_psb_group ? FUP_STATE : state->fup_role);
+    end_binding(state, packet);
+}
+
+static void take_cbr(struct interpreter *state, const struct packet *packet)
+{
+    struct clock *clock = &state->playback.clock;
+    u8 before = clock->core_ratio;
+    clock_cbr(clock, &state->playback.pt->setup.timing, (u8)packet->payload);
+    if (!before || before == clock->core_ratio)
+        return;
+    /* It may come between an event and its FUP, and must not part them. */
+    struct interpreter aside = {.playback = state->playback};
+    aside.sample.trace_event = &aside.trace_event;
+    aside.sample.payload = (struct details){"pt", describe_event, &aside.event};
+    if (state->fup_role == FUP_SOURCE)
+        settle(state, NULL);
+    lone_event(&aside, packet);
+}
+
+static void take_gap(struct interpreter *state, enum gap_reason reason)
+{
+    end_binding(state, NULL);
+    if (state->flow)
+        flow_interrupt(state->flow);
+    playback_gap(&state->playback, reason, 0);
+    state->in_psb_group = false;
+    state->interrupt_flag = FLAG_UNKNOWN;
+    state->data = (struct event_data){0};
+    if (reason == GAP_OVERFLOW && state->playback.pt->setup.has_branches)
+        state->fup_role = FUP_STATE;
+}
+
+static void take_damage(struct interpreter *state, const struct packet *packet)
+{
+    struct playback *playback = &state->playback;
+    if (!playback->rehearsing)
+        scanner_note(playback->scanner, packet, &playback->sink->notes);
+    take_gap(state, GAP_BAD_PACKET);
+    /* Whatever led up to the damage may have been misread as a time. */
+    playback->clock = (struct clock){0};
+    scanner_sync(playback->scanner);
+}
+
+static void take_tsc(struct playback *playback, const struct packet *packet)
+{
+    const struct piece *piece =
+        trace_piece(&playback->pt->trace, scanner_position(playback->scanner) - packet->size);
+    clock_tsc(&playback->clock, &playback->pt->setup.timing, packet->payload, piece->reference);
+}
+
+static void take_rare_packet(struct interpreter *state, const struct packet *packet)
+{
+    struct playback *playback = &state->playback;
+    switch (packet->kind) {
+    case PACKET_TSC:
+        take_tsc(playback, packet);
+        break;
+    case PACKET_TMA:
+        clock_tma(&playback->clock, &playback->pt->setup.timing, packet->payload);
+        break;
+    case PACKET_CBR:
+        take_cbr(state, packet);
+        break;
+    case PACKET_MODE_EXEC:
+    case PACKET_MODE_TSX:
+        take_mode(state, packet);
+        break;
+    case PACKET_CFE:
+        take_cfe(state, packet);
+        break;
+    case PACKET_EVD:
+        take_evd(state, packet);
+        break;
+    case PACKET_PTW:
+    case PACKET_EXSTOP:
+    case PACKET_BEP:
+    case PACKET_TRIG:
+        take_fup_owner(state, packet);
+        break;
+    case PACKET_MWAIT:
+    case PACKET_PWRE:
+    case PACKET_PWRX:
+    case PACKET_STOP:
+        lone_event(state, packet);
+        break;
+    case PACKET_PSB:
+    case PACKET_PSBEND:
+        end_binding(state, NULL);
+        state->in_psb_group = packet->kind == PACKET_PSB;
+        break;
+    case PACKET_PIP:
+        playback->in_guest = packet->payload & PIP_NON_ROOT;
+        break;
+    case PACKET_BBP:
+        playback_note(playback, &blocks_note);
+        break;
+    case PACKET_OVF:
+        take_gap(state, GAP_OVERFLOW);
+        break;
+    case PACKET_BAD:
+    case PACKET_CUT:
+        take_damage(state, packet);
+        break;
+    default:
+        break;
+    }
+}
+
+static ALWAYS_INLINE void take_packet(struct interpreter *state, struct packet packet)
+{
+    struct playback *playback = &state->playback;
+    if (packet.kind == PACKET_TNT_8 || packet.kind == PACKET_TNT_64) {
+        end_binding(state, NULL);
+        if (state->flow)
+            flow_tnt(state->flow, packet.payload);
+    } else if (packet.kind == PACKET_MTC) {
+        clock_mtc(&playback->clock, &playback->pt->setup.timing, packet.payload);
+    } else if (packet.kind == PACKET_FUP) {
+        take_fup(state, &packet);
+    } else if (packet_is_ip(packet.kind)) {
+        take_tip(state, &packet);
+    } else if (packet.kind == PACKET_CYC) {
+        playback->clock.cycles += packet.payload;
+    } else if (packet.kind != PACKET_PAD) {
+        take_rare_packet(state, &packet);
+    }
+}
+
+/* Takes the packets up to the scanner's limit. */
+static void play(struct interpreter *state)
+{
+    struct scanner *scanner = state->playback.scanner;
+    for (struct packet packet;; take_packet(state, packet)) {
+        if (!state->flow && !state->waiting && state->fup_role == FUP_SOURCE)
+            scanner_skim(scanner, &state->playback.clock.cycles);
+        if (!scanner_next(scanner, &packet))
+            break;
+    }
+    end_binding(state, NULL);
+}
+
+static void reset(struct interpreter *state)
+{
+    const struct playback *old = &state->playback;
+    *state = (struct interpreter){
+        .playback = {old->pt, old->chunk, old->sink, old->scanner, .rehearsing = true},
+        .flow = state->flow,
+        .sample = {.trace_event = &state->trace_event,
+                   .payload = {"pt", describe_event, &state->event}},
+    };
+    if (state->flow)
+        flow_start(state->flow, &state->playback);
+}
+
+/*
+ * A PSB says little of what came before it: not the branches that ranges and paths continue from,
+ * nor whether a gap is still open. So a chunk starts at an earlier one, as far back as that takes.
+ */
+static void rehearse(struct interpreter *state)
+{
+    const struct chunk *chunk = state->playback.chunk;
+    struct scanner *scanner = state->playback.scanner;
+    u64 available = chunk->start - chunk->previous;
+    for (u64 distance = FIRST_REHEARSAL;; distance *= 2) {
+        scanner_start(scanner, &state->playback.pt->trace, chunk->start - MIN(distance, available),
+                      chunk->start);
+        reset(state);
+        bool found = scanner_sync(scanner);
+        play(state);
+        if (distance >= available || (found && (!state->flow || flow_has_context(state->flow))))
+            return;
+    }
+}
+
+static struct flow *flow_for(struct pt_source *pt, const struct sink *sink)
+{
+    if (!pt->flows || !sink_wants(sink, KIND_FLOW))
+        return NULL;
+    if (!pt->flows[sink->worker])
+        pt->flows[sink->worker] = flow_new(pt);
+    return pt->flows[sink->worker];
+}
+
+void interpret_chunk(struct source *source, size_t number, struct sink *sink)
+{
+    struct pt_source *pt = CONTAINER_OF(source, struct pt_source, source);
+    const struct chunk *chunk = &pt->chunks.items[number];
+    struct scanner scanner;
+    struct interpreter state = {{pt, chunk, sink, &scanner}, flow_for(pt, sink)};
+    if (!state.flow && !sink_wants(sink, KIND_EVENT) && !sink_wants(sink, KIND_GAP))
+        return;
+
+    rehearse(&state);
+    if (state.flow)
+        flow_flush(state.flow);
+    state.playback.rehearsing = false;
+    scanner_start(&scanner, &pt->trace, chunk->start, chunk->end);
+    if (state.flow)
+        flow_flush(state.flow);
+    play(&state);
+    if (chunk->end == chunk->run->end && chunk->run->ends_in_loss)
+        take_gap(&state, GAP_LOST_DATA);
+    if (state.flow)
+        flow_flush(state.flow);
+    release_chunk(pt, number);
+}

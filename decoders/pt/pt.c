@@ -1,0 +1,152 @@
+/* Intel Processor Trace, from a perf.data's AUX data or from a file of bare packets. */
+#include <elf.h>
+
+#include "decoders/pt/flow.h"
+#include "decoders/pt/interpret.h"
+#include "decoders/pt/listing.h"
+
+enum {
+    AUXTRACE_INTEL_PT = 1,
+    CHUNK_SIZE = 256 << 10,
+    LISTING_CHUNK_SIZE = 32 << 10, /* its text is some 20 times as long */
+    PROBE_SIZE = 4 << 20,
+    PROBE_PACKETS = 1024,
+};
+
+static const struct note_kind lost_note = {"pt_lost_data", SEVERITY_WARNING,
+                                           "places where Intel PT data was lost",
+                                           "record with a larger AUX buffer, such as -m ,64M"};
+static const struct note_kind between_snapshots_note = {"pt_snapshot_gaps", SEVERITY_INFO,
+                                                        "gaps between Intel PT snapshots"};
+static const struct note_kind guessed_threads_note = {
+    "pt_guessed_threads", SEVERITY_WARNING,
+    "the Intel PT trace is per CPU and has no times, so its threads are guesses",
+    "record with tsc, or with --per-thread"};
+
+/* Whether valid packets lead from the PSB at the scanner to a PSBEND. */
+static bool has_whole_psb_group(struct scanner *scanner)
+{
+    struct packet packet = {PACKET_PAD};
+    for (unsigned count = 0; count < PROBE_PACKETS && packet.kind != PACKET_PSBEND; count++)
+        if (!scanner_next(scanner, &packet) || packet.kind == PACKET_BAD)
+            return false;
+    return packet.kind == PACKET_PSBEND;
+}
+
+/* A wrapped buffer starts anywhere, but a file of a known other kind may merely hold a trace. */
+static enum likelihood probe(const struct input *input)
+{
+    struct span bytes = input->content.bytes;
+    struct trace trace = {0};
+    struct scanner scanner;
+    trace_from_file(&trace, &input->content);
+    scanner_start(&scanner, &trace, 0, MIN(bytes.size, (size_t)PROBE_SIZE));
+    enum likelihood likelihood = NOT_THIS_FORMAT;
+    if (!span_starts_with(bytes, ELFMAG) && scanner_sync(&scanner)) {
+        size_t before = scanner_position(&scanner);
+        bool wraps_perf_data = memmem(bytes.data, before, "PERFILE2", strlen("PERFILE2"));
+        likelihood =
+            has_whole_psb_group(&scanner) && !wraps_perf_data ? THIS_FORMAT : POSSIBLY_THIS_FORMAT;
+    }
+    trace_free(&trace);
+    return likelihood;
+}
+
+static u64 first_moment(const struct source *source, size_t chunk)
+{
+    return CONTAINER_OF(source, struct pt_source, source)->chunks.items[chunk].first_moment;
+}
+
+static void close_source(struct source *source)
+{
+    struct pt_source *pt = CONTAINER_OF(source, struct pt_source, source);
+    for (unsigned worker = 0; pt->flows && worker < pt->jobs; worker++)
+        if (pt->flows[worker])
+            flow_free(pt->flows[worker]);
+    free(pt->flows);
+    vec_free(&pt->chunks);
+    trace_free(&pt->trace);
+    free(pt);
+}
+
+static struct pt_source *add_source(struct recording *recording, const struct open_request *request,
+                                    const struct pt_setup *setup)
+{
+    struct pt_source *pt = NEW(struct pt_source);
+    *pt = (struct pt_source){
+        .source = {.decode = interpret_chunk, .first_moment = first_moment, .close = close_source},
+        .setup = *setup,
+        .tasks = &recording->tasks,
+        .code = request->code,
+        .jobs = request->jobs,
+    };
+    if (settings_get(request->settings, "packets"))
+        pt->source.list = list_packets;
+    if (setup->has_flow && request->code.read)
+        pt->flows = xcalloc(request->jobs, sizeof *pt->flows);
+    vec_push(&recording->sources, &pt->source);
+    return pt;
+}
+
+/* Once the trace and its moments are known. */
+static void index_source(struct pt_source *pt, struct recording *recording)
+{
+    cut_into_chunks(pt, pt->source.list ? LISTING_CHUNK_SIZE : CHUNK_SIZE, &recording->notes);
+    u64 streams = 0;
+    vec_each (run, &pt->trace.runs) {
+        streams += run == pt->trace.runs.items || run[-1].stream != run->stream;
+        if (run->ends_in_loss)
+            note(&recording->notes, pt->setup.snapshots ? &between_snapshots_note : &lost_note, 1,
+                 trace_file_offset(&pt->trace, run->end - 1) + 1);
+        if (run->cpu >= 0 && pt->moments != MOMENTS_ARE_TIMES)
+            note(&recording->notes, &guessed_threads_note, 0, NO_OFFSET);
+    }
+    fact_number(recording, "pt_bytes", pt->trace.size);
+    fact_number(recording, "pt_streams", streams);
+
+    if (!recording->machine)
+        recording->machine = EM_X86_64;
+    recording->offers |= (pt->setup.has_event_trace ? HAS_TRACE_EVENT : 0) |
+                         (pt->flows ? HAS_BRANCHES : 0) |
+                         (timing_gives_nanoseconds(&pt->setup.timing) ? HAS_TIME : 0);
+}
+
+static bool open_raw(struct recording *recording, const struct open_request *request,
+                     struct error *error)
+{
+    struct pt_setup setup;
+    if (!setup_from_options(&setup, recording, request->settings, error))
+        return false;
+    struct pt_source *pt = add_source(recording, request, &setup);
+    pt->moments = timing_gives_nanoseconds(&setup.timing) ? MOMENTS_ARE_TIMES : MOMENTS_ARE_OFFSETS;
+    trace_from_file(&pt->trace, &recording->input.content);
+    index_source(pt, recording);
+    return pt->chunks.count ||
+           fail(error, "offset 0x0: not an Intel PT trace: it has no PSB packet to start at");
+}
+
+static bool open_aux(struct recording *recording, const struct open_request *request,
+                     const struct aux_data *aux, struct error *error)
+{
+    struct pt_setup setup;
+    if (!setup_from_aux(&setup, recording, aux, error))
+        return false;
+    struct pt_source *pt = add_source(recording, request, &setup);
+    if (!aux->timed)
+        pt->moments = MOMENTS_ARE_OFFSETS;
+    else if (!timing_gives_nanoseconds(&setup.timing))
+        pt->moments = MOMENTS_COME_LAST;
+    trace_from_aux(&pt->trace, aux, setup.snapshots);
+    index_source(pt, recording);
+    return true;
+}
+
+const struct decoder pt_decoder = {
+    .name = "pt",
+    .summary = "an Intel PT trace",
+    .options = pt_options,
+    .probe = probe,
+    .open = open_raw,
+    .aux_type = AUXTRACE_INTEL_PT,
+    .open_aux = open_aux,
+};

@@ -1,0 +1,47 @@
+/*
+ * Gathers taken branches into continued stacks. A stack's addresses are all located by its sample's
+ * process and moment, so a new one starts whenever the thread or its mappings change.
+ */
+#pragma once
+
+#include "decoders/pt/playback.h"
+#include "model/locator.h"
+
+enum {
+    STACK_BRANCHES = 128,
+    STACK_CONTEXT = MAX_PATH_LENGTH - 1,
+};
+
+struct stacker {
+    /* Filled downwards from STACK_BRANCHES, since the newest comes first. The context follows. */
+    struct branch entries[STACK_BRANCHES + STACK_CONTEXT];
+    size_t room;
+    u32 context;
+    struct playback *playback;
+    struct sample sample;
+    bool in_guest;
+    u64 anchor; /* the clock's, when the sample was stamped */
+    struct locator locator;
+};
+
+/* The locator must have been initialised. */
+void stacker_start(struct stacker *stacker, struct playback *playback);
+
+void stacker_flush(struct stacker *stacker);
+
+/* The next branch does not continue from the last. */
+void stacker_break(struct stacker *stacker);
+
+/* Catches up with the time and the thread. True if the locator now sees other mappings. */
+bool stacker_restamp(struct stacker *stacker);
+
+static inline bool stacker_is_stale(const struct stacker *stacker)
+{
+    return stacker->anchor != stacker->playback->clock.anchor ||
+           stacker->in_guest != stacker->playback->in_guest;
+}
+
+static inline size_t stacker_depth(const struct stacker *stacker)
+{
+    return STACK_BRANCHES - stacker->room + stacker->context;
+}
