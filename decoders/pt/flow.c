@@ -286,6 +286,8 @@ void flow_tip(struct flow *flow, const struct packet *packet)
             mismatch(flow);
         return;
     }
+    if (UNLIKELY(!flow->walk.enabled))
+        cut(flow);
     if (depart(flow, packet, &departure)) {
         if (stacker_is_stale(&flow->stacker))
             restamp(flow);
