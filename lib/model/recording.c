@@ -33,7 +33,7 @@ void recording_free(struct recording *recording)
     vec_free(&recording->sources);
     vec_free(&recording->facts);
     vec_free(&recording->events);
-    vec_free(&recording->identified_modules);
+    vec_free(&recording->identified_files);
     notes_free(&recording->notes);
     tasks_free(&recording->tasks);
     input_close(&recording->input);

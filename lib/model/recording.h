@@ -57,6 +57,11 @@ struct recorded_event {
     char *settings; /* how it was sampled, in words; may be NULL */
 };
 
+struct identified_file {
+    const char *path;
+    struct build_id build_id;
+};
+
 /* A column of a text dump that is a table. Tables end with a NULL name. */
 struct dump_column {
     const char *name;
@@ -74,8 +79,8 @@ struct recording {
     struct notes notes;
     VEC(struct fact) facts;
     VEC(struct recorded_event) events;
-    VEC(u32) identified_modules;  /* those that the file lists with a build id, in its order */
-    VEC(struct source *) sources; /* closed in reverse order */
+    VEC(struct identified_file) identified_files; /* as the input lists them */
+    VEC(struct source *) sources;                 /* closed in reverse order */
     /* If set, the text dump has a heading, and payload values fill these columns in turn. */
     const struct dump_column *dump_columns;
 };

@@ -80,6 +80,13 @@ void tasks_switch(struct tasks *tasks, u64 moment, i32 cpu, i32 pid, i32 tid)
                                          .cpu = cpu});
 }
 
+void tasks_renumber_modules(struct tasks *tasks, const u32 *numbers)
+{
+    vec_each (change, &tasks->pending)
+        if (change->type == CHANGE_MAP)
+            change->region.module = numbers[change->region.module];
+}
+
 static void apply_fork(struct tasks *tasks, const struct pending_change *fork)
 {
     u64 name = history_at(&tasks->names, (u32)fork->parent_tid, fork->moment, NULL);

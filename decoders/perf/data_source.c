@@ -1,0 +1,72 @@
+/* PERF_SAMPLE_DATA_SRC as a memory access. The word has the same value in either byte order. */
+#include "decoders/perf/sample.h"
+
+#define OP_LOAD BIT(1)
+#define OP_STORE BIT(2)
+#define LEVEL_HIT BIT(6)
+#define LEVEL_MISS BIT(7)
+#define FIRST_LEVEL_BIT 8
+#define TLB_HIT BIT(27)
+#define TLB_MISS BIT(28)
+#define TLB_L1 BIT(29)
+#define TLB_L2 BIT(30)
+#define TLB_WALKER BIT(31)
+#define FIRST_NUMBER_BIT 33
+#define REMOTE BIT(37)
+
+/* There are two encodings: the old has a bit for each level, the new a number and a remote bit. */
+static enum memory_level named_level(u64 source)
+{
+    static const enum memory_level by_number[16] = {
+        [1] = LEVEL_L1,          [2] = LEVEL_L2,           [3] = LEVEL_L3,    [4] = LEVEL_L4,
+        [5] = LEVEL_FILL_BUFFER, [8] = LEVEL_UNCACHED,     [9] = LEVEL_CXL,   [10] = LEVEL_IO,
+        [11] = LEVEL_PEER_CACHE, [12] = LEVEL_FILL_BUFFER, [13] = LEVEL_DRAM, [14] = LEVEL_PMEM,
+    };
+    static const enum memory_level by_bit[] = {
+        LEVEL_L1,           LEVEL_FILL_BUFFER, LEVEL_L2,          LEVEL_L3,
+        LEVEL_DRAM,         LEVEL_REMOTE_DRAM, LEVEL_REMOTE_DRAM, LEVEL_REMOTE_CACHE,
+        LEVEL_REMOTE_CACHE, LEVEL_IO,          LEVEL_UNCACHED,
+    };
+    enum memory_level level = by_number[bits_of(source, FIRST_NUMBER_BIT, 4)];
+    u64 bits = bits_of(source, FIRST_LEVEL_BIT, ARRAY_SIZE(by_bit));
+    if (!level && bits)
+        level = by_bit[63 - __builtin_clzll(bits)];
+    if ((source & REMOTE) && level == LEVEL_DRAM)
+        return LEVEL_REMOTE_DRAM;
+    return (source & REMOTE) && level >= LEVEL_L2 && level <= LEVEL_PEER_CACHE ? LEVEL_REMOTE_CACHE
+                                                                               : level;
+}
+
+static void read_tlb(u64 source, struct memory_access *access)
+{
+    bool hit = source & TLB_HIT, miss = source & TLB_MISS;
+    if (hit == miss)
+        return;
+    if (miss) {
+        access->tlb_miss = ANSWER_YES;
+        access->tlb_walk = source & (TLB_L2 | TLB_WALKER) ? ANSWER_YES : ANSWER_UNKNOWN;
+        return;
+    }
+    access->tlb_walk = answer_from(source & TLB_WALKER);
+    /* Intel reports a hit "in L1 or L2", which leaves the first level open. */
+    if (!(source & TLB_L1) != !(source & (TLB_L2 | TLB_WALKER)))
+        access->tlb_miss = answer_from(!(source & TLB_L1));
+}
+
+bool read_memory_access(const struct perf_fields *fields, struct memory_access *access)
+{
+    u64 source = fields->data_source;
+    enum memory_level level = named_level(source);
+    *access = (struct memory_access){.load = source & OP_LOAD, .store = source & OP_STORE};
+    /* A miss names a level that the data did not come from. */
+    bool missed = (source & LEVEL_MISS) && !(source & LEVEL_HIT);
+    access->level = missed && level <= LEVEL_L4 ? LEVEL_UNKNOWN : level;
+    if (level)
+        access->l1_miss = answer_from(missed || level != LEVEL_L1);
+    read_tlb(source, access);
+    if (fields->present & (SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT)) {
+        access->latency = fields->present & SAMPLE_WEIGHT ? fields->weight : (u32)fields->weight;
+        access->has_latency = access->latency;
+    }
+    return access->load || access->store || level;
+}

@@ -1,0 +1,53 @@
+/* Stepping from one record to the next. */
+#pragma once
+
+#include "decoders/perf/perf.h"
+
+enum framing {
+    FRAMED,
+    FRAME_CUT,
+    FRAME_INVALID
+};
+
+static inline u64 extra_size(const struct perf_data *perf, const struct record *record)
+{
+    struct cursor body = perf_cursor(perf, record->body);
+    if (record->type == RECORD_AUXTRACE && body.left == AUXTRACE_RECORD_SIZE - RECORD_HEADER_SIZE)
+        return cursor_u64(&body);
+    /* simpleperf puts the data inside the record. */
+    if (record->type == RECORD_TRACING_DATA && body.left <= 8)
+        return cursor_u32(&body);
+    return 0;
+}
+
+/* Frames the record at *offset of `bytes`, and on success moves past it. */
+static ALWAYS_INLINE enum framing next_record(const struct perf_data *perf, struct span bytes,
+                                              size_t *offset, struct record *record)
+{
+    size_t left = bytes.size - *offset;
+    if (UNLIKELY(left < RECORD_HEADER_SIZE))
+        return FRAME_CUT;
+    const u8 *at = bytes.data + *offset;
+    size_t size = load_u16(at + 6, perf->big_endian);
+    *record = (struct record){load_u32(at, perf->big_endian),
+                              load_u16(at + 4, perf->big_endian),
+                              {at + RECORD_HEADER_SIZE, size - RECORD_HEADER_SIZE},
+                              .offset = *offset};
+    /* No writer uses types this large, so they show text or garbage where a header should be. */
+    if (UNLIKELY(size < RECORD_HEADER_SIZE || record->type > UINT16_MAX || !record->type))
+        return FRAME_INVALID;
+    if (UNLIKELY(size > left))
+        return FRAME_CUT;
+    if (UNLIKELY(record->type >= RECORD_ATTR)) {
+        u64 extra = extra_size(perf, record);
+        record->extra = (struct span){at + size, MIN(extra, left - size)};
+        if (extra > left - size)
+            return FRAME_CUT;
+    }
+    *offset += size + record->extra.size;
+    return FRAMED;
+}
+
+/* Says why the walk through `bytes` stopped at `offset`. */
+void note_bad_framing(struct perf_data *perf, const struct record_file *file, struct span bytes,
+                      size_t offset, enum framing framing);

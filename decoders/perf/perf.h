@@ -1,0 +1,179 @@
+/*
+ * The state of the perf.data decoder. Opening reads the header and the features, then walks the
+ * records once to learn the mappings and cut chunks; the samples are parsed later, by the workers.
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "decoders/perf/format.h"
+#include "model/decoder.h"
+
+struct perf_event {
+    struct pmu_event pmu;
+    const char *name;
+    u64 read_format, branch_filter, user_register_mask, interrupt_register_mask;
+    bool has_trailer;
+    bool excludes_hypervisor, excludes_host, excludes_guest;
+    bool branches_before_raw;  /* the layout proposed in 2010 */
+    bool has_counters;         /* branch counters, which depend on the whole group */
+    u64 readable_fields;       /* those of sample_type whose position is known */
+    size_t group_leader;       /* an index, plus one; 0 outside a group */
+    struct branch_stack stack; /* what all its stacks have in common */
+    struct span first_raw;
+    struct claim *claim;
+    bool is_hidden; /* another source was selected */
+};
+
+/* The header, or a data.N of a directory, or decompressed records. */
+struct record_file {
+    struct mapped content;
+    const char *label; /* for messages; NULL for the main file */
+};
+
+struct perf_chunk {
+    const struct record_file *file;
+    size_t begin, end;
+    u64 first_moment;
+    u64 clock; /* at its start: see clock.h */
+    bool has_samples;
+};
+
+struct named_pmu {
+    u32 type;
+    const char *name;
+};
+
+struct pmu_caps {
+    const char *pmu;
+    VEC(struct pmu_cap) caps;
+};
+
+struct listed_build_id {
+    const char *path;
+    enum mode mode;
+    struct build_id id;
+};
+
+struct losses {
+    u64 overflowed; /* LOST records: the ring buffer was full */
+    u64 summarised; /* the same again, as newer perf totals them when it ends */
+    u64 dropped;    /* LOST_SAMPLES from the hardware */
+    u64 throttles;
+};
+
+struct perf_data {
+    struct source source;
+    struct recording *recording;
+    bool big_endian;
+    bool is_pipe;
+    bool is_directory;
+    bool has_foreign_types; /* a private build of perf 3.x, with its own records from 69 up */
+    bool timed;             /* some event has times, so moments are times */
+    bool ids_differ_in_position;
+
+    VEC(struct perf_event) events;
+    struct hashmap event_by_id; /* an index, plus one */
+    VEC(struct record_file *) files;
+    VEC(struct perf_chunk) chunks;
+    struct hashmap deferred_chains; /* (tid, cookie) to the address and size of the frames */
+    struct losses losses;
+    u64 clock;
+
+    struct pool strings;
+    const char *cpuid;
+    char *kcore_directory;
+    struct span tracing_data;
+    VEC(struct named_pmu) pmus;
+    VEC(struct pmu_caps) pmu_caps;
+    VEC(struct listed_build_id) build_ids;
+    struct hashmap names_by_config;
+
+    /* Build ids may follow the mappings, so modules wait here until the end of the first pass. */
+    struct catalog *mapped;
+
+    struct aux_data aux;
+    VEC(struct aux_buffer) aux_buffers;
+    VEC(struct aux_loss) aux_losses;
+    struct pmu_event *aux_events;
+};
+
+/* A record whose whole length is there. */
+struct record {
+    u32 type;
+    u16 misc;
+    struct span body;  /* after the header */
+    struct span extra; /* of AUXTRACE and a pipe's TRACING_DATA: what follows outside their size */
+    u64 offset;
+};
+
+static inline enum mode record_mode(const struct record *record)
+{
+    unsigned mode = record->misc & MISC_MODE;
+    return mode < MODE_COUNT ? (enum mode)mode : MODE_UNKNOWN;
+}
+
+static inline struct cursor perf_cursor(const struct perf_data *perf, struct span bytes)
+{
+    return cursor_over(bytes, perf->big_endian);
+}
+
+static inline const char *perf_keep(struct perf_data *perf, struct span text)
+{
+    return pool_intern(&perf->strings, span_to_nul(text));
+}
+
+/* Takes over `content`. */
+static inline const struct record_file *perf_add_file(struct perf_data *perf, struct mapped content,
+                                                      const char *label)
+{
+    struct record_file *file = NEW(struct record_file);
+    *file = (struct record_file){content, label ? perf_keep(perf, span_of(label)) : NULL};
+    vec_push(&perf->files, file);
+    return file;
+}
+
+/* header.c */
+bool has_perf_magic(struct span bytes);
+/* Reads the events and features, and says where the records lie. */
+bool read_header(struct perf_data *perf, struct span file, size_t *begin, size_t *end,
+                 struct error *error);
+
+/* features.c */
+void read_feature(struct perf_data *perf, u64 feature, struct span bytes, u64 offset);
+void read_build_id(struct perf_data *perf, u16 misc, struct span body);
+
+/* events.c */
+bool add_event(struct perf_data *perf, struct span attr, struct span ids, struct error *error);
+struct perf_event *event_with_id(const struct perf_data *perf, u64 id);
+/* NULL if the record names an event that the file does not have. */
+struct perf_event *event_of_sample(const struct perf_data *perf, struct span body);
+const struct perf_event *event_of_trailer(const struct perf_data *perf, struct span body);
+/* Works out what depends on the features, and adds the events to the recording. */
+bool finish_events(struct perf_data *perf, struct error *error);
+
+/* event_names.c */
+void put_event_name(struct buffer *out, const struct perf_data *perf,
+                    const struct perf_event *event);
+void put_event_settings(struct buffer *out, const struct perf_data *perf,
+                        const struct perf_event *event);
+
+/* index.c */
+bool index_records(struct perf_data *perf, const struct record_file *file, size_t begin, size_t end,
+                   struct error *error);
+
+/* expand.c: copies the records from `begin` on to a new file, with the compressed ones unpacked. */
+const struct record_file *expand_records(struct perf_data *perf, const struct record_file *file,
+                                         size_t begin, size_t end, struct error *error);
+
+/* metadata.c: takes in a record written by the tool. `joined` collects simpleperf's split ones. */
+bool absorb_tool_record(struct perf_data *perf, const struct record_file *file,
+                        const struct record *record, struct buffer *joined, struct error *error);
+void note_unknown_record(struct perf_data *perf, const struct record *record);
+
+/* mappings.c */
+bool add_mapping(struct perf_data *perf, u64 moment, enum mode mode, const struct task_change *map,
+                 struct error *error);
+bool finish_mappings(struct perf_data *perf, struct error *error);
+
+/* decode.c */
+void decode_chunk(struct source *source, size_t chunk, struct sink *sink);

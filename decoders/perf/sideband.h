@@ -1,0 +1,19 @@
+/* The kernel's records other than samples: mappings, tasks, switches, losses. */
+#pragma once
+
+#include "decoders/perf/perf.h"
+
+struct sideband {
+    struct sample sample; /* `moment` is set only with HAS_TIME */
+    struct task_change change;
+    struct record record; /* without its trailer */
+    bool big_endian;
+};
+
+/* False if the record is too short for its type. The type must be below KERNEL_RECORD_END. */
+bool parse_sideband(const struct perf_data *perf, const struct record *record,
+                    struct sideband *out);
+
+/* absorb.c: takes what the first pass needs from it, once it has a moment. */
+bool absorb_sideband(struct perf_data *perf, const struct sideband *sideband, struct error *error);
+void report_losses(struct perf_data *perf);
