@@ -49,6 +49,12 @@ void put_grouped(struct buffer *buffer, u64 value)
     }
 }
 
+void put_quantity(struct buffer *buffer, u64 count, const char *one, const char *many)
+{
+    put_grouped(buffer, count);
+    put_format(buffer, " %s", count == 1 ? one : many);
+}
+
 void put_seconds(struct buffer *buffer, u64 nanoseconds, unsigned decimals)
 {
     char *at = write_decimal(buffer_reserve(buffer, DIGITS_ROOM), nanoseconds / 1000000000);

@@ -71,6 +71,8 @@ void put_spaces(struct buffer *buffer, size_t count);
 void put_hex_bytes(struct buffer *buffer, struct span bytes);
 /* 1,234,567, whatever the locale. */
 void put_grouped(struct buffer *buffer, u64 value);
+/* 1 sample, or 1,234 samples. */
+void put_quantity(struct buffer *buffer, u64 count, const char *one, const char *many);
 /* Nanoseconds as seconds with `decimals` (1 to 9) places, rounded down. */
 void put_seconds(struct buffer *buffer, u64 nanoseconds, unsigned decimals);
 /* Three or four digits and a unit: 812 ns, 1.25 ms. */

@@ -1,0 +1,41 @@
+/* A subcommand: its options, and the function that does its work. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/settings.h"
+
+enum status {
+    STATUS_DONE = 0,
+    STATUS_THRESHOLD = 1,
+    STATUS_USAGE = 2,
+    STATUS_INPUT = 3, /* unreadable input, damage under --strict, an empty export, a failed write */
+};
+
+/* Groups that many commands share. Every command also takes the decoders' and --jobs and the like.
+ */
+enum {
+    TAKES_FILTERS = 1 << 0,
+    TAKES_SYMBOLS = 1 << 1,
+    TAKES_VIEWS = 1 << 2,
+};
+
+struct arguments {
+    struct settings settings;
+    VEC(const char *) files;
+    bool as_perf; /* the program was started through a link named perf */
+};
+
+struct session;
+
+struct command {
+    const char *name;
+    const char *usage; /* what follows the name */
+    const char *summary;
+    const struct option_spec *options; /* these hide shared options of the same name */
+    unsigned takes;
+    size_t max_files; /* 0: any number */
+    /* Optional: adds to --help, after the options. */
+    void (*explain)(struct buffer *out);
+    /* Fails through session_fail, which sets the exit status. */
+    bool (*run)(struct session *session);
+};

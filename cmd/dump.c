@@ -1,0 +1,82 @@
+#include "render/dump.h"
+
+#include <stdatomic.h>
+
+#include "cmd/messages.h"
+#include "cmd/session.h"
+
+static const struct option_spec options[] = {
+    {"format", "FORMAT", "text (the default) or jsonl"},
+    {"flow", NULL, "also decode the branches of an instruction trace"},
+    {0},
+};
+
+struct dump {
+    struct namer namer;
+    bool json;
+    atomic_bool has_samples;
+};
+
+static const char *function_at(void *symbols, struct place place, u64 *offset)
+{
+    const struct symbol *symbol = symbols_function(symbols, place);
+    if (!symbol)
+        return NULL;
+    *offset = place.offset - symbol->start;
+    return symbols_name(symbols, symbol, NAME_SHORT);
+}
+
+static void print_record(void *context, struct scan_worker *worker, const struct sample *sample,
+                         struct buffer *out)
+{
+    struct dump *dump = context;
+    /* Read first, so that workers do not fight over the cache line. */
+    if (sample->kind < KIND_GAP && !dump->has_samples)
+        dump->has_samples = true;
+    (dump->json ? dump_as_json : dump_as_text)(&dump->namer, worker, sample, out);
+}
+
+static void dump_recording(struct session *session, struct recording *recording, bool json)
+{
+    u32 kinds = settings_get(session->settings, "flow") ? ALL_KINDS : ALL_KINDS & ~KINDS(KIND_FLOW);
+    struct scan scan = session_scan(session, recording, kinds);
+    if (destination_is_terminal(&session->destination))
+        scan.progress = NULL;
+    if (scan_listings(&scan, json, session->output))
+        return;
+    struct dump dump = {{function_at, session->symbols}, json};
+    if (!json)
+        put_dump_heading(&session->output->buffer, recording);
+    scan_in_time_order(&scan, print_record, &dump, session->output);
+    if (output_flush(session->output) && !dump.has_samples)
+        print_message("%s: %s", display_path(recording->input.path),
+                      filter_is_empty(session->filter) ? "the recording has no samples"
+                                                       : "no samples match the filters");
+}
+
+static bool run_dump(struct session *session)
+{
+    static const char *const formats[] = {"text", "jsonl", NULL};
+    unsigned json = 0;
+    if (!settings_choice(session->settings, "format", formats, &json, &session->error))
+        return session_fail(session, NULL);
+    struct recording *recording = session_open(session, session->arguments->files.items[0]);
+    if (!recording)
+        return false;
+    if (filter_check_events(session->filter, &session->error))
+        dump_recording(session, recording, json);
+    else
+        session_fail(session, NULL);
+    session_close(session, recording, SEVERITY_WARNING);
+    return true;
+}
+
+const struct command dump_command = {
+    .name = "dump",
+    .usage = "[OPTION...] [FILE]",
+    .summary = "Print every decoded record, in time order",
+    .options = options,
+    .takes = TAKES_FILTERS | TAKES_SYMBOLS,
+    .max_files = 1,
+    .run = run_dump,
+};

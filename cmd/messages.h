@@ -1,0 +1,17 @@
+/* Everything that goes to standard error. Any of it may quote a trace, so all of it is escaped. */
+#pragma once
+
+#include "cmd/command.h"
+#include "model/notes.h"
+
+/* "bsdecode: ..." */
+PRINTF_LIKE(1, 2) void print_message(const char *format, ...);
+
+/* Returns the exit status that the error calls for. `path` may be NULL. */
+enum status print_error(const char *path, const struct error *error);
+
+/* Those of this severity or worse. `path` may be NULL. */
+void print_notes(const char *path, const struct notes *notes, enum severity least);
+
+/* How messages name an input. */
+const char *display_path(const char *path);

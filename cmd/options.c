@@ -1,0 +1,210 @@
+#include "cmd/options.h"
+
+#include "decoders/registry.h"
+#include "render/shorten.h"
+#include "views/analysis.h"
+
+enum {
+    HELP_COLUMN = 28,
+    HELP_WIDTH = 100
+};
+
+static const struct option_spec common_options[] = {
+    {"input", "FILE", "an input, like a FILE argument; - is standard input (default perf.data)",
+     'i'},
+    {"output", "FILE", "write to FILE, which is replaced only once the output is whole", 'o'},
+    {"jobs", "N", "threads to use (default: one for each CPU)", 'j'},
+    {"strict", NULL, "exit with status 3 if an input is cut, unfinished or damaged"},
+    {"help", NULL, "show this help", 'h'},
+    {0},
+};
+
+struct known_option {
+    const char *group;
+    struct option_spec spec;
+};
+
+struct known_options {
+    VEC(struct known_option) list;
+};
+
+static void free_known(struct known_options *known)
+{
+    vec_free(&known->list);
+}
+
+static const struct option_spec *find_long(const struct known_options *known, struct span name)
+{
+    vec_each (option, &known->list)
+        if (span_equals(name, option->spec.name))
+            return &option->spec;
+    return NULL;
+}
+
+static const struct option_spec *find_short(const struct known_options *known, char letter)
+{
+    vec_each (option, &known->list)
+        if (option->spec.letter == letter)
+            return &option->spec;
+    return NULL;
+}
+
+static void add_options(struct known_options *known, const char *group,
+                        const struct option_spec *options)
+{
+    for (; options && options->name; options++) {
+        struct known_option option = {group, *options};
+        if (find_short(known, option.spec.letter))
+            option.spec.letter = 0;
+        if (!find_long(known, span_of(options->name)))
+            vec_push(&known->list, option);
+    }
+}
+
+static struct known_options options_of(const struct command *command)
+{
+    struct known_options known = {0};
+    add_options(&known, "Options", command->options);
+    if (command->takes & TAKES_VIEWS) {
+        add_options(&known, "Options", analysis_options);
+        for (const struct view *const *view = all_views(); *view; view++)
+            add_options(&known, "Options", (*view)->options);
+    }
+    add_options(&known, "Options", common_options);
+    add_options(&known, "Filters", command->takes & TAKES_FILTERS ? filter_options : NULL);
+    add_options(&known, "Symbols", command->takes & TAKES_SYMBOLS ? symbol_options : NULL);
+    for (const struct decoder *const *decoder = all_decoders(); *decoder; decoder++) {
+        const struct option_spec flag[] = {{(*decoder)->name, NULL, (*decoder)->summary}, {0}};
+        add_options(&known, "Input formats (detected, unless named)", flag);
+        add_options(&known, "Input formats (detected, unless named)", (*decoder)->options);
+    }
+    return known;
+}
+
+struct parser {
+    struct known_options known;
+    char **next, **end;
+    struct arguments *arguments;
+    struct error *error;
+};
+
+static bool refuse_option(struct parser *parser, struct span word)
+{
+    VEC(const char *) names = {0};
+    vec_each (option, &parser->known.list)
+        vec_push(&names, xasprintf("--%s", option->spec.name));
+    explain_unknown_word(parser->error, "option", word, names.items, names.count);
+    vec_each (name, &names)
+        free((char *)(uintptr_t)*name);
+    vec_free(&names);
+    return false;
+}
+
+/* `attached` is the value that stood in the same word, or NULL. */
+static bool take_option(struct parser *parser, const struct option_spec *option,
+                        const char *attached)
+{
+    const char *value = attached;
+    if (!option->argument && attached)
+        return fail_usage(parser->error, "--%s takes no value", option->name);
+    if (option->argument && !attached) {
+        if (parser->next == parser->end)
+            return fail_usage(parser->error, "--%s needs a value: %s", option->name,
+                              option->argument);
+        value = *parser->next++;
+    }
+    if (value && !strcmp(option->name, "input"))
+        vec_push(&parser->arguments->files, value);
+    else
+        vec_push(&parser->arguments->settings.given,
+                 (struct setting){option->name, value ? value : ""});
+    return true;
+}
+
+static bool parse_long(struct parser *parser, const char *word)
+{
+    size_t size = strcspn(word, "=");
+    const struct option_spec *option =
+        find_long(&parser->known, (struct span){(const u8 *)word + 2, size - 2});
+    if (!option)
+        return refuse_option(parser, (struct span){(const u8 *)word, size});
+    return take_option(parser, option, word[size] ? word + size + 1 : NULL);
+}
+
+static bool parse_short(struct parser *parser, const char *word)
+{
+    for (const char *letter = word + 1; *letter; letter++) {
+        const struct option_spec *option = find_short(&parser->known, *letter);
+        if (!option && word[2])
+            return refuse_option(parser, span_of(word));
+        if (!option)
+            return fail_usage(parser->error, "unknown option '%s'", word);
+        if (option->argument)
+            return take_option(parser, option, letter[1] ? letter + 1 : NULL);
+        take_option(parser, option, NULL);
+    }
+    return true;
+}
+
+bool parse_arguments(const struct command *command, int count, char **words,
+                     struct arguments *arguments, struct error *error)
+{
+    struct parser parser = {options_of(command), words, words + count, arguments, error};
+    bool valid = true, only_files = false;
+    while (valid && parser.next < parser.end) {
+        const char *word = *parser.next++;
+        if (only_files || word[0] != '-' || !word[1])
+            vec_push(&arguments->files, word);
+        else if (!strcmp(word, "--"))
+            only_files = true;
+        else
+            valid = word[1] == '-' ? parse_long(&parser, word) : parse_short(&parser, word);
+    }
+    free_known(&parser.known);
+    if (valid && command->max_files && arguments->files.count > command->max_files)
+        return fail_usage(error, "too many files; usage: bsdecode %s %s", command->name,
+                          command->usage);
+    if (!arguments->files.count)
+        vec_push(&arguments->files, "perf.data");
+    return valid;
+}
+
+void arguments_free(struct arguments *arguments)
+{
+    vec_free(&arguments->settings.given);
+    vec_free(&arguments->files);
+}
+
+void put_help_entry(struct buffer *out, const char *term, const char *description)
+{
+    size_t start = out->size;
+    put_format(out, "  %s  ", term);
+    align_left(out, start, HELP_COLUMN);
+    put_wrapped(out, span_of(description), out->size - start, HELP_COLUMN, HELP_WIDTH);
+}
+
+void put_help(struct buffer *out, const struct command *command)
+{
+    CLEANUP(free_known) struct known_options known = options_of(command);
+    put_format(out, "Usage: bsdecode %s %s\n\n%s.\n", command->name, command->usage,
+               command->summary);
+    const char *group = "";
+    vec_each (option, &known.list) {
+        const struct option_spec *spec = &option->spec;
+        if (strcmp(group, option->group) != 0)
+            put_format(out, "\n%s:\n", group = option->group);
+        AUTO_BUFFER term = {0};
+        if (spec->letter)
+            put_format(&term, "-%c, ", spec->letter);
+        put_format(&term, "--%s%s%s", spec->name, spec->argument ? " " : "",
+                   spec->argument ? spec->argument : "");
+        put_help_entry(out, buffer_text(&term), spec->help);
+    }
+    if (command->takes & TAKES_VIEWS) {
+        put_text(out, "\nViews:\n");
+        for (const struct view *const *view = all_views(); *view; view++)
+            put_help_entry(out, (*view)->name, (*view)->title);
+    }
+    if (command->explain)
+        command->explain(out);
+}

@@ -1,0 +1,18 @@
+/* A progress bar on standard error, if that is a terminal and the work takes more than a second. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/types.h"
+
+struct progress {
+    pthread_mutex_t lock;
+    u64 next_drawing; /* on the monotonic clock, in milliseconds */
+    bool is_drawn;
+};
+
+/* False if there is no terminal to draw on. */
+bool progress_start(struct progress *progress);
+/* A scan's `progress`. */
+void progress_update(void *progress, size_t done, size_t total);
+void progress_erase(struct progress *progress);

@@ -1,0 +1,184 @@
+#include "cmd/session.h"
+
+#include "base/workers.h"
+#include "cmd/messages.h"
+#include "decoders/registry.h"
+
+bool session_fail(struct session *session, const char *path)
+{
+    progress_erase(&session->progress);
+    session->status = print_error(path, &session->error);
+    return false;
+}
+
+/* --perf with another flag is no conflict: it names the container, and the other a source in it. */
+static bool select_decoder(struct open_request *request, struct error *error)
+{
+    for (const struct decoder *const *each = request->decoders; *each; each++) {
+        const struct decoder *earlier = request->selected;
+        if (!settings_get(request->settings, (*each)->name))
+            continue;
+        if (earlier && !earlier->is_container && !(*each)->is_container)
+            return fail_usage(error, "--%s and --%s cannot be combined", earlier->name,
+                              (*each)->name);
+        if (!earlier || earlier->is_container)
+            request->selected = *each;
+    }
+    return true;
+}
+
+static bool configure(struct session *session, struct error *error)
+{
+    u64 jobs = MIN(available_cpus(), MAX_JOBS);
+    if (!settings_number(session->settings, "jobs", 1, MAX_JOBS, &jobs, error))
+        return false;
+    session->request =
+        (struct open_request){all_decoders(), .settings = session->settings, (unsigned)jobs};
+    if (!select_decoder(&session->request, error))
+        return false;
+    session->symbols = symbols_open(session->settings, session->catalog, error);
+    if (!session->symbols)
+        return false;
+    session->request.code = symbols_code_reader(session->symbols);
+    session->filter = filter_new(session->settings, session->catalog, session->symbols, error);
+    return session->filter && destination_open(&session->destination, session->arguments, error);
+}
+
+bool session_start(struct session *session, const struct arguments *arguments)
+{
+    *session = (struct session){arguments, &arguments->settings, .catalog = catalog_new()};
+    session->destination.output.fd = -1;
+    session->output = &session->destination.output;
+    session->shows_progress = progress_start(&session->progress);
+    return configure(session, &session->error) || session_fail(session, NULL);
+}
+
+struct recording *session_open_input(struct session *session, const struct input *input)
+{
+    struct recording *recording =
+        recording_open(input, session->catalog, &session->request, &session->error);
+    if (recording)
+        filter_update(session->filter);
+    else
+        session_fail(session, input->path);
+    return recording;
+}
+
+struct recording *session_open(struct session *session, const char *path)
+{
+    struct input input;
+    if (input_open(&input, path, &session->error))
+        return session_open_input(session, &input);
+    session_fail(session, path);
+    return NULL;
+}
+
+struct scan session_scan(struct session *session, struct recording *recording, u32 kinds)
+{
+    return (struct scan){
+        recording,
+        session->request.jobs,
+        kinds,
+        filter_is_empty(session->filter) ? NULL : filter_accepts_with_place,
+        session->filter,
+        session->shows_progress ? progress_update : NULL,
+        &session->progress,
+    };
+}
+
+void session_close(struct session *session, struct recording *recording, enum severity least)
+{
+    progress_erase(&session->progress);
+    output_flush(session->output);
+    /* After a closed pipe the counts are short, and nobody is listening. */
+    if (!session->output->failure)
+        print_notes(recording->input.path, &recording->notes, least);
+    notes_merge(&session->notes, &recording->notes);
+    recording_free(recording);
+}
+
+struct analysis *session_analysis(struct session *session)
+{
+    return analysis_new(&(struct analysis_setup){session->catalog, session->symbols,
+                                                 session->settings, session->filter,
+                                                 session->request.jobs});
+}
+
+bool session_analyse(struct session *session, struct analysis *analysis)
+{
+    vec_each (path, &session->arguments->files) {
+        struct recording *recording = session_open(session, *path);
+        if (!recording)
+            return false;
+        analysis_run(analysis, session_scan(session, recording, 0));
+        session_close(session, recording, SEVERITY_WARNING);
+    }
+    return filter_check_events(session->filter, &session->error) || session_fail(session, NULL);
+}
+
+static bool is_empty(const struct census *census)
+{
+    struct event_census total = census_total(census);
+    return !total.samples && !total.branches && !total.trace_events;
+}
+
+void session_say_nothing_found(const struct session *session, const struct census *census)
+{
+    const char *text = !filter_is_empty(session->filter) ? "no samples match the filters"
+                       : is_empty(census)                ? "the recording has no samples"
+                                                         : "nothing to show; try bsdecode dump";
+    const struct arguments *arguments = session->arguments;
+    print_message(
+        "%s: %s",
+        arguments->files.count == 1 ? display_path(arguments->files.items[0]) : "all files", text);
+}
+
+struct table *session_table(struct session *session, struct analysis *analysis, size_t index)
+{
+    const struct view *view = analysis_view(analysis, index);
+    const struct census *census = analysis_census(analysis);
+    const struct arguments *arguments = session->arguments;
+    bool fed;
+    struct table *table = analysis_finish(analysis, index, &fed);
+    bool has_nothing = is_empty(census) && !(census->offered & HAS_TRACE_EVENT);
+    bool filtered_away = !filter_is_empty(session->filter) && (census->offered & view->needs);
+    if (!fed && !has_nothing && !filtered_away) {
+        error_set(&session->error, false,
+                  "cannot show the %s view: the input has no %s; record with: %s", view->name,
+                  view->lack, view->remedy);
+        session_fail(session, arguments->files.count == 1 ? arguments->files.items[0] : NULL);
+        table_free(table);
+        return NULL;
+    }
+    if (!table->rows.count && !table->remark)
+        session_say_nothing_found(session, census);
+    return table;
+}
+
+static void explain_symbols(struct session *session)
+{
+    CLEANUP(notes_free) struct notes notes = {0};
+    symbols_explain(session->symbols, &notes);
+    print_notes(NULL, &notes, SEVERITY_WARNING);
+}
+
+enum status session_end(struct session *session)
+{
+    if (session->output->fd >= 0 && output_flush(session->output) &&
+        session->status != STATUS_USAGE && session->catalog->events.count)
+        explain_symbols(session);
+    if (session->status <= STATUS_THRESHOLD && settings_get(session->settings, "strict") &&
+        notes_have_damage(&session->notes)) {
+        print_message("the input is damaged, and --strict was given");
+        session->status = STATUS_INPUT;
+    }
+    if (!destination_close(&session->destination, session->status <= STATUS_THRESHOLD,
+                           &session->error))
+        session_fail(session, NULL);
+    notes_free(&session->notes);
+    filter_free(session->filter);
+    if (session->symbols)
+        symbols_close(session->symbols);
+    catalog_free(session->catalog);
+    return session->status;
+}

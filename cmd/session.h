@@ -1,0 +1,55 @@
+/*
+ * What every command does around its own work: options in, recordings opened one after another,
+ * warnings out, and an exit status. Functions that fail have printed why and set the status.
+ */
+#pragma once
+
+#include "cmd/destination.h"
+#include "cmd/progress.h"
+#include "views/analysis.h"
+
+struct session {
+    const struct arguments *arguments;
+    const struct settings *settings;
+    enum status status;
+    struct error error; /* scratch space for session_fail */
+    struct catalog *catalog;
+    struct symbols *symbols;
+    struct filter *filter;
+    struct open_request request;
+    struct destination destination;
+    struct output *output;
+    struct progress progress;
+    bool shows_progress;
+    struct notes notes; /* of the recordings that have been closed */
+};
+
+/* Call session_end whatever this returns. */
+bool session_start(struct session *session, const struct arguments *arguments);
+enum status session_end(struct session *session);
+
+/* Prints session->error, and returns false. `path` may be NULL. */
+bool session_fail(struct session *session, const char *path);
+
+/* These return NULL on failure. The second takes over an input that is already open. */
+struct recording *session_open(struct session *session, const char *path);
+struct recording *session_open_input(struct session *session, const struct input *input);
+
+/* A scan of the samples of these kinds that pass all filters. */
+struct scan session_scan(struct session *session, struct recording *recording, u32 kinds);
+
+/* Prints the recording's notes of this severity or worse, and frees it. */
+void session_close(struct session *session, struct recording *recording, enum severity least);
+
+struct analysis *session_analysis(struct session *session);
+
+/* Runs the analysis over each file of the command line. */
+bool session_analyse(struct session *session, struct analysis *analysis);
+
+/*
+ * Finishes one of its views. An input that has samples, but not the ones that the view needs, is a
+ * failure; one that has none gives an empty table and a message.
+ */
+struct table *session_table(struct session *session, struct analysis *analysis, size_t index);
+
+void session_say_nothing_found(const struct session *session, const struct census *census);

@@ -1,0 +1,70 @@
+#include <math.h>
+
+#include "render/render.h"
+
+/* Rounded to `decimals` places, without printf: a table can have millions of these. */
+static void put_fixed(struct buffer *out, double value, unsigned decimals)
+{
+    u64 scale = 1;
+    for (unsigned i = 0; i < decimals; i++)
+        scale *= 10;
+    double magnitude = round(fabs(value) * (double)scale);
+    if (!(magnitude < 1e19)) {
+        put_format(out, "%.*f", (int)decimals, isfinite(value) ? value : 0);
+        return;
+    }
+    u64 scaled = (u64)magnitude;
+    if (value < 0 && scaled)
+        put_char(out, '-');
+    put_decimal(out, scaled / scale);
+    put_char(out, '.');
+    buffer_commit(out, write_digits(buffer_reserve(out, decimals), scaled % scale, decimals));
+}
+
+void put_cell_number(struct buffer *out, const struct table *table, size_t row, size_t column)
+{
+    switch (table->columns.items[column].spec.type) {
+    case COLUMN_ID:
+        put_signed(out, (i64)table_get(table, row, column));
+        break;
+    case COLUMN_HEX:
+        put_address(out, table_get(table, row, column));
+        break;
+    case COLUMN_REAL:
+    case COLUMN_PERCENT:
+        put_fixed(out, table_get_real(table, row, column), 6);
+        while (out->data[out->size - 1] == '0' && out->data[out->size - 2] != '.')
+            out->size--;
+        break;
+    default:
+        put_decimal(out, table_get(table, row, column));
+    }
+}
+
+void put_cell_for_people(struct buffer *out, const struct table *table, size_t row, size_t column)
+{
+    if (!table_has(table, row, column))
+        return;
+    switch (table->columns.items[column].spec.type) {
+    case COLUMN_COUNT:
+        put_grouped(out, table_get(table, row, column));
+        break;
+    case COLUMN_DURATION:
+        put_duration(out, table_get(table, row, column));
+        break;
+    case COLUMN_REAL:
+        put_fixed(out, table_get_real(table, row, column), 1);
+        break;
+    case COLUMN_PERCENT:
+        put_fixed(out, table_get_real(table, row, column), 2);
+        put_char(out, '%');
+        break;
+    case COLUMN_TEXT:
+        put_text(out, table_get_text(table, row, column));
+        break;
+    case COLUMN_HISTOGRAM:
+        break;
+    default:
+        put_cell_number(out, table, row, column);
+    }
+}

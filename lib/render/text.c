@@ -1,0 +1,194 @@
+/* Aligned tables that fit the screen. */
+#include "base/escape.h"
+#include "render/render.h"
+#include "render/shorten.h"
+
+/* Text is squeezed to COMFORTABLE before optional columns go, and to NARROWEST after. */
+enum {
+    GAP = 2,
+    NARROWEST = 10,
+    COMFORTABLE = 28,
+    WIDEST_PADDING = 64
+};
+
+struct shown_column {
+    size_t index;
+    const struct column_spec *spec;
+    size_t width;
+};
+
+struct sheet {
+    const struct table *table;
+    const struct text_style *style;
+    size_t begin, end; /* the rows of one event */
+    VEC(struct shown_column) columns;
+    struct buffer raw, cell, fitted;
+};
+
+static struct span printable_cell(struct sheet *sheet, size_t row, size_t column)
+{
+    sheet->raw.size = sheet->cell.size = 0;
+    put_cell_for_people(&sheet->raw, sheet->table, row, column);
+    put_printable(&sheet->cell, buffer_span(&sheet->raw));
+    return buffer_span(&sheet->cell);
+}
+
+static struct span printable_title(struct sheet *sheet, const struct column_spec *spec)
+{
+    sheet->cell.size = 0;
+    put_printable(&sheet->cell, span_of(spec->title));
+    return buffer_span(&sheet->cell);
+}
+
+/* A column with nothing in it is left out. */
+static void measure_columns(struct sheet *sheet)
+{
+    sheet->columns.count = 0;
+    for (size_t i = 0; i < sheet->table->columns.count; i++) {
+        const struct column_spec *spec = &sheet->table->columns.items[i].spec;
+        size_t width = 0;
+        for (size_t row = sheet->begin; spec->title && row < sheet->end; row++) {
+            size_t own = text_width(printable_cell(sheet, row, i));
+            width = MAX(width, own);
+        }
+        size_t title = width ? text_width(printable_title(sheet, spec)) : 0;
+        if (width)
+            vec_push(&sheet->columns, (struct shown_column){i, spec, MAX(width, title)});
+    }
+}
+
+/* If no text column is wider than `cap`. */
+static size_t line_width(const struct sheet *sheet, size_t cap)
+{
+    size_t width = 0;
+    vec_each (column, &sheet->columns)
+        width += (width ? GAP : 0) +
+                 (column->spec->type == COLUMN_TEXT ? MIN(column->width, cap) : column->width);
+    return width;
+}
+
+/* The rightmost first. */
+static bool drop_optional_column(struct sheet *sheet)
+{
+    struct shown_column *victim = NULL;
+    vec_each (column, &sheet->columns)
+        if (column->spec->flags & COLUMN_OPTIONAL)
+            victim = column;
+    if (victim)
+        memmove(victim, victim + 1, (size_t)(vec_last(&sheet->columns) - victim) * sizeof *victim);
+    sheet->columns.count -= victim != NULL;
+    return victim;
+}
+
+static void fit_columns(struct sheet *sheet)
+{
+    size_t screen = sheet->style->width, cap = screen ? screen : WIDEST_PADDING;
+    while (screen && line_width(sheet, COMFORTABLE) > screen && drop_optional_column(sheet))
+        continue;
+    while (screen && cap > NARROWEST && line_width(sheet, cap) > screen)
+        cap--;
+    vec_each (column, &sheet->columns)
+        if (column->spec->type == COLUMN_TEXT)
+            column->width = MIN(column->width, cap);
+}
+
+/* As many of the comma-separated parts as fit, and at least one. Removes them from `text`. */
+static struct span take_line(struct span *text, size_t width)
+{
+    size_t size = text->size;
+    if (text_width(*text) > width) {
+        size_t fits = text_prefix_size(*text, width);
+        for (size_t i = 1; i < text->size && (i <= fits || size == text->size); i++)
+            if (text->data[i - 1] == ',' && text->data[i] == ' ')
+                size = i;
+    }
+    struct span line = {text->data, size};
+    size += size < text->size;
+    *text = (struct span){text->data + size, text->size - size};
+    return line;
+}
+
+static void put_aligned(struct sheet *sheet, struct buffer *out, const struct shown_column *column,
+                        struct span text)
+{
+    bool is_text = column->spec->type == COLUMN_TEXT;
+    if (is_text && sheet->style->width && text_width(text) > column->width) {
+        sheet->fitted.size = 0;
+        put_shortened(&sheet->fitted, text, column->width);
+        text = buffer_span(&sheet->fitted);
+    }
+    size_t width = text_width(text), padding = column->width - MIN(width, column->width);
+    put_spaces(out, is_text ? 0 : padding);
+    put_bytes(out, text.data, text.size);
+    put_spaces(out, (is_text ? padding : 0) + GAP);
+}
+
+static void end_line(struct buffer *out, const char *reset)
+{
+    while (out->size && out->data[out->size - 1] == ' ')
+        out->size--;
+    put_text(out, reset);
+    put_char(out, '\n');
+}
+
+static void put_row(struct sheet *sheet, struct buffer *out, size_t row)
+{
+    size_t indent = 0;
+    vec_each (column, &sheet->columns) {
+        struct span text = printable_cell(sheet, row, column->index);
+        bool wraps = (column->spec->flags & COLUMN_WRAPS) && sheet->style->width && text.size;
+        put_aligned(sheet, out, column, wraps ? take_line(&text, column->width) : text);
+        while (wraps && text.size) {
+            end_line(out, "");
+            put_spaces(out, indent);
+            put_aligned(sheet, out, column, take_line(&text, column->width));
+        }
+        indent += column->width + GAP;
+    }
+    end_line(out, "");
+}
+
+static void put_heading(struct sheet *sheet, struct buffer *out, const struct table_event *event)
+{
+    bool colour = sheet->style->colour;
+    put_text(out, colour ? "\033[1m" : "");
+    put_printable(out, span_of(sheet->table->title));
+    put_text(out, colour ? "\033[0m (" : " (");
+    put_printable(out, span_of(event->name));
+    if (event->rows > sheet->end - sheet->begin) {
+        put_format(out, ", top %zu of ", sheet->end - sheet->begin);
+        put_grouped(out, event->rows);
+    }
+    put_text(out, colour ? ")\n\033[36m" : ")\n");
+    vec_each (column, &sheet->columns)
+        put_aligned(sheet, out, column, printable_title(sheet, column->spec));
+    end_line(out, colour ? "\033[0m" : "");
+}
+
+void render_text(const struct table *table, u32 only, const struct text_style *style,
+                 struct output *output)
+{
+    struct buffer *out = &output->buffer;
+    struct sheet sheet = {table, style};
+    for (bool first = true; sheet.end < table->rows.count;) {
+        u32 event = table->rows.items[sheet.end];
+        for (sheet.begin = sheet.end;
+             sheet.end < table->rows.count && table->rows.items[sheet.end] == event;)
+            sheet.end++;
+        if (only != ALL_EVENTS && event != only)
+            continue;
+        put_text(out, first ? "" : "\n");
+        first = false;
+        measure_columns(&sheet);
+        fit_columns(&sheet);
+        put_heading(&sheet, out, &table->events.items[event]);
+        for (size_t row = sheet.begin; row < sheet.end && output_pace(output); row++)
+            put_row(&sheet, out, row);
+    }
+    if (table->remark)
+        put_wrapped(out, span_of(table->remark), 0, 0, style->width);
+    vec_free(&sheet.columns);
+    buffer_free(&sheet.raw);
+    buffer_free(&sheet.cell);
+    buffer_free(&sheet.fitted);
+}
