@@ -159,7 +159,7 @@ def pt_recording(data: bytes | bytearray | None, config: int, *, per_cpu: bool =
                  snapshots: bool = False, address_filter: str = "") -> Recording:
     """A recording of the thread "demo". If `data` is None, the caller adds the AUXTRACE records."""
     recording = Recording()
-    recording.time = TIME_ZERO - 10**6
+    recording.time = TIME_ZERO
     fields = Sample.IP | Sample.TID | Sample.IDENTIFIER
     if config & TSC:
         fields |= Sample.TIME
