@@ -152,7 +152,7 @@ static void jump(struct flow *flow, u64 ip)
         walk->width = walk->next_width;
         block_cache_select(flow->cache, walk->width);
     }
-    if (stacker_is_stale(&flow->stacker))
+    if (!walk->block || stacker_is_stale(&flow->stacker))
         restamp(flow);
     walk->enabled = walk->has_run = true;
     enter(flow, block_at(flow->cache, ip));

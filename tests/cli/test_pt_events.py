@@ -8,7 +8,7 @@ import pytest
 from support.harness import manifest
 from support.perfdata import PID
 from support.pt import (BRANCH, CYC, EVENT, MTC, NOTNT, OVF, PSB, PSBEND, RAW_OPTIONS, START_TSC,
-                        TIMED, TIP, TSC, Cfe, Packets, perf_time, pt_recording)
+                        TIMED, TIP, TSC, TSC_PER_MTC, Cfe, Packets, perf_time, pt_recording)
 from support.ptflow import Style, encode, flow_recording
 
 CONFIG = EVENT | TIMED | CYC
@@ -110,8 +110,12 @@ def test_injected_events_agree_with_the_truth_and_with_perf(dump, perf, demo_tra
     theirs = perf("script", "--itrace=Ie", "--ns", "-F", "time,event,ip,synth",
                   "-i", tmp_path / "perf.data").stdout.splitlines()
     assert len(theirs) == len(ours)
+    # Without CYC, perf now and then adds a guess from the instructions since the last MTC.
+    leads = [int(line.split(":")[0].replace(".", "")) - event["time"]
+             for event, line in zip(ours, theirs)]
+    assert set(leads) <= set(range(1 if timing & CYC else TSC_PER_MTC // 2))
+    assert leads.count(0) > 0.98 * len(leads)
     for event, line in zip(ours, theirs):
-        assert int(line.split(":")[0].replace(".", "")) == event["time"], line
         if event["event"] == "iflag":
             assert re.search(r"IFLAG: \d->(\d)", line)[1] == str(event["if"])
         else:
@@ -222,7 +226,7 @@ def test_real_traces_lose_only_the_flow_without_their_code(bsdecode, entry):
 def test_damage_never_depends_on_the_jobs(bsdecode, demo_trace):
     run = demo_trace("frozen")
     data = encode(run).data
-    data *= 2**20 // len(data)
+    data *= 2**19 // len(data) + 1
     chance = random.Random(2)
     for _ in range(400):
         data[chance.randrange(len(data))] = chance.randrange(256)

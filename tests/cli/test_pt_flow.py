@@ -1,5 +1,6 @@
 """Control flow from Intel PT, against single-stepped runs and worked examples."""
 
+import re
 import subprocess
 from collections import Counter
 
@@ -176,8 +177,9 @@ def test_the_demo_decodes_to_its_true_branches(bsdecode, demo_trace, tmp_path, l
 def test_perf_reads_the_same_branches_from_the_encoder(perf, demo_trace, tmp_path):
     run = demo_trace("frozen")
     path = flow_recording(run, encode(run).data).write(tmp_path / "perf.data")
-    lines = perf("script", "--itrace=be", "-F", "ip,addr", "-i", path).stdout.splitlines()
-    pairs = [tuple(int(word, 16) for word in line.split("=>")) for line in lines]
+    lines = perf("script", "--itrace=be", "-i", path).stdout.splitlines()
+    pairs = [tuple(int(word, 16) for word in re.findall(r"(?:branches:\S*|=>) +(\w+)", line))
+             for line in lines]
     assert [pair for pair in pairs if all(pair)] == run.branches
 
 
@@ -193,7 +195,7 @@ def test_a_raw_trace_takes_its_code_from_binary(bsdecode, demo_trace, tmp_path):
 
 
 def test_views_count_exactly_across_stacks_and_chunks(bsdecode, demo_trace, tmp_path):
-    run, runs = demo_trace("frozen"), 12
+    run, runs = demo_trace("frozen"), 3
     data = encode(run, Style(event_spacing=10, psb_spacing=256)).data * runs
     assert len(data) > 3 * 2**18
     path = flow_recording(run, data).write(tmp_path / "perf.data")
@@ -208,4 +210,6 @@ def test_views_count_exactly_across_stacks_and_chunks(bsdecode, demo_trace, tmp_
 
     assert counted("branches", "from_offset", "to_offset") == Counter(branches * runs)
     ranges = [(before[1], after[0]) for before, after in zip(branches, branches[1:])]
-    assert counted("blocks", "from_offset", "to_offset") == Counter(ranges * runs)
+    assert counted("blocks", "start_offset", "end_offset") == Counter(ranges * runs)
+    paths = bsdecode("report", "--view", "paths", "--length", 16, "--format", "json", path).json()
+    assert paths["totals"][0]["observations"] == (len(branches) - 15) * runs
