@@ -51,6 +51,16 @@ static void note_names(struct notes *notes, const struct note_kind *kind, struct
     vec_free(&names->list);
 }
 
+static bool has_mapped_kernel(const struct catalog *catalog, bool is_guest)
+{
+    for (u32 number = FIRST_NAMED_MODULE; number < catalog->modules.count; number++) {
+        const struct module *module = catalog_module(catalog, number);
+        if (module->kind == MODULE_KIND_KERNEL && module->is_guest == is_guest)
+            return true;
+    }
+    return false;
+}
+
 /* NULL if no file could give it symbols. */
 static const char *name_to_supply(const struct symbols *symbols, const struct loaded_module *loaded)
 {
@@ -59,9 +69,14 @@ static const char *name_to_supply(const struct symbols *symbols, const struct lo
         [MODULE_BARE_KERNEL] = "the kernel",
         [MODULE_BARE_GUEST_KERNEL] = "the guest's kernel",
     };
-    for (u32 number = 0; number < FIRST_NAMED_MODULE; number++)
-        if (loaded == symbols_module_if_asked(symbols, number))
-            return bare[number];
+    for (u32 number = 0; number < FIRST_NAMED_MODULE; number++) {
+        if (loaded != symbols_module_if_asked(symbols, number))
+            continue;
+        /* What lies outside a kernel's mappings is mostly the debris of broken call chains. */
+        bool is_stray = module_is_kernel(&loaded->module) &&
+                        has_mapped_kernel(symbols->catalog, loaded->module.is_guest);
+        return is_stray ? NULL : bare[number];
+    }
     return loaded->module.kind == MODULE_KIND_NONE ? NULL : loaded->module.path;
 }
 
