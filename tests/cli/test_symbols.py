@@ -257,7 +257,7 @@ def test_a_guest_has_its_own_kallsyms(names, tmp_path):
 def test_a_stray_address_does_not_make_the_kernel_missing(names):
     found, warnings = names(kernel_mapping("next_random"), [KERNEL, 2**63], "--vmlinux", DEMO,
                             mode=Mode.KERNEL)
-    assert found == ["next_random", None] and "without symbols" not in warnings
+    assert found == ["next_random", None] and "the kernel" not in warnings
 
 
 def test_vmlinux_is_relocated(look_up):
