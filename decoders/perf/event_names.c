@@ -36,6 +36,15 @@ static void put_modifiers(struct buffer *out, const struct perf_event *event)
         put_format(out, ":%s", buffer_text(&letters));
 }
 
+static bool named_by_a_decoder(struct buffer *out, const struct perf_data *perf,
+                               const struct perf_event *event)
+{
+    for (const struct decoder *const *each = perf->decoders; *each; each++)
+        if ((*each)->name_event && (*each)->name_event(&event->pmu, out))
+            return true;
+    return false;
+}
+
 void put_event_name(struct buffer *out, const struct perf_data *perf,
                     const struct perf_event *event)
 {
@@ -46,6 +55,8 @@ void put_event_name(struct buffer *out, const struct perf_data *perf,
         type >= TYPE_TRACEPOINT ? hashmap_get(&perf->names_by_config, &config) : NULL;
     if (event->name || listed) {
         put_text(out, event->name ? event->name : (const char *)(uintptr_t)*listed);
+    } else if (named_by_a_decoder(out, perf, event)) {
+        return;
     } else if (type == TYPE_HARDWARE && (u32)config < ARRAY_SIZE(hardware_events)) {
         if (config >> 32 && event->pmu.pmu)
             put_format(out, "%s/%s/", event->pmu.pmu, hardware_events[(u32)config]);

@@ -212,6 +212,7 @@ static bool open_perf(struct recording *recording, const struct open_request *re
     perf->source =
         (struct source){.decode = decode_chunk, .first_moment = first_moment, .close = close_perf};
     perf->recording = recording;
+    perf->decoders = request->decoders;
     perf->mapped = catalog_new();
     hashmap_init(&perf->event_by_id, 1, 1);
     hashmap_init(&perf->deferred_chains, 2, 2);

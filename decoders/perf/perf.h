@@ -64,6 +64,7 @@ struct losses {
 struct perf_data {
     struct source source;
     struct recording *recording;
+    const struct decoder *const *decoders;
     bool big_endian;
     bool is_pipe;
     bool is_directory;

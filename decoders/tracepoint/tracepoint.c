@@ -57,6 +57,17 @@ static void release(struct claim *claim)
     free(self);
 }
 
+static bool name_event(const struct pmu_event *event, struct buffer *name)
+{
+    struct format_file file;
+    if (event->type != PERF_TYPE_TRACEPOINT ||
+        find_format_file(event->tracing_data, event->config, &file) != FORMAT_FOUND)
+        return false;
+    put_format(name, "%.*s:%.*s", (int)file.system.size, file.system.data, (int)file.name.size,
+               file.name.data);
+    return true;
+}
+
 static bool claim_event(struct recording *recording, const struct open_request *request,
                         const struct pmu_event *event, struct span first_raw, struct claim **claim,
                         UNUSED struct error *error)
@@ -96,5 +107,6 @@ const struct decoder tracepoint_decoder = {
     .name = "tracepoint",
     .summary = "tracepoints in a perf.data",
     .options = options,
+    .name_event = name_event,
     .claim = claim_event,
 };
