@@ -42,7 +42,14 @@ static u16 machine_named(const char *name)
 static void read_command_line(struct perf_data *perf, struct cursor *cursor)
 {
     AUTO_BUFFER line = {0};
-    for (u32 left = cursor_u32(cursor); left && !cursor->overrun; left--) {
+    struct cursor start = *cursor;
+    u32 left = cursor_u32(cursor);
+    /* hiperf writes one string, where perf writes a count of them. */
+    if (left && left == cursor->left) {
+        *cursor = start;
+        left = 1;
+    }
+    for (; left && !cursor->overrun; left--) {
         if (line.size)
             put_char(&line, ' ');
         put_text(&line, read_string(perf, cursor));
