@@ -29,7 +29,7 @@ static const struct note_kind sign_bits = {
     "kernel branches marked as aborts, which is also how they look when TSX is off",
     "in that case add tsx=0 to --lbr-layout"};
 static const struct note_kind implausible = {"lbr_implausible", SEVERITY_WARNING,
-                                             "branches with an address that no x86 processor has",
+                                             "branches with an address that the processor cannot have",
                                              "check the format in --lbr-layout"};
 
 struct slot {
@@ -158,9 +158,11 @@ static void read_control(struct reader *reader, const struct reading *reading)
     }
 }
 
-static bool is_canonical(u64 address)
+/* Five-level paging came with Ice Lake. */
+static bool is_canonical(const struct lbr_layout *layout, u64 address)
 {
-    return address == sign_extend(address, 57);
+    bool may_be_wide = layout->format == LBR_INFO_TSX || !lbr_is_ring(layout);
+    return address == sign_extend(address, may_be_wide ? 57 : 48);
 }
 
 static void lose_order(struct branch_stack *stack)
@@ -177,7 +179,7 @@ static void add_entry(struct reader *reader, const struct slot *slot)
     branch.flags &= result->stack.known_flags;
     if (lbr_has_info(layout) && !slot->has[LBR_INFO_REGISTER])
         remark(reader, &no_info);
-    if (!is_canonical(branch.from) || !is_canonical(branch.to))
+    if (!is_canonical(layout, branch.from) || !is_canonical(layout, branch.to))
         remark(reader, &implausible);
     if (layout->format == LBR_FLAGS_TSX && branch.from >> 63 &&
         (branch.flags & TRANSACTION_FLAGS) == TRANSACTION_FLAGS) {
