@@ -1,0 +1,1 @@
+# The script and the style of HTML reports become part of the program.
