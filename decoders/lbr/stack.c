@@ -28,9 +28,9 @@ static const struct note_kind sign_bits = {
     "lbr_tsx_sign_bits", SEVERITY_WARNING,
     "kernel branches marked as aborts, which is also how they look when TSX is off",
     "in that case add tsx=0 to --lbr-layout"};
-static const struct note_kind implausible = {"lbr_implausible", SEVERITY_WARNING,
-                                             "branches with an address that the processor cannot have",
-                                             "check the format in --lbr-layout"};
+static const struct note_kind implausible = {
+    "lbr_implausible", SEVERITY_WARNING, "branches with an address that the processor cannot have",
+    "check the format in --lbr-layout"};
 
 struct slot {
     u64 values[LBR_REGISTER_COUNT];

@@ -46,11 +46,12 @@ struct state {
     u64 *key;
     struct pool texts;
     struct hashmap names; /* of all fields, pooled; kept up only while a wanted one is unseen */
+    u64 passed_over;      /* samples with none of the wanted fields */
     size_t first_field_column;
 
     /* The sample in hand. */
     struct field_sink sink;
-    bool collects_names;
+    bool collects_names, has_wanted;
     unsigned depth;
     const char *list_name; /* of a wanted list that is being read */
     struct buffer text;
@@ -74,6 +75,7 @@ static void set_value(struct state *state, const char *name, enum value_kind kin
     for (size_t i = 0; i < state->wanted.count; i++) {
         if (!strcmp(state->wanted.items[i].name, name)) {
             state->wanted.items[i].kinds |= kind;
+            state->has_wanted = true;
             value_words(state, state->key, i)[0] = kind;
             value_words(state, state->key, i)[1] = value;
         }
@@ -174,21 +176,29 @@ static void count(struct state *state, u64 weight, u64 samples)
     counters[SAMPLES] += samples;
 }
 
+/* Into the key. False if the sample has none of the wanted fields. */
+static bool read_fields(struct state *state, const struct sample *sample)
+{
+    memset(value_words(state, state->key, 0), 0, 2 * state->wanted.count * sizeof(u64));
+    state->collects_names = state->has_wanted = false;
+    vec_each (field, &state->wanted)
+        state->collects_names |= !field->kinds;
+    if (sample->has & HAS_PAYLOAD)
+        sample->payload.describe(sample->payload.data, &state->sink);
+    return state->has_wanted;
+}
+
 static void add(void *context, struct scan_worker *worker, const struct sample *sample)
 {
     struct state *state = context;
+    if (state->wanted.count && !read_fields(state, sample)) {
+        state->passed_over++;
+        return;
+    }
     struct place place = {0};
     if (state->tally.grouper.keys & GROUP_KEYS_OF_CODE)
         place = locate_sample(&worker->locator, sample);
     grouper_key(&state->tally.grouper, worker, sample, place, state->key);
-    if (state->wanted.count) {
-        memset(value_words(state, state->key, 0), 0, 2 * state->wanted.count * sizeof(u64));
-        state->collects_names = false;
-        vec_each (field, &state->wanted)
-            state->collects_names |= !field->kinds;
-        if (sample->has & HAS_PAYLOAD)
-            sample->payload.describe(sample->payload.data, &state->sink);
-    }
     count(state, sample_weight(sample), 1);
 }
 
@@ -214,6 +224,7 @@ static void merge(void *into, void *from)
     }
     hashmap_each (slot, &other->names)
         remember_name(state, text_in(*slot));
+    state->passed_over += other->passed_over;
 }
 
 static void add_row(const struct tally *tally, struct table *table, const u64 *key,
@@ -280,17 +291,25 @@ static void put_field_names(struct buffer *out, const struct state *state)
     vec_free(&names);
 }
 
-static void remark_on_unknown_fields(const struct state *state, struct table *table)
+static void remark_on_missing_fields(const struct state *state, struct table *table)
 {
+    if (!state->tally.counters.count && !state->passed_over)
+        return;
     AUTO_BUFFER remark = {0};
     vec_each (field, &state->wanted)
         if (!field->kinds)
             put_format(&remark, "No tracepoint here has a field '%s'. ", field->name);
-    if (!remark.size || !state->tally.counters.count)
-        return;
-    put_field_names(&remark, state);
-    put_char(&remark, '.');
-    table->remark = table_keep(table, buffer_span(&remark));
+    if (remark.size) {
+        put_field_names(&remark, state);
+        put_text(&remark, state->passed_over ? ". " : ".");
+    }
+    if (state->passed_over) {
+        put_text(&remark, "Samples left out that have none of the fields asked for: ");
+        put_grouped(&remark, state->passed_over);
+        put_char(&remark, '.');
+    }
+    if (remark.size)
+        table->remark = table_keep(table, buffer_span(&remark));
 }
 
 static bool finish(void *context, struct table *table)
@@ -303,7 +322,7 @@ static bool finish(void *context, struct table *table)
     table->observations = SAMPLES_COLUMN;
     table->share = SHARE_COLUMN;
     tally_rows(&state->tally, table, add_row);
-    remark_on_unknown_fields(state, table);
+    remark_on_missing_fields(state, table);
     return true;
 }
 

@@ -184,7 +184,12 @@ def test_view_groups_by_fields_and_keys(report, jobs):
     assert counts(report(data, "--jobs", jobs), "event") == {("sched:wakeup",): 18_000,
                                                              ("irq:entry",): 1}
     assert counts(report(data, "--jobs", jobs, "--by", "task,cpu"), "task", "cpu") == {
-        ("make", 0): 3000, ("make", 1): 3000, ("cc1", 0): 6000, ("cc1", 1): 6000, (None, 0): 1}
+        ("make", 0): 3000, ("make", 1): 3000, ("cc1", 0): 6000, ("cc1", 1): 6000}
+
+
+def test_view_counts_the_samples_that_lack_the_fields(bsdecode):
+    result = bsdecode("report", "--view", "tracepoints", "--by", "irq", "-", stdin=two_events(3))
+    assert "asked for: 3." in result.stdout and "sched:wakeup" not in result.stdout
 
 
 def test_view_field_named_like_a_key(report):
