@@ -30,7 +30,8 @@ def perf_script(path: Path) -> Command:
 
 
 def digest(command: Command) -> str:
-    return hashlib.sha256(subprocess.run(command, capture_output=True, check=True).stdout).hexdigest()
+    output = subprocess.run(command, capture_output=True, check=True).stdout
+    return hashlib.sha256(output).hexdigest()
 
 
 def main() -> None:

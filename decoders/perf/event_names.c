@@ -36,6 +36,18 @@ static void put_modifiers(struct buffer *out, const struct perf_event *event)
         put_format(out, ":%s", buffer_text(&letters));
 }
 
+/* The oldest list of names goes by config alone, which events of different types can share. */
+static const char *listed_name(const struct perf_data *perf, const struct perf_event *event)
+{
+    const u64 *name = hashmap_get(&perf->names_by_config, &event->pmu.config);
+    if (!name)
+        return NULL;
+    vec_each (other, &perf->events)
+        if (other->pmu.config == event->pmu.config && other->pmu.type != event->pmu.type)
+            return NULL;
+    return (const char *)(uintptr_t)*name;
+}
+
 static bool named_by_a_decoder(struct buffer *out, const struct perf_data *perf,
                                const struct perf_event *event)
 {
@@ -50,11 +62,9 @@ void put_event_name(struct buffer *out, const struct perf_data *perf,
 {
     u32 type = event->pmu.type;
     u64 config = event->pmu.config;
-    /* The oldest list of names goes by config alone, which cannot tell the generic types apart. */
-    const u64 *listed =
-        type >= TYPE_TRACEPOINT ? hashmap_get(&perf->names_by_config, &config) : NULL;
-    if (event->name || listed) {
-        put_text(out, event->name ? event->name : (const char *)(uintptr_t)*listed);
+    const char *name = event->name ? event->name : listed_name(perf, event);
+    if (name) {
+        put_text(out, name);
     } else if (named_by_a_decoder(out, perf, event)) {
         return;
     } else if (type == TYPE_HARDWARE && (u32)config < ARRAY_SIZE(hardware_events)) {

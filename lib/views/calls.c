@@ -6,10 +6,11 @@
 #include "views/branch_keys.h"
 #include "views/ranges.h"
 
-/* Of each distinct branch. RETURNED and RECURRED are evidence about one whose type is unknown. */
+/* Of each distinct branch. The middle three are evidence about one whose type is unknown. */
 enum counter {
     COUNT,
     RETURNED,
+    RETURNED_AS_DIRECT,
     RECURRED,
     TRAITS,
     COUNTERS
@@ -34,10 +35,12 @@ enum {
     TO_COLUMNS = FROM_COLUMNS + PLACE_COLUMNS,
 };
 
-/* The most entries that are searched for a return, and the longest call instruction. */
+/* The most entries that are searched for a return, and the lengths of x86's calls. */
 enum {
     RETURN_WINDOW = 64,
-    LONGEST_CALL = 7
+    DIRECT_CALL = 5,
+    LONGEST_CALL = 7,
+    SHORT_JUMP_REACH = 130
 };
 
 #define KEY_INDIRECT ((u64)MAX_EVENTS)
@@ -64,7 +67,10 @@ static void *create(const struct view_setup *setup)
     return state;
 }
 
-/* A call is followed by a return to just behind it. A loop's jump is followed by itself. */
+/*
+ * A call is followed by a return to just behind it, and a loop's jump by itself. A conditional jump
+ * to cold code comes back too, but it has only one target, and is either short or not five bytes.
+ */
 static void weigh_evidence(const struct branch_stack *stack, u32 index, u64 *counters)
 {
     const struct branch *branch = &stack->entries[index];
@@ -72,7 +78,11 @@ static void weigh_evidence(const struct branch_stack *stack, u32 index, u64 *cou
         const struct branch *next = &stack->entries[later];
         bool returns = next->to - branch->from - 1 < LONGEST_CALL;
         if (returns || next->from == branch->from) {
-            counters[returns && next->from >= branch->to ? RETURNED : RECURRED]++;
+            returns &= next->from >= branch->to;
+            counters[returns ? RETURNED : RECURRED]++;
+            bool is_near = branch->to - branch->from + SHORT_JUMP_REACH < 2 * (u64)SHORT_JUMP_REACH;
+            counters[RETURNED_AS_DIRECT] +=
+                returns && next->to - branch->from == DIRECT_CALL && !is_near;
             return;
         }
     }
@@ -162,8 +172,8 @@ static enum branch_type infer_type(struct symbols *symbols, const u64 *key, bool
     const u64 *counters = key + BRANCH_KEY_WORDS;
     struct place to = pair_second(key);
     const struct symbol *callee = symbols_function(symbols, to);
-    bool is_call =
-        callee ? callee->start == to.offset : counters[RETURNED] > 4 * counters[RECURRED];
+    u64 returns = counters[has_many_targets ? RETURNED : RETURNED_AS_DIRECT];
+    bool is_call = callee ? callee->start == to.offset : returns > 4 * counters[RECURRED];
     if (is_call)
         return has_many_targets ? BRANCH_INDIRECT_CALL : BRANCH_CALL;
     /* A recursive function's returns stay inside too; LEAVES_FUNCTION rules those out. */
