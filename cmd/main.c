@@ -89,12 +89,18 @@ static enum status dispatch(int count, char **words)
     bool wants_help = !strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help");
     if (wants_help && count == 2)
         return print_overview(STDOUT_FILENO);
-    const struct command *command = find_command(words[1 + wants_help]);
+    const char *name = words[1 + wants_help];
+    bool as_perf = !strcmp(path_basename(words[0]), "perf");
+    if (as_perf && strcmp(name, "script") != 0 && strcmp(name, "buildid-list") != 0) {
+        print_message("%s is bsdecode, which stands in for perf script and perf buildid-list "
+                      "only; run the real perf for '%s'",
+                      words[0], name);
+        return STATUS_USAGE;
+    }
+    const struct command *command = find_command(name);
     if (!command)
         return STATUS_USAGE;
-    return wants_help
-               ? print_help(command)
-               : run(command, count - 2, words + 2, !strcmp(path_basename(words[0]), "perf"));
+    return wants_help ? print_help(command) : run(command, count - 2, words + 2, as_perf);
 }
 
 int main(int count, char **words)

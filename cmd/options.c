@@ -92,7 +92,8 @@ static bool refuse_option(struct parser *parser, struct span word)
 {
     VEC(const char *) names = {0};
     vec_each (option, &parser->known.list)
-        vec_push(&names, xasprintf("--%s", option->spec.name));
+        if (option->spec.help)
+            vec_push(&names, xasprintf("--%s", option->spec.name));
     explain_unknown_word(parser->error, "option", word, names.items, names.count);
     vec_each (name, &names)
         free((char *)(uintptr_t)*name);
@@ -105,6 +106,10 @@ static bool take_option(struct parser *parser, const struct option_spec *option,
                         const char *attached)
 {
     const char *value = attached;
+    if (!option->help)
+        return fail_usage(parser->error, "perf's option %s--%s is not supported",
+                          option->letter ? (char[]){'-', option->letter, '/', 0} : "",
+                          option->name);
     if (!option->argument && attached)
         return fail_usage(parser->error, "--%s takes no value", option->name);
     if (option->argument && !attached) {
@@ -141,7 +146,8 @@ static bool parse_short(struct parser *parser, const char *word)
             return fail_usage(parser->error, "unknown option '%s'", word);
         if (option->argument)
             return take_option(parser, option, letter[1] ? letter + 1 : NULL);
-        take_option(parser, option, NULL);
+        if (!take_option(parser, option, NULL))
+            return false;
     }
     return true;
 }
@@ -191,6 +197,8 @@ void put_help(struct buffer *out, const struct command *command)
     const char *group = "";
     vec_each (option, &known.list) {
         const struct option_spec *spec = &option->spec;
+        if (!spec->help)
+            continue;
         if (strcmp(group, option->group) != 0)
             put_format(out, "\n%s:\n", group = option->group);
         AUTO_BUFFER term = {0};

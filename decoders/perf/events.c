@@ -235,6 +235,7 @@ bool finish_events(struct perf_data *perf, struct error *error)
         if (!recording_add_event(recording, buffer_text(&name), buffer_text(&settings),
                                  &event->pmu.event, error))
             return false;
+        vec_last(&recording->events)->pmu = &event->pmu;
         if (event->readable_fields != event->pmu.sample_type)
             note_detail(&recording->notes, &unknown_fields, 1, NO_OFFSET,
                         "sample_type %#" PRIx64 ", read_format %#" PRIx64, event->pmu.sample_type,

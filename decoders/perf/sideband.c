@@ -177,6 +177,9 @@ bool parse_sideband(const struct perf_data *perf, const struct record *record, s
         parse_change(perf, &out->record, layout->kind, &out->change);
         out->sample.change = &out->change;
         /* The trailer names whoever was running, which for the tool's own records is nobody. */
+        bool has_trailer = out->sample.has & HAS_TID;
+        out->change.running_pid = has_trailer ? out->sample.pid : out->change.pid;
+        out->change.running_tid = has_trailer ? out->sample.tid : out->change.tid;
         out->sample.pid = out->change.pid;
         out->sample.tid = out->change.tid;
         out->sample.has |= HAS_PID | HAS_TID;

@@ -11,8 +11,8 @@
 struct option_spec {
     const char *name;     /* without the dashes */
     const char *argument; /* what --help calls the value; NULL for a flag */
-    const char *help;
-    char letter; /* the short form, if any */
+    const char *help;     /* NULL for an option of perf's that we lack: it is refused by name */
+    char letter;          /* the short form, if any */
 };
 
 struct setting {

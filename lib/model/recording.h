@@ -54,7 +54,8 @@ struct fact {
 
 struct recorded_event {
     u32 event;
-    char *settings; /* how it was sampled, in words; may be NULL */
+    char *settings;              /* how it was sampled, in words; may be NULL */
+    const struct pmu_event *pmu; /* NULL unless the input is a perf.data */
 };
 
 struct identified_file {

@@ -100,7 +100,8 @@ struct edge {
 struct task_change {
     i32 pid, tid;
     i32 parent_pid, parent_tid;
-    struct span name;  /* the path or the command */
+    i32 running_pid, running_tid; /* who made the change, such as the parent of a fork */
+    struct span name;             /* the path or the command */
     bool is_exec;      /* a new command, or a process that does not inherit its parent's mappings */
     bool is_data;      /* a mapping that is not executable */
     bool has_identity; /* the rest was recorded: an inode or a build id, and the protection */
