@@ -159,8 +159,9 @@ static void decode_access(struct ibs_record *record)
     memory->has_latency = ibs_get(record, F_miss_latency, &memory->latency);
     if (record->traits & VALID_LINEAR) {
         memory->tlb_miss = ibs_answer(record, F_l1_tlb_miss);
-        memory->tlb_walk =
-            memory->tlb_miss == ANSWER_YES ? ibs_answer(record, F_l2_tlb_miss) : memory->tlb_miss;
+        memory->tlb_walk = ibs_answer(record, F_l2_tlb_miss);
+        if (memory->tlb_walk && memory->tlb_miss == ANSWER_NO)
+            memory->tlb_walk = ANSWER_NO;
     }
 }
 

@@ -22,6 +22,19 @@ static const struct column_spec latency_columns[LATENCY_COLUMNS] = {
     {"latency_histogram", NULL, COLUMN_HISTOGRAM, COLUMN_NO_DATA},
 };
 
+enum {
+    BATCH = 32,
+    WORDS_IN_CACHE_LINE = 8
+};
+
+/* A group is several cache lines in a large table, so samples wait until their misses overlap. */
+struct access_tally {
+    struct tally tally;
+    size_t waiting;
+    struct access_marks marks[BATCH];
+    u64 keys[BATCH][MAX_GROUP_WORDS];
+};
+
 static struct histogram *latencies_of(const u64 *counters)
 {
     return (struct histogram *)(uintptr_t)counters[ACCESS_LATENCIES];
@@ -41,21 +54,77 @@ static void free_latencies(const u64 *counters)
     free(latencies_of(counters));
 }
 
-void count_latency(u64 *counters, u64 cycles)
+void *access_tally_new(const struct view_setup *setup, unsigned counter_count)
 {
-    histogram_add(make_latencies(counters), cycles);
+    struct access_tally *state = NEW(struct access_tally);
+    tally_init(&state->tally, setup, grouping_words(&setup->grouping), counter_count);
+    return state;
 }
 
-void combine_accesses(u64 *into, u64 *from, size_t count)
+/* Histograms are two more pointers away, which are fetched a step at a time in the same way. */
+static void add_latencies(struct histogram *const *histograms, const u64 *latencies, size_t count)
 {
-    if (latencies_of(into) && latencies_of(from)) {
-        histogram_merge(latencies_of(into), latencies_of(from));
-        free_latencies(from);
-        from[ACCESS_LATENCIES] = 0;
-    }
-    /* At most one of the two pointers is left, so adding moves it. */
     for (size_t i = 0; i < count; i++)
-        into[i] += from[i];
+        __builtin_prefetch(histograms[i]->buckets.items);
+    for (size_t i = 0; i < count; i++)
+        histogram_add(histograms[i], latencies[i]);
+}
+
+const struct tally *access_tally_settle(void *state)
+{
+    struct access_tally *batch = state;
+    struct hashmap *map = &batch->tally.counters;
+    size_t homes[BATCH], timed = 0, count = batch->waiting;
+    struct histogram *histograms[BATCH];
+    u64 latencies[BATCH];
+    hashmap_reserve(map, count);
+    for (size_t i = 0; i < count; i++) {
+        homes[i] = hashmap_home(map, batch->keys[i], map->key_words, map->slot_words);
+        for (size_t word = WORDS_IN_CACHE_LINE; word < map->slot_words; word += WORDS_IN_CACHE_LINE)
+            __builtin_prefetch(map->slots + homes[i] * map->slot_words + word);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct access_marks *marks = &batch->marks[i];
+        u64 *counters =
+            hashmap_put_at(map, homes[i], batch->keys[i], map->key_words, map->slot_words);
+        counters[ACCESS_SAMPLES]++;
+        for (size_t mark = 0; mark < MAX_MARKS; mark++)
+            counters[marks->counters[mark]] += marks->counters[mark] != 0;
+        if (marks->has_latency) {
+            histograms[timed] = make_latencies(counters);
+            __builtin_prefetch(&histograms[timed]->buckets);
+            latencies[timed++] = marks->latency;
+        }
+    }
+    add_latencies(histograms, latencies, timed);
+    batch->waiting = 0;
+    return &batch->tally;
+}
+
+void access_tally_add(void *state, struct scan_worker *worker, const struct sample *sample,
+                      struct access_marks marks)
+{
+    struct access_tally *batch = state;
+    struct grouper *grouper = &batch->tally.grouper;
+    struct place place = {0};
+    if (grouper->keys & GROUP_KEYS_OF_CODE)
+        place = locate_sample(&worker->locator, sample);
+    grouper_key(grouper, worker, sample, place, batch->keys[batch->waiting]);
+    batch->marks[batch->waiting++] = marks;
+    if (batch->waiting == BATCH)
+        access_tally_settle(batch);
+}
+
+void access_tally_merge(void *into, void *from)
+{
+    struct hashmap *map = &((struct tally *)into)->counters;
+    hashmap_each (slot, &access_tally_settle(from)->counters) {
+        u64 *counters = hashmap_put(map, slot), *other = slot + map->key_words;
+        if (latencies_of(other))
+            histogram_merge(make_latencies(counters), latencies_of(other));
+        for (size_t i = 0; i < map->slot_words - map->key_words; i++)
+            counters[i] += i == ACCESS_LATENCIES ? 0 : other[i];
+    }
 }
 
 void access_tally_destroy(void *state)

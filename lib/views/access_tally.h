@@ -24,11 +24,26 @@ enum {
     LATENCY_COLUMNS = 8
 };
 
-void count_latency(u64 *counters, u64 cycles);
+enum {
+    MAX_MARKS = 7
+};
 
-/* For hashmap_merge, on `count` counters in all. */
-void combine_accesses(u64 *into, u64 *from, size_t count);
+/* What one sample adds to its group, beside being counted. */
+struct access_marks {
+    u8 counters[MAX_MARKS]; /* each gains 1; 0 stands for none */
+    bool has_latency;
+    u64 latency;
+};
+
+/* These serve as a view's create, merge and destroy. The state begins with a tally. */
+void *access_tally_new(const struct view_setup *setup, unsigned counter_count);
+void access_tally_merge(void *into, void *from);
 void access_tally_destroy(void *state);
+
+void access_tally_add(void *state, struct scan_worker *worker, const struct sample *sample,
+                      struct access_marks marks);
+/* The tally, with all that has been added. */
+const struct tally *access_tally_settle(void *state);
 
 void set_rate(struct table *table, size_t row, size_t first, const u64 *answers);
 

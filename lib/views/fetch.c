@@ -50,7 +50,7 @@ static size_t answers_to(size_t question)
 
 static void *create(const struct view_setup *setup)
 {
-    return tally_new(setup, grouping_words(&setup->grouping), COUNTERS);
+    return access_tally_new(setup, COUNTERS);
 }
 
 static void add(void *state, struct scan_worker *worker, const struct sample *sample)
@@ -60,21 +60,10 @@ static void add(void *state, struct scan_worker *worker, const struct sample *sa
         fetch->completed, fetch->cache_miss, fetch->op_cache_miss, fetch->l2_miss,
         fetch->l3_miss,   fetch->tlb_miss,   fetch->tlb_walk,
     };
-    u64 *counters = tally_group(state, worker, sample);
-    counters[ACCESS_SAMPLES]++;
+    struct access_marks marks = {.has_latency = true, .latency = fetch->latency};
     for (size_t question = 0; question < QUESTIONS; question++)
-        counters[answers_to(question) + answers[question]]++;
-    count_latency(counters, fetch->latency);
-}
-
-static void combine(u64 *into, u64 *from)
-{
-    combine_accesses(into, from, COUNTERS);
-}
-
-static void merge(void *into, void *from)
-{
-    hashmap_merge(&((struct tally *)into)->counters, &((struct tally *)from)->counters, combine);
+        marks.counters[question] = (u8)(answers_to(question) + answers[question]);
+    access_tally_add(state, worker, sample, marks);
 }
 
 static void add_row(const struct tally *tally, struct table *table, const u64 *key,
@@ -91,7 +80,7 @@ static void add_row(const struct tally *tally, struct table *table, const u64 *k
 
 static bool finish(void *state, struct table *table)
 {
-    const struct tally *tally = state;
+    const struct tally *tally = access_tally_settle(state);
     table_add_columns(table, columns, LATENCY_COLUMN);
     add_latency_columns(table);
     add_group_columns(table, &tally->setup->grouping);
@@ -114,7 +103,7 @@ const struct view fetch_view = {
     .default_group = "function",
     .create = create,
     .add = add,
-    .merge = merge,
+    .merge = access_tally_merge,
     .finish = finish,
     .destroy = access_tally_destroy,
 };

@@ -33,9 +33,9 @@ static const struct column_spec columns[LATENCY_COLUMN] = {
     {"l1_misses", NULL, COLUMN_COUNT},
     {"l1_miss_rate", "L1 miss", COLUMN_PERCENT},
     {"tlb_misses", NULL, COLUMN_COUNT},
-    {"tlb_miss_rate", "TLB miss", COLUMN_PERCENT, COLUMN_OPTIONAL},
+    {"tlb_miss_rate", NULL, COLUMN_PERCENT},
     {"tlb_walks", NULL, COLUMN_COUNT},
-    {"tlb_walk_rate", NULL, COLUMN_PERCENT},
+    {"tlb_walk_rate", "TLB walk", COLUMN_PERCENT},
 };
 
 static const char *const level_columns[LEVEL_COUNT] = {
@@ -46,36 +46,19 @@ static const char *const level_columns[LEVEL_COUNT] = {
 
 static void *create(const struct view_setup *setup)
 {
-    return tally_new(setup, grouping_words(&setup->grouping), COUNTERS);
+    return access_tally_new(setup, COUNTERS);
 }
 
 static void add(void *state, struct scan_worker *worker, const struct sample *sample)
 {
     const struct memory_access *access = sample->memory;
-    /* perf gives a data source to every sample of an event, even to one that touched no memory. */
-    if (!access->load && !access->store && !access->level &&
-        !(access->has_latency && access->latency))
-        return;
-    u64 *counters = tally_group(state, worker, sample);
-    counters[ACCESS_SAMPLES]++;
-    counters[LOADS] += access->load;
-    counters[STORES] += access->store;
-    counters[L1_MISS + access->l1_miss]++;
-    counters[TLB_MISS + access->tlb_miss]++;
-    counters[TLB_WALK + access->tlb_walk]++;
-    counters[LEVELS + access->level]++;
-    if (access->has_latency)
-        count_latency(counters, access->latency);
-}
-
-static void combine(u64 *into, u64 *from)
-{
-    combine_accesses(into, from, COUNTERS);
-}
-
-static void merge(void *into, void *from)
-{
-    hashmap_merge(&((struct tally *)into)->counters, &((struct tally *)from)->counters, combine);
+    struct access_marks marks = {{access->load ? LOADS : 0, access->store ? STORES : 0,
+                                  (u8)(L1_MISS + access->l1_miss),
+                                  (u8)(TLB_MISS + access->tlb_miss),
+                                  (u8)(TLB_WALK + access->tlb_walk), (u8)(LEVELS + access->level)},
+                                 access->has_latency,
+                                 access->latency};
+    access_tally_add(state, worker, sample, marks);
 }
 
 /* Text has no room for every level, so it names the one that served the most misses. */
@@ -105,7 +88,10 @@ static void add_row(const struct tally *tally, struct table *table, const u64 *k
         table_set(table, row, STORES_COLUMN, counters[STORES]);
     }
     set_rate(table, row, L1_MISS_COLUMN, &counters[L1_MISS]);
-    set_rate(table, row, TLB_MISS_COLUMN, &counters[TLB_MISS]);
+    /* Intel reports a hit "in L1 or L2", so only its misses answer, and their rate is always 100%.
+     */
+    if (counters[TLB_MISS + ANSWER_UNKNOWN] <= counters[TLB_WALK + ANSWER_UNKNOWN])
+        set_rate(table, row, TLB_MISS_COLUMN, &counters[TLB_MISS]);
     set_rate(table, row, TLB_WALK_COLUMN, &counters[TLB_WALK]);
     set_latencies(table, row, LATENCY_COLUMN, counters);
     set_levels(table, row, &counters[LEVELS], counters[ACCESS_SAMPLES]);
@@ -113,7 +99,7 @@ static void add_row(const struct tally *tally, struct table *table, const u64 *k
 
 static bool finish(void *state, struct table *table)
 {
-    const struct tally *tally = state;
+    const struct tally *tally = access_tally_settle(state);
     bool by_level = tally->setup->grouping.keys & GROUP_KEYS(GROUP_LEVEL);
     table_add_columns(table, columns, LATENCY_COLUMN);
     add_latency_columns(table);
@@ -141,7 +127,7 @@ const struct view memory_view = {
     .default_group = "function",
     .create = create,
     .add = add,
-    .merge = merge,
+    .merge = access_tally_merge,
     .finish = finish,
     .destroy = access_tally_destroy,
 };

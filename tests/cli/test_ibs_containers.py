@@ -22,7 +22,7 @@ def parse(text):
 @pytest.fixture
 def dump(bsdecode):
     def run(data, *options):
-        result = bsdecode("dump", "--format=jsonl", *options, "-", stdin=data)
+        result = bsdecode("dump", "--format=jsonl", "--no-symbols", *options, "-", stdin=data)
         return result.jsonl(), result.stderr
     return run
 
@@ -229,11 +229,11 @@ def test_branch_ops_feed_the_branch_views(rows):
 
 
 EXAMPLES = {
-    "oprofile": lambda: ibs.oprofile(ibs.random_ops(16) + ibs.random_fetches(4), target=True),
+    "oprofile": lambda: ibs.oprofile(ibs.random_ops(16, seed=11) + ibs.random_fetches(4), target=True),
     "xenoprof": domains,
-    "toolkit-op": lambda: ibs.toolkit(ibs.random_ops(16)),
+    "toolkit-op": lambda: ibs.toolkit(ibs.random_ops(16, seed=11)),
     "toolkit-fetch": lambda: ibs.toolkit(ibs.random_fetches(8)),
-    "perf": lambda: ibs.perf_data(ibs.random_ops(16) + ibs.random_fetches(4)).file(),
+    "perf": lambda: ibs.perf_data(ibs.random_ops(16, seed=11) + ibs.random_fetches(4)).file(),
 }
 
 

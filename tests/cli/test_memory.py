@@ -72,6 +72,9 @@ def test_real_recording_agrees_with_perf(rows, perf, corpus):
     assert sum(map(len, expected.values())) == 14
     assert {row["level"]: (row["loads"], row["total_latency"]) for row in found} == {
         level: (len(weights), sum(weights)) for level, weights in expected.items()}
+    # One of L3's four loads missed the last TLB. The others hit "L1 or L2", which is no answer.
+    [l3] = [row for row in found if row["level"] == "L3"]
+    assert (l3["tlb_walk_rate"], l3.get("tlb_miss_rate")) == (25, None)
 
 
 def test_fetch_rates_leave_out_what_never_reached_the_cache(rows):
