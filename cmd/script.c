@@ -1,0 +1,182 @@
+#include "export/script.h"
+
+#include "cmd/messages.h"
+#include "cmd/session.h"
+#include "render/shorten.h"
+
+static const struct option_spec options[] = {
+    {"fields", "[TYPE:]LIST", "the fields to print; +FIELD and -FIELD change the default", 'F'},
+    {"hide-call-graph", NULL, "print a sample's own instruction in place of its call chain", 'G'},
+    {"max-stack", "N", "print at most N frames of a call chain"},
+    {"ns", NULL, "print times to the nanosecond"},
+    {"show-mmap-events", NULL, "also print mappings"},
+    {"show-task-events", NULL, "also print forks, names and exits"},
+    {"show-switch-events", NULL, "also print context switches"},
+    {"show-lost-events", NULL, "also print the records of lost data"},
+    {"comms", "NAME,...", "the same as --comm", 'c'},
+    {"cpu", "LIST", "only these CPUs, such as 0,4-7", 'C'},
+    {"dsos", "FILE,...", "the same as --dso"},
+    {"symbols", "NAME,...", "the same as --symbol", 'S'},
+    {"vmlinux", "FILE", "the kernel's ELF image", 'k'},
+    {"no-itrace", NULL, "do not warn that instruction traces are left out"},
+    {"no-inline", NULL, "always so: inlined functions are not frames"},
+    {"force", NULL, "always so: a file may belong to anybody", 'f'},
+    /* perf has these, and we do not. */
+    {"addr-range"},
+    {"all-cpus", .letter = 'a'},
+    {"call-ret-trace"},
+    {"call-trace"},
+    {"debug-mode", .letter = 'd'},
+    {"deltatime"},
+    {"demangle"},
+    {"demangle-kernel"},
+    {"dlarg"},
+    {"dlfilter"},
+    {"dump-raw-trace", .letter = 'D'},
+    {"dump-unsorted-raw-trace"},
+    {"full-source-path"},
+    {"gen-script", .letter = 'g'},
+    {"graph-function"},
+    {"guest-code"},
+    {"guestkallsyms"},
+    {"guestmodules"},
+    {"guestmount"},
+    {"guestvmlinux"},
+    {"header"},
+    {"header-only"},
+    {"inline"},
+    {"insn-trace"},
+    {"itrace"},
+    {"Latency", .letter = 'L'},
+    {"list", .letter = 'l'},
+    {"list-dlfilters"},
+    {"max-blocks"},
+    {"per-event-dump"},
+    {"reltime"},
+    {"script", .letter = 's'},
+    {"show-bpf-events"},
+    {"show-cgroup-events"},
+    {"show-info", .letter = 'I'},
+    {"show-kernel-path"},
+    {"show-namespace-events"},
+    {"show-on-off-events"},
+    {"show-round-events"},
+    {"show-text-poke-events"},
+    {"stitch-lbr"},
+    {"stop-bt"},
+    {"switch-off"},
+    {"switch-on"},
+    {"verbose", .letter = 'v'},
+    {"xed"},
+    {0},
+};
+
+static const struct note_kind trace_left_out = {
+    "script_trace_left_out", SEVERITY_WARNING,
+    "the instruction trace is not shown, only the samples beside it",
+    "bsdecode dump --flow, report and export decode it"};
+
+/* As in perf, records that are not samples are filtered by their CPU alone. */
+struct filters {
+    struct filter *samples, *records;
+};
+
+static void free_filters(struct filters *filters)
+{
+    filter_free(filters->samples);
+    filter_free(filters->records);
+}
+
+static const char *shared_name(const char *name)
+{
+    static const char *const aliases[][2] = {
+        {"comms", "comm"}, {"dsos", "dso"}, {"symbols", "symbol"}};
+    for (size_t i = 0; i < ARRAY_SIZE(aliases); i++)
+        if (!strcmp(name, aliases[i][0]))
+            return aliases[i][1];
+    return name;
+}
+
+/* Of all the settings, or of those called `only`. */
+static struct filter *make_filter(struct session *session, const char *only)
+{
+    struct settings settings = {0};
+    vec_each (setting, &session->settings->given)
+        if (!only || !strcmp(setting->name, only))
+            vec_push(&settings.given, (struct setting){shared_name(setting->name), setting->value});
+    struct filter *filter =
+        filter_new(&settings, session->catalog, session->symbols, &session->error);
+    vec_free(&settings.given);
+    if (filter)
+        filter_update(filter);
+    return filter;
+}
+
+static bool accepts(void *context, struct scan_worker *worker, const struct sample *sample)
+{
+    const struct filters *filters = context;
+    return filter_accepts_with_place(
+        sample->kind == KIND_SAMPLE ? filters->samples : filters->records, worker, sample);
+}
+
+static bool print_recording(struct session *session, struct recording *recording,
+                            const struct script_options *chosen)
+{
+    CLEANUP(free_filters)
+    struct filters filters = {make_filter(session, NULL), make_filter(session, "cpu")};
+    if (!filters.samples || !filters.records ||
+        !filter_check_events(filters.samples, &session->error))
+        return session_fail(session, NULL);
+    bool is_filtered = !filter_is_empty(filters.samples), has_samples = false;
+    struct scan scan = session_scan(session, recording, 0);
+    scan.accept = is_filtered ? accepts : NULL;
+    scan.accept_context = &filters;
+    if (destination_is_terminal(&session->destination))
+        scan.progress = NULL;
+    if (!script_write(chosen, scan, session->symbols, session->output, &has_samples,
+                      &session->error))
+        return session_fail(session, session->error.usage ? NULL : recording->input.path);
+    if (!(chosen->kinds & KINDS(KIND_SAMPLE)) || chosen->tolerates_absence)
+        return true;
+    if ((recording->offers & HAS_TRACE_EVENT) && !settings_get(session->settings, "no-itrace"))
+        note(&recording->notes, &trace_left_out, 0, NO_OFFSET);
+    if (output_flush(session->output) && !has_samples)
+        print_message("%s: %s", display_path(recording->input.path),
+                      is_filtered ? "no samples match the filters"
+                                  : "the recording has no samples");
+    return true;
+}
+
+static bool run_script(struct session *session)
+{
+    struct script_options chosen;
+    if (!script_read_options(session->settings, &chosen, &session->error))
+        return session_fail(session, NULL);
+    if (session->arguments->as_perf)
+        script_suit_caller(session->settings, &chosen);
+    struct recording *recording = session_open(session, session->arguments->files.items[0]);
+    if (!recording)
+        return false;
+    bool done = print_recording(session, recording, &chosen);
+    session_close(session, recording, SEVERITY_WARNING);
+    return done;
+}
+
+static void explain_fields(struct buffer *out)
+{
+    AUTO_BUFFER names = {0};
+    put_field_names(&names);
+    put_text(out, "\nFields (TYPE is hw, sw, trace, raw or break):\n  ");
+    put_wrapped(out, buffer_span(&names), 2, 2, 100);
+}
+
+const struct command script_command = {
+    .name = "script",
+    .usage = "[OPTION...] [FILE]",
+    .summary = "Print samples with the flags and the text of perf script",
+    .options = options,
+    .takes = TAKES_FILTERS | TAKES_SYMBOLS,
+    .max_files = 1,
+    .explain = explain_fields,
+    .run = run_script,
+};

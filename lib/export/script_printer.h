@@ -1,0 +1,84 @@
+/* What the parts of `script` share: the settled layout, and each worker's state. */
+#pragma once
+
+#include "export/script.h"
+#include "symbols/frames.h"
+
+struct event_layout {
+    u32 fields;
+    bool shows_chains;
+    bool names_address; /* the data address is worth a symbol, as a page fault's is */
+    struct buffer label;
+};
+
+struct name_cache;
+struct branch_text;
+
+struct printer {
+    const struct script_options *options;
+    struct symbols *symbols;
+    const struct branch_text *branch_text;
+    struct scan_worker *worker;
+    struct stack_walker *walker;
+    struct name_cache *names;
+    bool has_samples;
+};
+
+static inline void put_hex_column(struct buffer *out, u64 value)
+{
+    char *at = buffer_reserve(out, 16 + DIGITS_ROOM);
+    memset(at, ' ', 16);
+    buffer_commit(out, write_hex(at + 16 - hex_length(value), value));
+}
+
+/* `width` is at most 16. */
+static inline void put_decimal_column(struct buffer *out, u64 value, unsigned width)
+{
+    char *at = buffer_reserve(out, 16 + DIGITS_ROOM);
+    unsigned length = decimal_length(value);
+    memset(at, ' ', 16);
+    buffer_commit(out, write_digits(at + (length < width ? width - length : 0), value, length));
+}
+
+/* Under `rebases_files`: far from any real address, with 64 GB for each file. */
+static inline u64 rebased_address(const struct catalog *catalog, struct place place, u64 address)
+{
+    if (catalog_module(catalog, place.module)->kind != MODULE_KIND_FILE)
+        return address;
+    return (BIT(60) | (u64)place.module << 36) + place.offset;
+}
+
+/* script_names.c */
+struct name_cache *name_cache_new(void);
+void put_comm(struct printer *printer, const struct sample *sample, struct buffer *out);
+/* With `is_return`, the function is that of the call before the place. */
+void put_function(struct printer *printer, struct place place, bool is_return, u32 fields,
+                  struct buffer *out);
+/* " (path)", if the fields have it. */
+void put_dso(struct printer *printer, struct place place, u32 fields, struct buffer *out);
+/* Those of the function, the file and the source line that the fields have. */
+void put_frame_names(struct printer *printer, const struct frame *frame, u32 fields,
+                     struct buffer *out);
+
+/* script_branches.c */
+struct branch_text *branch_text_new(void);
+void put_branch_stack(struct printer *printer, const struct branch_stack *stack, u32 fields,
+                      struct buffer *out);
+
+/* script_details.c: the fields that the model has only by name. */
+struct sample_details {
+    u64 data_source, weight, instruction_latency, retire_latency;
+    u64 physical_address, data_page_size, code_page_size;
+    /* Of other records: */
+    u64 lost, other_pid, other_tid, preempted;
+    bool has_id, has_other, switches_out;
+};
+
+struct sample_details details_of(const struct sample *sample);
+/* perf has some of them before the instruction, and the rest after the branches. */
+void put_access_fields(const struct sample_details *details, u32 fields, struct buffer *out);
+void put_page_fields(const struct sample_details *details, u32 fields, struct buffer *out);
+void put_payload(const struct sample *sample, struct buffer *out);
+
+/* script_records.c */
+void put_record(struct printer *printer, const struct sample *sample, struct buffer *out);
