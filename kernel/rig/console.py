@@ -40,7 +40,8 @@ class Report:
 def parse(log: str) -> Report:
     if fatal := re.search(r"^@ fatal (.*)", log, re.MULTILINE):
         raise RigError(f"the guest failed at {fatal[1]}")
-    lines = [line.split()[1:] for line in log.splitlines() if line.startswith("@ ")]
+    whole_lines = log.split("\n")[:-1]  # a guest that hangs may stop within one
+    lines = [line.split()[1:] for line in whole_lines if line.startswith("@ ")]
     if not lines:
         raise RigError("the guest did not start")
 

@@ -205,11 +205,18 @@ static void write_records(const struct rig *rig, struct step *step, uint64_t tim
 
 static void feed(const struct rig *rig, struct step *step)
 {
+    usleep(50000); /* longer than any feed spans, so that feeds do not overlap in time */
     uint64_t before = clock_ns();
     uint64_t timebase = __ppc_get_timebase();
     write_records(rig, step, timebase);
-    /* Sleeping schedules the event out, which drains. It also keeps feeds apart in time. */
-    usleep(50000);
+    /*
+     * Under perf, the drain is left to the exit. Otherwise it is asked for: a stock kernel that
+     * oopses in a task switch can hang without a word.
+     */
+    if (rig->event >= 0) {
+        need(ioctl(rig->event, PERF_EVENT_IOC_ENABLE, 0) == 0, "enable");
+        need(ioctl(rig->event, PERF_EVENT_IOC_DISABLE, 0) == 0, "disable");
+    }
     printf("@ feed %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", timebase, before, clock_ns());
 }
 
@@ -217,9 +224,7 @@ static void feed_event(const struct rig *rig, struct step *step)
 {
     unsigned long paused = step->kind == STEP_FEED_PAUSED;
     need(ioctl(rig->event, PERF_EVENT_IOC_PAUSE_OUTPUT, paused) == 0, "pause");
-    need(ioctl(rig->event, PERF_EVENT_IOC_ENABLE, 0) == 0, "enable");
     feed(rig, step);
-    need(ioctl(rig->event, PERF_EVENT_IOC_DISABLE, 0) == 0, "disable");
     print_ring(rig->ring);
 }
 

@@ -13,7 +13,7 @@ import console
 import flash
 import recording
 
-BOOT_SECONDS = 600
+BOOT_SECONDS = 180
 
 
 def symbol_arguments(system_map: Path) -> str:
@@ -31,13 +31,16 @@ def boot(kernel: Path, results: Path) -> str:
         input=b"dev\nproc\nsys\ninit\nperf\nplan\n"))
     catalog = subprocess.check_output(["dtc", "-O", "dtb", Path(__file__).with_name("catalog.dts")])
     (results / "flash.img").write_bytes(flash.image(catalog))
-    subprocess.run(
-        ["qemu-system-ppc64", "-M", "powernv10", "-m", "2G", "-nic", "none", "-display", "none",
-         "-monitor", "none", "-serial", "file:console.log", "-no-reboot",
-         "-kernel", kernel / "vmlinux", "-initrd", "initrd.cpio",
-         "-drive", "file=flash.img,format=raw,if=mtd",
-         "-append", "console=hvc0 panic=-1 " + symbol_arguments(kernel / "System.map")],
-        cwd=results, stdin=subprocess.DEVNULL, timeout=BOOT_SECONDS, check=True)
+    qemu = ["qemu-system-ppc64", "-M", "powernv10", "-m", "2G", "-nic", "none", "-display", "none",
+            "-monitor", "none", "-serial", "file:console.log", "-no-reboot",
+            "-kernel", f"{kernel}/vmlinux", "-initrd", "initrd.cpio",
+            "-drive", "file=flash.img,format=raw,if=mtd",
+            "-append", "console=hvc0 panic=-1 " + symbol_arguments(kernel / "System.map")]
+    try:
+        subprocess.run(qemu, cwd=results, stdin=subprocess.DEVNULL, timeout=BOOT_SECONDS,
+                       check=True)
+    except subprocess.TimeoutExpired:
+        print(f"The guest was still running after {BOOT_SECONDS} s; judging what it reported")
     return (results / "console.log").read_text(errors="replace")
 
 
