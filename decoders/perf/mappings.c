@@ -78,7 +78,8 @@ bool add_mapping(struct perf_data *perf, u64 moment, enum mode mode, const struc
         region.bias = (span_equals(map->name, "[vdso]") ? 0 : map->offset) - map->start;
     } else if (!map->is_data) {
         module.kind = MODULE_KIND_JIT;
-        module.path = jit_map = xasprintf("/tmp/perf-%d.map", map->pid);
+        jit_map = xasprintf("/tmp/perf-%d.map", map->pid);
+        module.path = jit_map;
     }
     if (!catalog_add_module(perf->mapped, &module, &region.module, error))
         return false;

@@ -177,4 +177,4 @@ bool add_mapping(struct perf_data *perf, u64 moment, enum mode mode, const struc
 bool finish_mappings(struct perf_data *perf, struct error *error);
 
 /* decode.c */
-void decode_chunk(struct source *source, size_t chunk, struct sink *sink);
+void decode_chunk(struct source *source, size_t number, struct sink *sink);

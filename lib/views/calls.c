@@ -38,6 +38,7 @@ enum {
 /* The most entries that are searched for a return, and the lengths of x86's calls. */
 enum {
     RETURN_WINDOW = 64,
+    SHORTEST_CALL = 2,
     DIRECT_CALL = 5,
     LONGEST_CALL = 7,
     SHORT_JUMP_REACH = 130
@@ -76,7 +77,7 @@ static void weigh_evidence(const struct branch_stack *stack, u32 index, u64 *cou
     const struct branch *branch = &stack->entries[index];
     for (u32 later = index; later-- && index - later <= RETURN_WINDOW;) {
         const struct branch *next = &stack->entries[later];
-        bool returns = next->to - branch->from - 1 < LONGEST_CALL;
+        bool returns = next->to - branch->from - SHORTEST_CALL <= LONGEST_CALL - SHORTEST_CALL;
         if (returns || next->from == branch->from) {
             returns &= next->from >= branch->to;
             counters[returns ? RETURNED : RECURRED]++;
@@ -172,7 +173,9 @@ static enum branch_type infer_type(struct symbols *symbols, const u64 *key, bool
     const u64 *counters = key + BRANCH_KEY_WORDS;
     struct place to = pair_second(key);
     const struct symbol *callee = symbols_function(symbols, to);
-    u64 returns = counters[has_many_targets ? RETURNED : RETURNED_AS_DIRECT];
+    /* A return has many targets too, and now and then the function behind it is called next. */
+    bool as_indirect = has_many_targets && counters[RETURNED] > counters[COUNT] / 2;
+    u64 returns = counters[as_indirect ? RETURNED : RETURNED_AS_DIRECT];
     bool is_call = callee ? callee->start == to.offset : returns > 4 * counters[RECURRED];
     if (is_call)
         return has_many_targets ? BRANCH_INDIRECT_CALL : BRANCH_CALL;
