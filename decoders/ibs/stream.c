@@ -53,7 +53,7 @@ static bool is_ibs_code(u64 code)
 }
 
 /* The code of the item at `at`, or 0 if none starts there. */
-static u64 code_at(const struct stream *stream, size_t at)
+static ALWAYS_INLINE u64 code_at(const struct stream *stream, size_t at)
 {
     return stream_word(stream, at, 0) == stream->escape ? stream_word(stream, at, 1) : 0;
 }
@@ -348,7 +348,8 @@ static void take_switch(const struct stream *stream, struct walk *walk, u64 code
 {
     size_t words = code < CODE_COUNT ? item_words[code] : 0;
     u64 value = stream_word(stream, walk->at, 2);
-    if (skip_if_cut(stream, walk, MAX(words, 2), notes))
+    /* A known code with nothing after it is whole. */
+    if (words != 2 && skip_if_cut(stream, walk, MAX(words, 2), notes))
         return;
     if (!words) {
         resynchronize(stream, walk, "unknown code", code, notes);

@@ -77,6 +77,18 @@ def test_real_recording_agrees_with_perf(rows, perf, corpus):
     assert (l3["tlb_walk_rate"], l3.get("tlb_miss_rate")) == (25, None)
 
 
+def test_data_src_of_the_worked_example_gives_the_same_row_as_its_registers(rows):
+    op = Op(0x401136, 0x1200003, 0x13, 0xfa09160081, 0x7ffd12345678, 0x112345678)
+    recording = ibs.perf_header()
+    recording.event("ibs_op//", BASIC | Sample.ADDR | Sample.DATA_SRC | Sample.WEIGHT,
+                    type=ibs.PMU_TYPES["ibs_op"])
+    recording.sample(ip=op.ip, addr=op.linear, data_src=0x103a29082042, weight=250)
+    options = ("--view=memory", "--by=cacheline,level,instruction")
+    [row] = rows(recording.file(), *options)
+    assert (row["level"], row["mean_latency"]) == ("remote-DRAM", 250)
+    assert [row] == rows(ibs.perf_data([op]).file(), *options)
+
+
 def test_fetch_rates_leave_out_what_never_reached_the_cache(rows):
     done = ibs.FETCH_CTL | ibs.COMPLETED
     fetches = [Fetch(0x401000, control) for control in (
