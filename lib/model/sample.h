@@ -88,11 +88,13 @@ struct edge {
     bool is_range;
     struct place from, to; /* of a range: its first instruction and its closing branch */
     u64 count;
-    u64 flags;       /* of a branch: its type, BRANCH_NOT_TAKEN, and a prediction bit if known */
+    u64 flags; /* of a branch: type, speculation, BRANCH_NOT_TAKEN, and a prediction bit if known */
     u64 mispredicts; /* of a branch */
     /* Of a range: */
     struct place entered_from; /* the source of the branch that led to it */
     bool spans_kernel;         /* kernel entries lay between its ends, and were passed over */
+    bool enters_kernel;        /* its closing branch leaves user code for the kernel */
+    bool is_repeat;            /* it lies between a stack's two newest entries, which are equal */
     u64 cycles, timed;         /* the total over the `timed` executions that have a cycle count */
 };
 

@@ -78,12 +78,21 @@ static void add_stack(struct blocks *state, struct locator *locator, const struc
     }
 }
 
+static void add_edge(struct blocks *state, u32 event, const struct edge *edge)
+{
+    if (!edge->is_range || edge->spans_kernel)
+        return;
+    state->has_false_repeats |= edge->is_repeat && edge->from.module == edge->to.module &&
+                                edge->from.offset > edge->to.offset;
+    add_range(state, edge->is_repeat ? &state->suspects : &state->tally.counters, event, edge);
+}
+
 static void add(void *opaque, struct scan_worker *worker, const struct sample *sample)
 {
     struct blocks *state = opaque;
-    if (sample->kind == KIND_EDGE && sample->edge->is_range && !sample->edge->spans_kernel)
-        add_range(state, &state->tally.counters, sample->event, sample->edge);
-    else if (sample->kind != KIND_EDGE && stack_is_history(&sample->branches))
+    if (sample->kind == KIND_EDGE)
+        add_edge(state, sample->event, sample->edge);
+    else if (stack_is_history(&sample->branches))
         add_stack(state, &worker->locator, sample);
 }
 
