@@ -28,8 +28,24 @@ static const struct column_spec columns[GROUP_COLUMNS] = {
     {"inclusive_samples", NULL, COLUMN_COUNT}, {"inclusive_period", NULL, COLUMN_COUNT},
 };
 
+/*
+ * A sample with no stack, grouped by code alone, is the hot case. Those are counted by place, a
+ * batch at a time so that their cache misses overlap, and each place is folded into its group at
+ * the end.
+ */
+enum {
+    PLACE_WORDS = 2,
+    PLACE_SLOT_WORDS = PLACE_WORDS + INCLUSIVE_WEIGHT,
+    BATCH = 32,
+};
+
 struct functions {
     struct tally tally;
+    struct hashmap by_place;
+    struct {
+        u64 key[PLACE_WORDS], weight;
+    } batch[BATCH];
+    size_t batched;
     struct stack_walker *walker;
     u64 samples;
     bool has_stacks;
@@ -39,8 +55,49 @@ static void *create(const struct view_setup *setup)
 {
     struct functions *state = NEW(struct functions);
     tally_init(&state->tally, setup, grouping_words(&setup->grouping), COUNTERS);
+    hashmap_init(&state->by_place, PLACE_WORDS, PLACE_SLOT_WORDS - PLACE_WORDS);
     state->walker = stack_walker_new(setup->symbols);
     return state;
+}
+
+static void count_batch(struct functions *state)
+{
+    struct hashmap *map = &state->by_place;
+    size_t homes[BATCH], count = state->batched;
+    hashmap_reserve(map, count);
+    for (size_t i = 0; i < count; i++)
+        homes[i] = hashmap_home(map, state->batch[i].key, PLACE_WORDS, PLACE_SLOT_WORDS);
+    for (size_t i = 0; i < count; i++) {
+        u64 *counters =
+            hashmap_put_at(map, homes[i], state->batch[i].key, PLACE_WORDS, PLACE_SLOT_WORDS);
+        counters[WEIGHT] += state->batch[i].weight;
+        counters[SAMPLES]++;
+    }
+    state->batched = 0;
+}
+
+static void add_by_place(struct functions *state, struct place place, const struct sample *sample)
+{
+    state->batch[state->batched].key[0] = sample->event | (u64)place.module << 16;
+    state->batch[state->batched].key[1] = place.offset;
+    state->batch[state->batched].weight = sample_weight(sample);
+    if (++state->batched == BATCH)
+        count_batch(state);
+}
+
+static void fold_places(struct functions *state)
+{
+    count_batch(state);
+    hashmap_each (slot, &state->by_place) {
+        u64 key[MAX_GROUP_WORDS];
+        grouper_key(&state->tally.grouper, NULL, &(struct sample){.event = key_event(slot)},
+                    (struct place){(u32)(slot[0] >> 16), slot[1]}, key);
+        u64 *counters = hashmap_put(&state->tally.counters, key);
+        for (size_t i = WEIGHT; i <= SAMPLES; i++) {
+            counters[i] += slot[PLACE_WORDS + i];
+            counters[INCLUSIVE_WEIGHT + i] += slot[PLACE_WORDS + i];
+        }
+    }
 }
 
 static void include(const struct functions *state, u64 *counters, u64 weight)
@@ -56,6 +113,10 @@ static void add(void *opaque, struct scan_worker *worker, const struct sample *s
 {
     struct functions *state = opaque;
     struct tally *tally = &state->tally;
+    if (!sample_has_stack(sample) && !(tally->grouper.keys & ~GROUP_KEYS_OF_CODE)) {
+        add_by_place(state, locate_sample(&worker->locator, sample), sample);
+        return;
+    }
     u64 weight = sample_weight(sample), *counters = tally_group(tally, worker, sample);
     state->samples++;
     counters[WEIGHT] += weight;
@@ -74,7 +135,10 @@ static void add(void *opaque, struct scan_worker *worker, const struct sample *s
 
 static void merge(void *into, void *from)
 {
-    ((struct functions *)into)->has_stacks |= ((struct functions *)from)->has_stacks;
+    struct functions *state = into, *other = from;
+    state->has_stacks |= other->has_stacks;
+    count_batch(other);
+    hashmap_add(&state->by_place, &other->by_place);
     tally_merge(into, from);
 }
 
@@ -104,7 +168,8 @@ static void set_inclusive_shares(const struct tally *tally, struct table *table)
 
 static bool finish(void *opaque, struct table *table)
 {
-    const struct functions *state = opaque;
+    struct functions *state = opaque;
+    fold_places(state);
     table_add_columns(table, columns, GROUP_COLUMNS);
     add_group_columns(table, &state->tally.setup->grouping);
     table->weight = PERIOD_COLUMN;
@@ -118,6 +183,7 @@ static bool finish(void *opaque, struct table *table)
 
 static void destroy(void *state)
 {
+    hashmap_free(&((struct functions *)state)->by_place);
     stack_walker_free(((struct functions *)state)->walker);
     tally_destroy(state);
 }
