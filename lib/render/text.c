@@ -6,6 +6,7 @@
 /* Text is squeezed to COMFORTABLE before optional columns go, and to NARROWEST after. */
 enum {
     GAP = 2,
+    SUMMARY_EVENTS = 5,
     NARROWEST = 10,
     COMFORTABLE = 28,
     WIDEST_PADDING = 64
@@ -165,8 +166,38 @@ static void put_heading(struct sheet *sheet, struct buffer *out, const struct ta
     end_line(out, colour ? "\033[0m" : "");
 }
 
-void render_text(const struct table *table, u32 only, const struct text_style *style,
-                 struct output *output)
+/* With no keys, each event has one row, and its only news is its count. */
+static bool only_counts_events(const struct table *table)
+{
+    vec_each (column, &table->columns)
+        if (column->spec.flags & COLUMN_KEY)
+            return false;
+    return table->rows.count > 1 && table->events.count > 1;
+}
+
+/* One table with a row for each event, the commonest first. */
+static struct table *list_events(const struct table *table, size_t top)
+{
+    const struct column_spec *count = &table->columns.items[table->observations].spec;
+    struct table *list = table_new(table->view, table->title);
+    list->weight = list->observations = table_add_column(list, *count);
+    size_t name =
+        table_add_column(list, (struct column_spec){"event", "Event", COLUMN_TEXT, COLUMN_KEY});
+    list->share = NO_COLUMN;
+    list->remark = table->remark;
+    u32 all = table_add_event(list, "all events");
+    for (size_t i = 0; i < table->rows.count; i++) {
+        size_t row = table_add_row(list, all);
+        table_set(list, row, list->weight, table_get(table, i, table->observations));
+        table_set_text(list, row, name, table->events.items[table->rows.items[i]].name);
+    }
+    table_total(list);
+    table_sort(list, NULL, 0, top);
+    return list;
+}
+
+static void put_sheets(const struct table *table, u32 only, const struct text_style *style,
+                       struct output *output)
 {
     struct buffer *out = &output->buffer;
     struct sheet sheet = {table, style};
@@ -191,4 +222,16 @@ void render_text(const struct table *table, u32 only, const struct text_style *s
     buffer_free(&sheet.raw);
     buffer_free(&sheet.cell);
     buffer_free(&sheet.fitted);
+}
+
+void render_text(const struct table *table, u32 event, const struct text_style *style,
+                 struct output *output)
+{
+    if (!only_counts_events(table)) {
+        put_sheets(table, event, style, output);
+        return;
+    }
+    struct table *list = list_events(table, event == ALL_EVENTS ? 0 : SUMMARY_EVENTS);
+    put_sheets(list, ALL_EVENTS, style, output);
+    table_free(list);
 }
