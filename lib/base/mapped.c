@@ -40,7 +40,9 @@ void mapped_release_behind(const struct mapped *mapped, size_t begin, size_t end
     bool at_end = end >= mapped->bytes.size;
     if (!mapped->owned || (!at_end && (begin / step == end / step || end < 2 * step)))
         return;
-    size_t from = at_end || begin < 2 * step ? 0 : (begin / step - 2) * step;
+    /* On a busy machine a worker can sleep through both, so now and then it reaches far back. */
+    size_t reach = end / step % 4 ? 2 : 32;
+    size_t from = at_end || begin < reach * step ? 0 : (begin / step - reach) * step;
     size_t to = at_end ? mapped->bytes.size : (end / step - 1) * step;
     madvise((void *)(uintptr_t)(mapped->bytes.data + from), to - from, MADV_DONTNEED);
 }
