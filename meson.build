@@ -22,12 +22,14 @@ libraries = [
   dependency('libzstd'),
   dependency('libelf'),
   dependency('libdw'),
+  dependency('jansson', include_type: 'system'),
   dependency('libtraceevent', include_type: 'system'),
   cc.find_library('ipt', has_headers: 'intel-pt.h'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
 ]
 
 sources = run_command('find', 'lib', 'decoders', '-name', '*.c', check: true).stdout().split()
+subdir('lib/render/html')
 core = declare_dependency(
   link_whole: static_library('bsdecode', sources, include_directories: includes, dependencies: libraries),
   include_directories: includes,

@@ -46,6 +46,7 @@ struct table_event {
     u64 rows;
     u64 weight;
     u64 observations;
+    u64 independent; /* what those are worth as independent draws: a stack's branches are one */
 };
 
 #define NO_COLUMN SIZE_MAX

@@ -256,6 +256,25 @@ static void filter_rows(struct table *table, const struct filter *filter)
     table_select(table, rows, kept);
 }
 
+/* Traces and edge tables have no samples to count, so they are taken to have the deepest LBR's. */
+static void count_independent(struct table *table, const struct view *view,
+                              const struct census *census)
+{
+    const u64 assumed_depth = 32;
+    for (size_t i = 0; i < MIN(table->events.count, census->events.count); i++) {
+        const struct event_census *counts = &census->events.items[i];
+        struct table_event *event = &table->events.items[i];
+        double observations = (double)event->observations;
+        double stacked = MAX((double)counts->branches, observations);
+        if (!(view->needs & HAS_BRANCHES) || (double)counts->samples >= stacked)
+            event->independent = event->observations;
+        else if (counts->samples)
+            event->independent = (u64)(observations / stacked * (double)counts->samples);
+        else
+            event->independent = event->observations / assumed_depth;
+    }
+}
+
 struct table *analysis_finish(struct analysis *analysis, size_t index, bool *fed)
 {
     const struct analysis_setup *setup = &analysis->setup;
@@ -274,6 +293,7 @@ struct table *analysis_finish(struct analysis *analysis, size_t index, bool *fed
     if (view->filters_rows && analysis->filters_places)
         filter_rows(table, setup->filter);
     table_total(table);
+    count_independent(table, view, &analysis->census);
     const struct arrangement *arrangement = &running->arrangement;
     if (arrangement->needs_names)
         name_places(table, setup->catalog, setup->symbols);
