@@ -13,6 +13,8 @@
 #define TLB_WALKER BIT(31)
 #define FIRST_NUMBER_BIT 33
 #define REMOTE BIT(37)
+#define FIRST_HOPS_BIT 43
+#define HOPS_SAME_NODE 1
 
 /* There are two encodings: the old has a bit for each level, the new a number and a remote bit. */
 static enum memory_level named_level(u64 source)
@@ -33,6 +35,8 @@ static enum memory_level named_level(u64 source)
         level = by_bit[63 - __builtin_clzll(bits)];
     if ((source & REMOTE) && level == LEVEL_DRAM)
         return LEVEL_REMOTE_DRAM;
+    if (level == LEVEL_PEER_CACHE && bits_of(source, FIRST_HOPS_BIT, 3) == HOPS_SAME_NODE)
+        return level;
     return (source & REMOTE) && level >= LEVEL_L2 && level <= LEVEL_PEER_CACHE ? LEVEL_REMOTE_CACHE
                                                                                : level;
 }

@@ -181,6 +181,12 @@ const struct symbol *symbols_function(struct symbols *symbols, struct place plac
     return loaded ? symtab_find(&loaded->table, place.offset) : NULL;
 }
 
+bool symbols_has_functions(struct symbols *symbols, u32 module)
+{
+    struct loaded_module *loaded = symbols_module(symbols, module);
+    return loaded && loaded->table.stretches.count;
+}
+
 const char *symbols_name(struct symbols *symbols, const struct symbol *symbol,
                          enum name_style style)
 {

@@ -27,6 +27,9 @@ struct symbol {
 /* The function that holds the place, or NULL. */
 const struct symbol *symbols_function(struct symbols *symbols, struct place place);
 
+/* False if no place of the module has a function. */
+bool symbols_has_functions(struct symbols *symbols, u32 module);
+
 enum name_style {
     NAME_SHORT, /* demangled, without parameters: as perf prints it */
     NAME_FULL,  /* with them, so that overloads differ */

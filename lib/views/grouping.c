@@ -163,7 +163,8 @@ void grouper_key(struct grouper *grouper, const struct scan_worker *worker,
     if (code == GROUP_INSTRUCTION) {
         *key++ = place.offset;
     } else if (code == GROUP_FUNCTION) {
-        *key++ = *fold(grouper, place, false);
+        bool named = symbols_has_functions(grouper->symbols, place.module);
+        *key++ = named ? *fold(grouper, place, false) : place.offset;
     } else if (code == GROUP_LINE) {
         memcpy(key, fold(grouper, place, true), 3 * sizeof *key);
         key += 3;
