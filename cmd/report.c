@@ -1,20 +1,14 @@
+#include "cmd/report.h"
+
 #include "cmd/messages.h"
 #include "cmd/options.h"
 #include "cmd/summary.h"
 
-enum format {
-    FORMAT_TEXT,
-    FORMAT_JSON,
-    FORMAT_CSV
-};
-enum {
-    TEXT_ROWS = 20
-};
-
 static const struct option_spec options[] = {
     {"view", "NAME", "the table to show (default: a summary)"},
-    {"format", "FORMAT", "text (the default), json or csv"},
-    {"top", "N", "rows for each event, or 0 for all (default: 20 as text, otherwise all)", 'n'},
+    {"format", "FORMAT", "text (the default), json, csv or html"},
+    {"top", "N",
+     "rows for each event, or 0 for all (default: 20 as text, 500 as html, otherwise all)", 'n'},
     {"width", "N", "fit text into N columns, or 0 to shorten nothing (default: the terminal's)"},
     {0},
 };
@@ -23,7 +17,7 @@ struct report {
     struct session *session;
     struct analysis *analysis;
     const struct view *view; /* NULL for the summary */
-    unsigned format;
+    enum table_format format;
     struct text_style style;
 };
 
@@ -42,11 +36,13 @@ static bool choose_view(struct report *report, struct error *error)
 
 static bool configure(struct report *report, struct error *error)
 {
-    static const char *const formats[] = {"text", "json", "csv", NULL};
+    static const char *const formats[] = {"text", "json", "csv", "html", NULL};
     const struct settings *settings = report->session->settings;
     if (!settings_choice(settings, "format", formats, &report->format, error) ||
         !choose_view(report, error))
         return false;
+    if (report->format == FORMAT_HTML)
+        return true;
     u64 top = !report->view ? SUMMARY_ROWS : report->format == FORMAT_TEXT ? TEXT_ROWS : 0;
     report->style.width = report->view ? 0 : SUMMARY_WIDTH;
     if (!settings_number(settings, "top", 0, UINT32_MAX, &top, error) ||
@@ -56,16 +52,16 @@ static bool configure(struct report *report, struct error *error)
                         : analysis_add_summary_views(report->analysis, top, error);
 }
 
-static void print_table(const struct report *report, const struct table *table)
+void print_table(struct session *session, const struct table *table, enum table_format format,
+                 const struct text_style *style)
 {
-    struct session *session = report->session;
-    if (report->format == FORMAT_JSON)
+    if (format == FORMAT_JSON)
         render_json(table, NULL, 0, &session->notes, session->output);
-    else if (report->format == FORMAT_CSV)
+    else if (format == FORMAT_CSV)
         render_csv(table, session->output);
     else
-        render_text(table, ALL_EVENTS, &report->style, session->output);
-    if (report->format == FORMAT_CSV && table->remark)
+        render_text(table, ALL_EVENTS, style, session->output);
+    if (format == FORMAT_CSV && table->remark)
         print_message("%s", table->remark);
 }
 
@@ -74,7 +70,7 @@ static bool report_view(const struct report *report)
     struct table *table = session_table(report->session, report->analysis, 0);
     if (!table)
         return false;
-    print_table(report, table);
+    print_table(report->session, table, report->format, &report->style);
     table_free(table);
     return true;
 }
@@ -88,7 +84,8 @@ static bool report_summary(const struct report *report)
         render_json(summary.overview, summary.tables.items, summary.tables.count, &session->notes,
                     session->output);
     else if (report->format == FORMAT_CSV)
-        print_table(report, summary.tables.count ? summary.tables.items[0] : summary.overview);
+        print_table(session, summary.tables.count ? summary.tables.items[0] : summary.overview,
+                    FORMAT_CSV, NULL);
     else
         summary_print(&summary, session, analysis_census(report->analysis), &report->style);
     if (!summary.tables.count && output_flush(session->output))
@@ -100,9 +97,12 @@ static bool report_summary(const struct report *report)
 static bool run_report(struct session *session)
 {
     struct report report = {session, session_analysis(session)};
-    bool done = (configure(&report, &session->error) || session_fail(session, NULL)) &&
-                session_analyse(session, report.analysis) &&
-                (report.view ? report_view(&report) : report_summary(&report));
+    bool done = configure(&report, &session->error) || session_fail(session, NULL);
+    if (done && report.format == FORMAT_HTML)
+        done = report_html(session, report.view);
+    else if (done)
+        done = session_analyse(session, report.analysis) &&
+               (report.view ? report_view(&report) : report_summary(&report));
     analysis_free(report.analysis);
     return done;
 }

@@ -50,8 +50,9 @@ static void put_basis(struct buffer *out, const struct table *table)
         put_text(out, separator);
         put_text_member(out, "{\"event\":", event->name);
         put_format(out,
-                   ",\"rows\":%" PRIu64 ",\"weight\":%" PRIu64 ",\"observations\":%" PRIu64 "}",
-                   event->rows, event->weight, event->observations);
+                   ",\"rows\":%" PRIu64 ",\"weight\":%" PRIu64 ",\"observations\":%" PRIu64
+                   ",\"independent\":%" PRIu64 "}",
+                   event->rows, event->weight, event->observations, event->independent);
         separator = ",";
     }
     put_char(out, ']');

@@ -1,0 +1,23 @@
+/* What `report` shares with `diff`, which prints tables too, and with its own HTML half. */
+#pragma once
+
+#include "cmd/session.h"
+
+/* In the order of --format's words. */
+enum table_format {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_CSV,
+    FORMAT_HTML
+};
+
+enum {
+    TEXT_ROWS = 20
+};
+
+/* In any format but HTML. */
+void print_table(struct session *session, const struct table *table, enum table_format format,
+                 const struct text_style *style);
+
+/* The whole of `report --format html`. `view` is NULL for the summary. */
+bool report_html(struct session *session, const struct view *view);

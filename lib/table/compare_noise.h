@@ -1,0 +1,17 @@
+/* How far two shares may lie apart by the luck of sampling alone. */
+#pragma once
+
+#include "base/types.h"
+
+/* A row on one side. Both counts are of independent draws, and need not be whole. */
+struct estimate {
+    double share; /* from 0 to 1 */
+    double hits;
+    double draws;
+};
+
+/* The standard deviations that chance exceeds in any of so many rows once in 1,000 comparisons. */
+double noise_deviations(size_t rows);
+
+/* As a share. */
+double noise_margin(struct estimate old, struct estimate new, double deviations);
