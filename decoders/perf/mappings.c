@@ -67,6 +67,9 @@ bool add_mapping(struct perf_data *perf, u64 moment, enum mode mode, const struc
     /* The oldest files give no mode. */
     if (mode == MODE_UNKNOWN || mode == MODE_HYPERVISOR)
         mode = map->pid == -1 || names_kernel(map->name) ? MODE_KERNEL : MODE_USER;
+    /* A recorder that may not see kernel addresses puts every module at 0. */
+    if (is_kernel_mode(mode) && !map->start && !names_kernel(map->name))
+        return true;
     struct module module = {perf_keep(perf, map->name), .is_guest = mode_is_guest(mode),
                             .build_id = build_id_from(map->build_id)};
     struct region region = {map->start, add_saturating(map->start, map->size)};
