@@ -58,6 +58,14 @@ static void find_hits(struct session *session, struct recording *recording, stru
             hashmap_put(ids, key_of(&catalog_module(catalog, i)->build_id).words);
 }
 
+/* Older perf lists [vdso] again for each process. Paths are pooled, so their addresses compare. */
+static bool is_repeated(struct hashmap *seen, const struct identified_file *file)
+{
+    struct id_key id = key_of(&file->build_id);
+    return (*hashmap_put(seen,
+                         (u64[]){id.words[0], id.words[1], id.words[2], (uintptr_t)file->path}))++;
+}
+
 static void put_build_id(struct buffer *out, const struct build_id *id)
 {
     put_hex_bytes(out, (struct span){id->bytes, id->size});
@@ -69,10 +77,12 @@ static void list_files(struct session *session, struct recording *recording)
     bool only_hits = settings_get(session->settings, "with-hits"), is_empty = true;
     CLEANUP(hashmap_free) struct hashmap hits;
     hashmap_init(&hits, sizeof(struct id_key) / sizeof(u64), 1);
+    CLEANUP(hashmap_free) struct hashmap seen;
+    hashmap_init(&seen, sizeof(struct id_key) / sizeof(u64) + 1, 1);
     if (only_hits)
         find_hits(session, recording, &hits);
     vec_each (file, &recording->identified_files) {
-        if (!file->build_id.size ||
+        if (!file->build_id.size || is_repeated(&seen, file) ||
             (only_hits && !hashmap_get(&hits, key_of(&file->build_id).words)))
             continue;
         size_t start = out->size;
