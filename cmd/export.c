@@ -1,0 +1,164 @@
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cmd/messages.h"
+#include "cmd/options.h"
+#include "cmd/session.h"
+#include "export/exporter.h"
+
+/* The releases of LLVM that are looked for under Debian's names, such as llvm-bolt-19. */
+enum {
+    NEWEST_LLVM = 60,
+    OLDEST_LLVM = 14
+};
+
+static const struct option_spec options[] = {
+    {"to", "KIND", "the format to write; see below"},
+    {0},
+};
+
+static void explain(struct buffer *out)
+{
+    put_text(out, "\nKinds:\n");
+    for (const struct exporter *const *each = all_exporters(); *each; each++)
+        put_help_entry(out, (*each)->name, (*each)->summary);
+}
+
+static const struct exporter *find_exporter(const char *name, struct error *error)
+{
+    VEC(const char *) names = {0};
+    AUTO_BUFFER list = {0};
+    const struct exporter *const *each = all_exporters();
+    for (; *each && !(name && !strcmp((*each)->name, name)); each++) {
+        vec_push(&names, (*each)->name);
+        put_format(&list, "%s%s", list.size ? ", " : "", (*each)->name);
+    }
+    if (!name)
+        error_set(error, true, "export needs --to, with one of: %s", buffer_text(&list));
+    else if (!*each)
+        explain_unknown_word(error, "--to", span_of(name), names.items, names.count);
+    vec_free(&names);
+    return *each;
+}
+
+static bool is_installed(const char *program)
+{
+    const char *variable = getenv("PATH");
+    struct span rest = span_of(variable ? variable : ""), folder;
+    while ((folder = span_next_word(&rest, ":")).size) {
+        AUTO_FREE char *path = xasprintf("%.*s/%s", (int)folder.size, folder.data, program);
+        if (!access(path, X_OK))
+            return true;
+    }
+    return false;
+}
+
+static char *installed_name(const char *tool)
+{
+    for (int release = is_installed(tool) ? 0 : NEWEST_LLVM; release >= OLDEST_LLVM; release--) {
+        char *name = xasprintf("%s-%d", tool, release);
+        if (is_installed(name))
+            return name;
+        free(name);
+    }
+    return xstrdup(tool);
+}
+
+/* The path and the suffix as one word of a shell's, which no program takes for an option. */
+static char *shell_word(const char *path, const char *suffix)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,";
+    const char *quote = path[strspn(path, plain)] ? "'" : "";
+    AUTO_BUFFER word = {0};
+    put_format(&word, "%s%s", quote, *path == '-' || *path == '@' ? "./" : "");
+    for (; *path; path++)
+        if (*path == '\'')
+            put_text(&word, "'\\''");
+        else
+            put_char(&word, *path);
+    return xasprintf("%s%s%s", buffer_text(&word), suffix, quote);
+}
+
+static void suggest_command(const struct session *session, const struct exporter *exporter,
+                            const struct target *target)
+{
+    bool is_saved = session->destination.target;
+    const char *name = path_basename(target->path);
+    AUTO_FREE char *tool = installed_name(exporter->tool);
+    AUTO_FREE char *binary = shell_word(target->path, "");
+    AUTO_FREE char *result = shell_word(name, exporter->result_suffix);
+    AUTO_FREE char *profile = is_saved ? shell_word(settings_get(session->settings, "output"), "")
+                                       : shell_word(name, exporter->profile_suffix);
+    AUTO_BUFFER arguments = {0};
+    exporter->put_arguments(&arguments, binary, profile, result);
+    print_message("next%s%s: %s %s", is_saved ? "" : ", with this output saved as ",
+                  is_saved ? "" : profile, tool, buffer_text(&arguments));
+}
+
+static bool add_recordings(struct session *session, const struct exporter *exporter, void *state)
+{
+    vec_each (path, &session->arguments->files) {
+        struct recording *recording = session_open(session, *path);
+        if (!recording)
+            return false;
+        exporter->add(state, session_scan(session, recording, 0));
+        session_close(session, recording, SEVERITY_WARNING);
+    }
+    return filter_check_events(session->filter, &session->error) || session_fail(session, NULL);
+}
+
+static bool export_files(struct session *session, const struct exporter *exporter,
+                         const struct target *target)
+{
+    struct export_run run = {session->catalog, session->symbols,      session->filter,
+                             target,           session->request.jobs, session->output};
+    void *state = exporter->create(&run);
+    bool has_input = add_recordings(session, exporter, state);
+    bool done = has_input && exporter->finish(state, &session->error);
+    exporter->destroy(state);
+    bool written = output_flush(session->output);
+    vec_each (remark, &run.remarks) {
+        if (written)
+            print_message("%s", *remark);
+        free(*remark);
+    }
+    vec_free(&run.remarks);
+    const struct arguments *arguments = session->arguments;
+    if (has_input && !done)
+        session_fail(session, arguments->files.count == 1 ? arguments->files.items[0] : NULL);
+    bool is_refused =
+        settings_get(session->settings, "strict") && notes_have_damage(&session->notes);
+    if (done && written && target && !is_refused)
+        suggest_command(session, exporter, target);
+    return done;
+}
+
+static bool run_export(struct session *session)
+{
+    struct error *error = &session->error;
+    const struct exporter *exporter = find_exporter(settings_get(session->settings, "to"), error);
+    if (!exporter)
+        return session_fail(session, NULL);
+    if (exporter->is_binary && destination_is_terminal(&session->destination)) {
+        error_set(error, true, "a %s export is not text; give -o FILE, or redirect it",
+                  exporter->name);
+        return session_fail(session, NULL);
+    }
+    struct target *target = exporter->tool ? target_open(session->symbols, error) : NULL;
+    if (exporter->tool && !target)
+        return session_fail(session, NULL);
+    bool done = export_files(session, exporter, target);
+    target_close(target);
+    return done;
+}
+
+const struct command export_command = {
+    .name = "export",
+    .usage = "--to KIND [--binary PATH] [-o OUT] [OPTION...] [FILE...]",
+    .summary = "Write a profile for BOLT, LLVM, pprof, flame graphs or Perfetto, or an edge table",
+    .options = options,
+    .takes = TAKES_FILTERS | TAKES_SYMBOLS,
+    .explain = explain,
+    .run = run_export,
+};

@@ -1,0 +1,27 @@
+/* One event's branches and ranges in one binary, at link-time addresses: an optimizer's profile. */
+#pragma once
+
+#include "export/edge_counts.h"
+#include "export/pairs.h"
+
+/* Where the tools differ. Each rule makes a profile equal the one that the tool gets from perf. */
+struct profile_rules {
+    u64 outside;       /* the address that stands for anything outside the binary */
+    bool keeps_exits;  /* branches that leave the binary count too */
+    bool skips_kernel; /* entries that touch the kernel are taken out before ranges are paired */
+};
+
+struct profile {
+    struct address_pairs branches; /* sorted and merged */
+    struct address_pairs ranges;   /* sorted, and not merged */
+};
+
+/* Serves as an exporter's create. */
+void *profile_counts_new(struct export_run *run);
+
+/* Uses up the counts, and remarks on what was used and what was not. Fails if nothing was. */
+bool profile_make(struct profile *profile, struct edge_counts *counts,
+                  const struct profile_rules *rules, struct error *error);
+void profile_free(struct profile *profile);
+
+#define AUTO_PROFILE CLEANUP(profile_free) struct profile
