@@ -7,10 +7,9 @@
 
 enum {
     BATCH = 64,
-    /* A worker whose table outgrows its part of this hands it in, so more jobs take no more memory.
-     */
-    WORKERS_BYTES = 72 << 20,
-    LEAST_WORKER_BYTES = 1 << 20,
+    /* A worker hands in a table that would outgrow its part of this, so jobs add no memory. */
+    WORKERS_BYTES = 64 << 20,
+    LEAST_WORKER_BYTES = 2 << 20,
 };
 
 struct counter {
@@ -145,10 +144,46 @@ struct pending_step {
     u32 mispredicted, cycles;
 };
 
+static ALWAYS_INLINE void count_step(u64 *counters, const struct pending_step *step, u64 mask,
+                                     bool timed)
+{
+    counters[STEP_COUNT] += 1 & mask;
+    counters[STEP_MISPREDICTS] += step->mispredicted & mask;
+    if (timed) {
+        counters[STEP_CYCLES] += step->cycles & mask;
+        counters[STEP_TIMED] += (step->cycles != 0) & mask;
+    }
+}
+
 /*
- * Counts entries from `begin` on for as long as they are ordinary: executed, in the locator's
- * latest region, and narrow. The entry before `begin`, if any, must be ordinary too or the result
- * is `begin`. This is the hot loop; its two passes let the table's cache misses overlap.
+ * A step that is not in its home slot would cost a mispredict and then a cache miss. So the first
+ * loop has no branch: it sets such steps aside, and fetches their next slots all at once.
+ */
+static ALWAYS_INLINE void count_batch(struct hashmap *map, const struct pending_step *begin,
+                                      const struct pending_step *end, bool timed)
+{
+    const unsigned slot_words = NARROW_WORDS + counter_count(timed);
+    const struct pending_step *displaced[BATCH];
+    size_t count = 0;
+    u64 *slots = map->slots;
+    for (const struct pending_step *step = begin; step < end; step++) {
+        u64 *slot = slots + step->home * slot_words;
+        u64 away = !hashmap_keys_equal(slot, step->key, NARROW_WORDS);
+        count_step(slot + NARROW_WORDS, step, away - 1, timed);
+        __builtin_prefetch(slot + away * (2 * slot_words - 1));
+        displaced[count] = step;
+        count += away;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct pending_step *step = displaced[i];
+        count_step(hashmap_put_at(map, step->home, step->key, NARROW_WORDS, slot_words), step,
+                   UINT64_MAX, timed);
+    }
+}
+
+/*
+ * The hot loop. Counts entries from `begin` on while they and their ranges are ordinary: executed,
+ * narrow and within the region. Returns the first that it did not count.
  */
 static ALWAYS_INLINE u32 add_ordinary(struct hashmap *map, const struct region *region,
                                       const struct sample *sample, u32 begin, bool timed)
@@ -187,15 +222,7 @@ static ALWAYS_INLINE u32 add_ordinary(struct hashmap *map, const struct region *
         end = branch.from;
         closing_flags = flags;
     }
-    for (const struct pending_step *step = batch; step < pending; step++) {
-        u64 *counters = hashmap_put_at(map, step->home, step->key, NARROW_WORDS, slot_words);
-        counters[STEP_COUNT]++;
-        counters[STEP_MISPREDICTS] += step->mispredicted;
-        if (timed) {
-            counters[STEP_CYCLES] += step->cycles;
-            counters[STEP_TIMED] += step->cycles != 0;
-        }
-    }
+    count_batch(map, batch, pending, timed);
     return i;
 }
 
@@ -255,10 +282,12 @@ static void take(void *context, struct scan_worker *worker, const struct sample 
     else
         add_stack(&counter->steps, &worker->locator, sample, false);
 
-    if (UNLIKELY(step_table_size(&counter->steps) > counts->worker_bytes)) {
+    if (UNLIKELY(step_table_is_full(&counter->steps, counts->worker_bytes))) {
+        size_t count = counter->steps.narrow.count;
         pthread_mutex_lock(&counts->lock);
         step_table_merge(&counts->all, &counter->steps);
         pthread_mutex_unlock(&counts->lock);
+        hashmap_reserve(&counter->steps.narrow, count);
     }
 }
 

@@ -73,12 +73,6 @@ void step_table_merge(struct step_table *into, struct step_table *from)
     hashmap_add(&into->wide, &from->wide);
 }
 
-size_t step_table_size(const struct step_table *table)
-{
-    return sizeof(u64) * (table->narrow.capacity * table->narrow.slot_words +
-                          table->wide.capacity * table->wide.slot_words);
-}
-
 static void visit_step(struct step step, const u64 *counters, bool timed, edge_visitor *visit,
                        void *context)
 {

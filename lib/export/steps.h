@@ -61,8 +61,17 @@ void step_table_free(struct step_table *table);
 void step_table_add(struct step_table *table, const struct step *step, const u64 *counters);
 /* Empties `from`. */
 void step_table_merge(struct step_table *into, struct step_table *from);
-/* In bytes. */
-size_t step_table_size(const struct step_table *table);
+
+/* Whether it is close to growing beyond `bytes`. A hash table doubles at five eighths full. */
+static inline bool step_table_is_full(const struct step_table *table, size_t bytes)
+{
+    const struct hashmap *const maps[] = {&table->narrow, &table->wide};
+    for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
+        if (maps[i]->count > maps[i]->capacity / 16 * 9 &&
+            2 * maps[i]->capacity * maps[i]->slot_words * sizeof(u64) > bytes)
+            return true;
+    return false;
+}
 
 typedef void edge_visitor(void *context, u32 event, const struct edge *edge);
 
