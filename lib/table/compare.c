@@ -171,6 +171,9 @@ static void add_rows(struct comparer *comparer, const struct hashmap *folded,
     struct table *result = comparer->result;
     const struct comparison_options *options = comparer->options;
     double deviations = noise_deviations(folded->count), largest = 0;
+    /* The allowance keeps rounding from carrying a change that equals the limit over it. */
+    double limit = options->limit + 1e-9;
+    size_t undecided = 0;
     AUTO_BUFFER label = {0};
     hashmap_each (slot, folded) {
         const struct compared_event *event = &comparer->events.items[slot[0]];
@@ -180,8 +183,8 @@ static void add_rows(struct comparer *comparer, const struct hashmap *folded,
         set_figures(result, row, event, sums, &judgement);
         label.size = 0;
         set_key_cells(comparer, row, slot, &label);
-        /* The allowance keeps rounding from carrying a change that equals the limit over it. */
-        bool is_over = judgement.change > MAX(judgement.noise, options->limit + 1e-9);
+        bool is_over = judgement.change > MAX(judgement.noise, limit);
+        undecided += !is_over && judgement.change > limit;
         if (options->has_limit)
             table_set(result, row, REGRESSION_COLUMN, is_over);
         if (options->has_limit && is_over) {
@@ -190,6 +193,11 @@ static void add_rows(struct comparer *comparer, const struct hashmap *folded,
                            result->events.items[slot[0]].name);
         }
     }
+    if (options->has_limit && options->limit > 0 && undecided)
+        put_format(comparer_remark(comparer),
+                   "Shares that grew by more than the limit, but within noise: %zu; record more "
+                   "samples to tell.",
+                   undecided);
 }
 
 static void fill_result(struct comparer *comparer, struct comparison *comparison)

@@ -37,13 +37,6 @@ function duration(nanoseconds, step = 0) {
   return `${value.toFixed(power ? Math.max(needed, 0) : 0)} ${["ns", "\u00b5s", "ms", "s"][power]}`;
 }
 
-/* The same for a name in every report. */
-function hashOf(text) {
-  let hash = 7;
-  for (const character of text) hash = Math.imul(hash ^ character.codePointAt(0), 0x01000193) >>> 0;
-  return hash >>> 8;
-}
-
 /* A table's rows of one event, as objects. */
 function recordsOf(table, event) {
   return event.rows.map((row) =>

@@ -17,9 +17,12 @@ function layOutFrames(frames) {
   return frames;
 }
 
+/* The same for a name in every report. */
 function frameHue(frame) {
+  let hash = 7;
+  for (const character of frame.name) hash = Math.imul(hash ^ character.codePointAt(0), 0x01000193);
   const isKernel = /^\[.*kernel|^vmlinux|\.ko(\.|$)/.test(frame.file);
-  return (isKernel ? 175 : 8) + (hashOf(frame.name) % 42);
+  return (isKernel ? 175 : 8) + ((hash >>> 8) % 42);
 }
 
 class FlameView {

@@ -18,6 +18,25 @@ function layOutTracks(spans) {
   return [...tracks.values()].sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
 }
 
+/* Hues for the names, those with the most time first. Red is kept for gaps. */
+function huesOf(spans) {
+  const hues = [212, 38, 150, 280, 185, 75, 320, 20, 110, 245];
+  const totals = new Map();
+  for (const { name, kind, duration: length } of spans) {
+    if (kind !== "gaps") totals.set(name, (totals.get(name) || 0) + length);
+  }
+  return new Map([...totals].sort((a, b) => b[1] - a[1]).map(([name], i) => [name, hues[i % hues.length]]));
+}
+
+function legend(hues) {
+  const distinct = [...hues].slice(0, new Set(hues.values()).size);
+  return element("div.legend", {}, ...distinct.map(([name, hue]) => {
+    const entry = element("span", {}, name);
+    entry.style.setProperty("--hue", hue);
+    return entry;
+  }));
+}
+
 /* 1, 2 or 5 times a power of ten. */
 function tickStep(least) {
   const power = 10 ** Math.floor(Math.log10(Math.max(least, 1)));
@@ -28,6 +47,7 @@ class TimelineView {
   constructor(table, event) {
     const spans = recordsOf(table, event);
     this.allTracks = layOutTracks(spans);
+    this.hues = huesOf(spans);
     this.end = spans.reduce((end, span) => Math.max(end, span.start + span.duration), 1);
     Object.assign(this, { from: 0, to: this.end, anchor: null, pointer: 0 });
     this.canvas = element("canvas.timeline", { role: "img", ariaLabel: "Spans over time" });
@@ -42,7 +62,7 @@ class TimelineView {
       button("Reset zoom", "Reset zoom", () => this.show(0, this.end)),
       searchBox("Filter tracks", (query) => this.choose(query)),
     ];
-    this.content = [element("div.tall", {}, this.canvas), this.detail];
+    this.content = [element("div.tall", {}, this.canvas), legend(this.hues), this.detail];
     this.listen();
     this.choose("");
   }
@@ -162,7 +182,7 @@ class TimelineView {
       const left = TRACK.label + Math.max(span.start - this.from, 0) * scale;
       const right = Math.min(TRACK.label + (span.start + span.duration - this.from) * scale, width);
       const top = track.top + span.row * TRACK.row;
-      pen.fillStyle = span.kind === "gaps" ? alarm : `hsl(${hashOf(span.name) % 360} ${shade})`;
+      pen.fillStyle = span.kind === "gaps" ? alarm : `hsl(${this.hues.get(span.name)} ${shade})`;
       pen.fillRect(left, top, Math.max(right - left, 1.5), TRACK.row - 1);
       if (right - left > 20 && pen.measureText(span.name).width < right - left - 6) {
         pen.fillStyle = ink;
