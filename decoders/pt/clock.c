@@ -3,8 +3,8 @@
 enum {
     TSC_BITS = 56,
     TMA_CRYSTAL_BITS = 16,
-    /* A TSC packet further back than this corrects no estimate: the counter itself was changed. */
-    MAX_OVERSHOOT = 1 << 20,
+    /* A TSC packet further than this behind the last exact time means that the counter was set. */
+    MAX_SLIP = 1 << 12,
 };
 
 u64 clock_now(const struct clock *clock, const struct timing *timing)
@@ -26,8 +26,9 @@ void clock_tsc(struct clock *clock, const struct timing *timing, u64 payload, u6
 {
     i64 ahead = (i64)((payload - reference) << (64 - TSC_BITS)) >> (64 - TSC_BITS);
     u64 tsc = ahead < 0 && (u64)-ahead > reference ? payload : reference + (u64)ahead;
+    bool starts_afresh = !clock->known || tsc + MAX_SLIP < clock->anchor;
     set_anchor(clock, timing, tsc);
-    if (!clock->known || clock->floor - tsc > MAX_OVERSHOOT)
+    if (starts_afresh)
         clock->floor = 0;
     clock->known = true;
     clock->mtc_mask = 0;

@@ -41,6 +41,12 @@ struct interpreter {
     struct sample sample;
 };
 
+static struct sample blank_sample(const struct interpreter *state)
+{
+    return (struct sample){.trace_event = &state->trace_event,
+                           .payload = {"pt", describe_event, &state->event}};
+}
+
 /* Delivers the event that waits, if any, with the address in `packet`, which may be NULL. */
 static void settle(struct interpreter *state, const struct packet *packet)
 {
@@ -170,12 +176,9 @@ static void take_cbr(struct interpreter *state, const struct packet *packet)
     clock_cbr(clock, &state->playback.pt->setup.timing, (u8)packet->payload);
     if (!before || before == clock->core_ratio)
         return;
-    /* It may come between an event and its FUP, and must not part them. */
+    /* It may come between an event and its FUP, so it must leave the waiting one alone. */
     struct interpreter aside = {.playback = state->playback};
-    aside.sample.trace_event = &aside.trace_event;
-    aside.sample.payload = (struct details){"pt", describe_event, &aside.event};
-    if (state->fup_role == FUP_SOURCE)
-        settle(state, NULL);
+    aside.sample = blank_sample(&aside);
     lone_event(&aside, packet);
 }
 
@@ -307,8 +310,7 @@ static void reset(struct interpreter *state)
     *state = (struct interpreter){
         .playback = {old->pt, old->chunk, old->sink, old->scanner, .rehearsing = true},
         .flow = state->flow,
-        .sample = {.trace_event = &state->trace_event,
-                   .payload = {"pt", describe_event, &state->event}},
+        .sample = blank_sample(state),
     };
     if (state->flow)
         flow_start(state->flow, &state->playback);

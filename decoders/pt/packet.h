@@ -44,6 +44,7 @@ enum packet_kind {
 enum {
     PSB_SIZE = 16,
     PACKET_ROOM = 32, /* parsing reads up to this many bytes, whatever the packet's size */
+    SKIM_WIDTH = 64,  /* and skimming this many, from anywhere before its limit */
 };
 
 extern const u8 psb_bytes[PSB_SIZE];

@@ -11,6 +11,8 @@ enum {
     SCANNER_WINDOW = 16 << 10
 };
 
+_Static_assert(SKIM_WIDTH <= 2 * PACKET_ROOM, "`safe` lies that far from the window's end");
+
 struct scanner {
     const u8 *at;
     const u8 *safe; /* a packet that starts before this is whole in the window */

@@ -7,8 +7,9 @@ import pytest
 
 from support.harness import manifest
 from support.perfdata import PID
-from support.pt import (BRANCH, CYC, EVENT, MTC, NOTNT, OVF, PSB, PSBEND, RAW_OPTIONS, START_TSC,
-                        TIMED, TIP, TSC, TSC_PER_MTC, Cfe, Packets, perf_time, pt_recording)
+from support.pt import (BRANCH, CYC, EVENT, FUP, MTC, NOTNT, OVF, PGD, PGE, PSB, PSBEND,
+                        RAW_OPTIONS, START_TSC, TIMED, TIP, TSC, TSC_PER_MTC, Cfe, Packets,
+                        perf_time, pt_recording)
 from support.ptflow import Style, encode, flow_recording
 
 CONFIG = EVENT | TIMED | CYC
@@ -234,3 +235,26 @@ def test_damage_never_depends_on_the_jobs(bsdecode, demo_trace):
                         "--jobs", jobs, "-", stdin=bytes(data)) for jobs in (1, 3)]
     assert results[0] == results[1]
     assert "not valid" in results[0].stderr
+
+
+def test_events_are_the_same_when_branch_packets_are_skimmed(bsdecode):
+    chance = random.Random(3)
+    ip_packets = [(opcode | form << 5, size) for opcode in (TIP, PGE, PGD, FUP)
+                  for form, size in ((0, 0), (1, 2), (2, 4), (3, 6), (4, 6), (6, 8))]
+    trace = Packets()
+    trace.psb()
+    for _ in range(3000):
+        for _ in range(chance.randrange(60)):
+            opcode, size = chance.choice(ip_packets)
+            trace.data += chance.choice([
+                bytes([opcode]) + chance.randbytes(size), bytes([chance.randrange(4, 256, 2)]),
+                b"\0", b"\xfb", b"\xff\x02", b"\x0f\x03\x02"])
+        trace.data += b"\x02\x13\x81\x20\x3d\x02\x13"
+
+    def events(*options):
+        lines = flatten(bsdecode("dump", "--format", "jsonl", *RAW_OPTIONS, *options, "-",
+                                 stdin=bytes(trace.data)))
+        return [line for line in lines if "event" in line]
+
+    assert len(skimmed := events()) == 3000
+    assert skimmed == events("--flow")

@@ -211,5 +211,6 @@ def test_views_count_exactly_across_stacks_and_chunks(bsdecode, demo_trace, tmp_
     assert counted("branches", "from_offset", "to_offset") == Counter(branches * runs)
     ranges = [(before[1], after[0]) for before, after in zip(branches, branches[1:])]
     assert counted("blocks", "start_offset", "end_offset") == Counter(ranges * runs)
-    paths = bsdecode("report", "--view", "paths", "--length", 16, "--format", "json", path).json()
+    paths = bsdecode("report", "--view", "paths", "--path-length", 16, "--format", "json",
+                     path).json()
     assert paths["totals"][0]["observations"] == (len(branches) - 15) * runs
