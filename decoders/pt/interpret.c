@@ -32,6 +32,7 @@ struct interpreter {
     struct playback playback;
     struct flow *flow; /* NULL if branches are not wanted */
     bool in_psb_group;
+    struct packet psb_fup;
     enum fup_role fup_role; /* of the next one */
     enum flag_state interrupt_flag;
     struct event_data data; /* for the next CFE */
@@ -164,9 +165,21 @@ static void take_tip(struct interpreter *state, const struct packet *packet)
 
 static void take_fup(struct interpreter *state, const struct packet *packet)
 {
-    if (state->flow && packet_ip_form(packet))
-        flow_fup(state->flow, packet->payload, state->in_psb_group ? FUP_STATE : state->fup_role);
+    if (state->in_psb_group)
+        state->psb_fup = *packet;
+    else if (state->flow && packet_ip_form(packet))
+        flow_fup(state->flow, packet->payload, state->fup_role);
     end_binding(state, packet);
+}
+
+/* The group's FUP is used at its end, because the time and the mode may come after it. */
+static void take_psb_edge(struct interpreter *state, const struct packet *packet)
+{
+    end_binding(state, NULL);
+    if (state->flow && state->in_psb_group && packet_ip_form(&state->psb_fup))
+        flow_fup(state->flow, state->psb_fup.payload, FUP_STATE);
+    state->in_psb_group = packet->kind == PACKET_PSB;
+    state->psb_fup = (struct packet){0};
 }
 
 static void take_cbr(struct interpreter *state, const struct packet *packet)
@@ -250,8 +263,7 @@ static void take_rare_packet(struct interpreter *state, const struct packet *pac
         break;
     case PACKET_PSB:
     case PACKET_PSBEND:
-        end_binding(state, NULL);
-        state->in_psb_group = packet->kind == PACKET_PSB;
+        take_psb_edge(state, packet);
         break;
     case PACKET_PIP:
         playback->in_guest = packet->payload & PIP_NON_ROOT;

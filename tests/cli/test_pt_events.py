@@ -224,6 +224,20 @@ def test_real_traces_lose_only_the_flow_without_their_code(bsdecode, entry):
     assert {line["reason"] for line in lines if "reason" in line} <= {"missing_code"}
 
 
+@pytest.mark.parametrize("entry", [e for e in manifest("perf", "pt") if "pipe" not in e.features])
+def test_real_traces_start_at_the_time_and_in_the_thread_that_perf_says(bsdecode, perf, entry):
+    errors = perf("script", "-f", "--itrace=e", "--ns", "-i", entry.path).stdout
+    theirs = re.findall(r"trace error type 1 time (\S+) cpu (\d+) pid \S+ tid (\d+)", errors)
+    ours = flatten(bsdecode("dump", "--pt", "--flow", "--no-symbols", "--format", "jsonl",
+                            entry.path), keys=("time", "cpu", "tid"))
+    gaps = [line for line in ours if "reason" in line]
+    assert len(gaps) == 2
+    for gap in gaps:
+        time, _, tid = next(error for error in theirs if int(error[1]) == gap["cpu"])
+        assert int(tid) == gap["tid"]
+        assert 0 <= int(time.replace(".", "")) - gap["time"] < 20_000
+
+
 def test_damage_never_depends_on_the_jobs(bsdecode, demo_trace):
     run = demo_trace("frozen")
     data = encode(run).data

@@ -9,7 +9,7 @@ import pytest
 from support import harness
 from support.perfdata import Mode
 from support.pt import BRANCH, CYC, EVENT, FUP, OVF, PGD, PGE, PSB, TIMED, TIP, Packets
-from support.pt import pt_recording
+from support.pt import perf_time, pt_recording
 from support.ptflow import Style, encode, flow_recording
 
 KERNEL = 0xffffffff81000000
@@ -143,6 +143,25 @@ def test_a_branch_out_of_an_address_filter(decode):
     trace.ip(PGE, 0x401035)
     trace.ip(PGD, 0x500000)
     assert flow_of(decode(trace.data)) == [(0x401030, 0x401040), (0x401035, 0x500000)]
+
+
+def test_each_process_on_a_cpu_runs_its_own_code(bsdecode, program, tmp_path):
+    trace = Packets()
+    trace.psb()
+    recording = pt_recording(None, BRANCH | TIMED | CYC, per_cpu=True)
+    recording.mmap2(0x401000, 0x1000, str(program), 0x1000, pid=7)
+    recording.mmap2(0x401000, 0x1000, str(program), 0x1001, pid=8)
+    for pid in (7, 8, 7):
+        recording.switch(other=(0, 0), pid=pid, time=perf_time(trace.tsc))
+        trace.wait(1000)
+        trace.ip(PGE, 0x401000)
+        trace.tnt(True)
+        trace.ip(PGD, None)
+        trace.wait(1000)
+    recording.auxtrace(bytes(trace.data), cpu=0)
+    lines = dump(bsdecode, recording.write(tmp_path / "perf.data"))
+    assert [(line["pid"], *flow_of([line])) for line in lines if "branches" in line] == [
+        (7, (0x401007, 0x40100a)), (8, (0x401006, 0x401009)), (7, (0x401007, 0x40100a))]
 
 
 def test_kernel_code_comes_from_a_kcore_directory(bsdecode, tmp_path):

@@ -47,7 +47,7 @@ def perf_time(tsc: int) -> int:
 
 
 def little(value: int, size: int) -> bytes:
-    return (value % 256**size).to_bytes(size, "little")
+    return (value % (1 << 8 * size)).to_bytes(size, "little")
 
 
 class Packets:
@@ -122,8 +122,8 @@ class Packets:
         self.add(bytes([2, 0x13, kind | (owns_fup and ip is not None) << 7, vector or 0]))
         if ip is not None:
             self.ip(FUP, ip)
-        shown = {name: value if name == "exit_reason" else hex(value)
-                 for name, value in data.items()}
+        shown: dict[str, int | str] = {name: value if name == "exit_reason" else hex(value)
+                                       for name, value in data.items()}
         self._expect(ip, event=kind.name.lower(), vector=vector, **shown)
 
     def interrupt(self, vector: int, ip: int | None = None, **data: int) -> None:
@@ -136,7 +136,7 @@ class Packets:
         self.interrupts_on = on
         self.add(bytes([0x99, 1 | on << 2]))
         self.ip(opcode, ip)
-        self._expect(ip, **{"event": "iflag", "if": int(on)})
+        self._expect(ip, event="iflag", **{"if": int(on)})
 
     def _expect(self, address: int | None, **fields: str | int | None) -> None:
         fields["ip"] = None if address is None else hex(address)
