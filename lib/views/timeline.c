@@ -102,7 +102,9 @@ static void take_span(void *context, UNUSED struct scan_worker *worker,
                       const struct trace_span *span)
 {
     struct span_timeline *timeline = context;
-    timeline->untimed += span->begin && !span->timed;
+    if (!span->begin)
+        return;
+    timeline->untimed += !span->timed;
     timeline->spans.offered += span->timed;
     if (!span->timed || span->duration < timeline->spans.shortest)
         return;
