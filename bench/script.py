@@ -36,7 +36,7 @@ def main() -> None:
     show("  with --jobs 1", alone, f"{peer.seconds / alone.seconds:.1f}x perf")
     if quick:
         return
-    for flags in ([], ["-F", "ip,brstacksym"]):
+    for flags in (["-F", "+pid"], ["-F", "ip,brstacksym"]):
         words = ["script", *flags, "-f", "-i", str(path)]
         peer, ours = measure(["perf", *words], 1), measure([BSDECODE, *words], 3)
         show(" ".join(["perf script", *flags]), peer)

@@ -3,20 +3,27 @@
 #include "export/script_printer.h"
 
 enum {
-    CACHE_BITS = 12
+    NAME_BITS = 14,
+    PLACE_BITS = 12,
 };
 
-/* Both are direct-mapped, so that memory does not follow the input. */
+struct known_name {
+    const void *key; /* a symbol, or the text itself */
+    const char *text;
+    size_t size; /* 0 if it needs escaping, or has not been printed yet */
+    u64 start;   /* of a symbol */
+};
+
+/* An unused one reads as "no function at 0 of MODULE_UNKNOWN", which is true. */
+struct known_place {
+    struct place place;
+    const struct symbol *function;
+};
+
+/* Both are direct-mapped, and small enough to stay in a core's own cache. */
 struct name_cache {
-    struct known_text {
-        const char *text;
-        size_t size; /* 0 if it needs escaping */
-    } texts[1 << CACHE_BITS];
-    struct known_place {
-        struct place place;
-        const char *name; /* NULL outside any function */
-        u64 start;
-    } places[1 << CACHE_BITS];
+    struct known_name names[1 << NAME_BITS];
+    struct known_place places[1 << PLACE_BITS];
 };
 
 struct name_cache *name_cache_new(void)
@@ -24,22 +31,30 @@ struct name_cache *name_cache_new(void)
     return NEW(struct name_cache);
 }
 
-static size_t slot_of(u64 key)
+static size_t slot_of(u64 key, unsigned bits)
 {
-    return (key * 0x9e3779b97f4a7c15) >> (64 - CACHE_BITS);
+    return (key * 0x9e3779b97f4a7c15) >> (64 - bits);
+}
+
+static void put_known(struct known_name *known, struct buffer *out)
+{
+    if (LIKELY(known->size)) {
+        put_bytes(out, known->text, known->size);
+        return;
+    }
+    size_t start = out->size;
+    struct span text = span_of(known->text);
+    put_printable(out, text);
+    known->size = out->size - start == text.size ? text.size : 0;
 }
 
 /* `text` must last as long as the printer. */
 static void put_name(struct printer *printer, const char *text, struct buffer *out)
 {
-    struct known_text *known = &printer->names->texts[slot_of((uintptr_t)text)];
-    if (LIKELY(known->text == text && known->size)) {
-        put_bytes(out, text, known->size);
-        return;
-    }
-    size_t start = out->size, size = strlen(text);
-    put_printable(out, (struct span){(const u8 *)text, size});
-    *known = (struct known_text){text, out->size - start == size ? size : 0};
+    struct known_name *known = &printer->names->names[slot_of((uintptr_t)text, NAME_BITS)];
+    if (known->key != text)
+        *known = (struct known_name){text, text};
+    put_known(known, out);
 }
 
 void put_comm(struct printer *printer, const struct sample *sample, struct buffer *out)
@@ -53,32 +68,34 @@ void put_comm(struct printer *printer, const struct sample *sample, struct buffe
     }
 }
 
-/* An unused entry reads as "no function at 0 of MODULE_UNKNOWN", which is true. */
-static const struct known_place *function_at(struct printer *printer, struct place place)
+/* NULL outside any function. */
+static struct known_name *function_at(struct printer *printer, struct place place)
 {
+    struct name_cache *cache = printer->names;
     struct known_place *known =
-        &printer->names->places[slot_of(place.offset + ((u64)place.module << 40))];
-    if (known->place.offset == place.offset && known->place.module == place.module)
-        return known;
-    const struct symbol *symbol = symbols_function(printer->symbols, place);
-    *known = (struct known_place){place};
-    if (symbol) {
-        known->name = symbols_name(printer->symbols, symbol, NAME_SHORT);
-        known->start = symbol->start;
-    }
-    return known;
+        &cache->places[slot_of(place.offset + ((u64)place.module << 40), PLACE_BITS)];
+    if (known->place.offset != place.offset || known->place.module != place.module)
+        *known = (struct known_place){place, symbols_function(printer->symbols, place)};
+    const struct symbol *function = known->function;
+    if (!function)
+        return NULL;
+    struct known_name *name = &cache->names[slot_of((uintptr_t)function, NAME_BITS)];
+    if (name->key != function)
+        *name = (struct known_name){function, symbols_name(printer->symbols, function, NAME_SHORT),
+                                    .start = function->start};
+    return name;
 }
 
 void put_function(struct printer *printer, struct place place, bool is_return, u32 fields,
                   struct buffer *out)
 {
-    const struct known_place *function = function_at(
+    struct known_name *function = function_at(
         printer, frame_call_site(&(struct frame){.place = place, .is_return = is_return}));
-    if (!function->name) {
+    if (!function) {
         put_text(out, "[unknown]");
         return;
     }
-    put_name(printer, function->name, out);
+    put_known(function, out);
     if (fields & SHOW_SYMOFF) {
         put_char(out, '+');
         put_address(out, place.offset - function->start);
