@@ -14,6 +14,11 @@ add_project_arguments('-D_GNU_SOURCE', '-DBSDECODE_VERSION="@0@"'.format(meson.p
   ]),
   language: 'c')
 
+# Distributions package libipt for x86 only. There, its absence is a mistake unless it was chosen.
+needs_libipt = get_option('libipt').auto() and host_machine.cpu_family().startswith('x86')
+libipt = cc.find_library('ipt', has_headers: 'intel-pt.h',
+  required: needs_libipt ? true : get_option('libipt'))
+
 includes = include_directories('.', 'lib')
 libraries = [
   dependency('threads'),
@@ -24,11 +29,13 @@ libraries = [
   dependency('libdw'),
   dependency('jansson', include_type: 'system'),
   dependency('libtraceevent', include_type: 'system'),
-  cc.find_library('ipt', has_headers: 'intel-pt.h'),
+  libipt,
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
 ]
 
-sources = run_command('find', 'lib', 'decoders', '-name', '*.c', check: true).stdout().split()
+sources = run_command('find', 'lib', 'decoders', '-name', '*.c',
+  '!', '-path', 'decoders/pt/*instructions.c', check: true).stdout().split()
+sources += libipt.found() ? 'decoders/pt/instructions.c' : 'decoders/pt/no_instructions.c'
 subdir('lib/render/html')
 core = declare_dependency(
   link_whole: static_library('bsdecode', sources, include_directories: includes, dependencies: libraries),
@@ -39,5 +46,13 @@ commands = run_command('find', 'cmd', '-name', '*.c', check: true).stdout().spli
 if commands.length() > 0
   bsdecode = executable('bsdecode', commands, dependencies: core, install: true)
 endif
+
+datadir = get_option('datadir')
+install_subdir('man', install_dir: get_option('mandir') / 'man1', strip_directory: true)
+install_subdir('docs', install_dir: datadir / 'doc/bsdecode', strip_directory: true)
+install_data('completions/bsdecode.bash', rename: 'bsdecode',
+  install_dir: datadir / 'bash-completion/completions')
+install_data('completions/bsdecode.zsh', rename: '_bsdecode',
+  install_dir: datadir / get_option('zsh_completions_dir'))
 
 subdir('tests/unit')
