@@ -1,0 +1,66 @@
+"""A cross-built bsdecode against build/bsdecode; scripts/check-big-endian runs this."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from support import harness
+from support.harness import DEMO, DEMO_DATA, ROOT, TESTDATA, Program
+from support.perfdata import BASIC, Branch, Recording, Sample
+
+COMMITTED = [*TESTDATA.glob("*/*.data"), *TESTDATA.glob("*/*.imc"), *TESTDATA.glob("*/*.msr"),
+             *TESTDATA.glob("ibs/*.bin")]
+COMMANDS = ["info --format json", "dump --format jsonl --no-symbols", "report --no-symbols"]
+
+
+@pytest.fixture
+def same(tmp_path):
+    """Runs both programs, and returns what both printed."""
+    native = Program(ROOT / "build" / "bsdecode", tmp_path)
+    foreign = Program(Path(os.environ["BSDECODE"]), tmp_path)
+
+    def run(command, *arguments, status=0):
+        expected = native(*command.split(), *arguments, status=status)
+        found = foreign(*command.split(), *arguments, status=expected.status)
+        assert found.stdout_bytes.splitlines() == expected.stdout_bytes.splitlines()
+        assert found.stderr == expected.stderr
+        return found.stdout
+
+    return run
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("path", sorted(COMMITTED), ids=lambda path: path.name)
+def test_committed_recordings(same, path, command):
+    assert same(command, *(["--ibs"] if path.parent.name == "ibs" else []), path)
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_both_byte_orders(same, tmp_path, order):
+    recording = Recording(order)
+    recording.event("cycles:u", BASIC | Sample.BRANCH_STACK)
+    recording.comm("demo")
+    recording.mmap2(0x401000, 0x1000, "/opt/demo", pgoff=0x1000)
+    recording.sample(ip=0x401020, branches=[Branch(0x401010, 0x401020, mispredicted=True)])
+    path = recording.write(tmp_path / "perf.data")
+    for command in COMMANDS:
+        same(command, path)
+    assert "0x401010/0x401020/M/" in same("script -F brstack", path)
+
+
+@pytest.mark.parametrize("command", [
+    "script -F +brstacksym,+srcline", "report --format html", "export --to bolt",
+    "export --to llvm", "export --to folded", "export --to trace", "export --to edges",
+    "export --to pprof",
+])
+def test_symbols_of_a_little_endian_program(same, command):
+    assert same(command, DEMO_DATA, "--binary", DEMO)
+
+
+@pytest.mark.parametrize("entry", harness.manifest())
+def test_corpus(same, entry):
+    assert re.search(r'"format": *"', same("info --format json", entry.path))
+    same("dump --format jsonl --no-symbols", entry.path)
+    same("report --no-symbols", entry.path, status=(0, 3))
