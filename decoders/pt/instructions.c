@@ -10,6 +10,8 @@ enum {
     ADDRESS_AT = PSB_SIZE + 3,
 };
 
+const bool can_read_instructions = true;
+
 /* After the PSB: MODE.Exec, FUP, PSBEND, and a TNT, so that the trace does not end at once. */
 static const u8 trace_template[] = {0x99, 0, 0xdd, 0, 0, 0, 0, 0, 0, 0, 0, 0x02, 0x23, 0x04};
 

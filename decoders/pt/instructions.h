@@ -6,6 +6,9 @@
 
 #include "decoders/pt/blocks.h"
 
+/* False in a build without libipt. */
+extern const bool can_read_instructions;
+
 struct instruction_reader;
 
 struct instruction_reader *instruction_reader_new(struct code_reader code);

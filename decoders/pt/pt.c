@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "decoders/pt/flow.h"
+#include "decoders/pt/instructions.h"
 #include "decoders/pt/interpret.h"
 #include "decoders/pt/listing.h"
 
@@ -22,6 +23,9 @@ static const struct note_kind guessed_threads_note = {
     "pt_guessed_threads", SEVERITY_WARNING,
     "the Intel PT trace is per CPU and has no times, so its threads are guesses",
     "record with tsc, or with --per-thread"};
+static const struct note_kind no_libipt_note = {"pt_no_libipt", SEVERITY_WARNING,
+                                                "the branches of the Intel PT trace are left out",
+                                                "use a bsdecode that was built with libipt"};
 
 /* Whether valid packets lead from the PSB at the scanner to a PSBEND. */
 static bool has_whole_psb_group(struct scanner *scanner)
@@ -82,8 +86,11 @@ static struct pt_source *add_source(struct recording *recording, const struct op
     };
     if (settings_get(request->settings, "packets"))
         pt->source.list = list_packets;
-    if (setup->has_flow && request->code.read)
+    bool wants_flow = setup->has_flow && request->code.read;
+    if (wants_flow && can_read_instructions)
         pt->flows = xcalloc(request->jobs, sizeof *pt->flows);
+    else if (wants_flow)
+        note(&recording->notes, &no_libipt_note, 0, NO_OFFSET);
     vec_push(&recording->sources, &pt->source);
     return pt;
 }
