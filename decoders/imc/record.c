@@ -112,7 +112,7 @@ const struct dump_column *imc_columns(struct imc_rules *rules)
         bool shown;
     } all[IMC_MAX_COLUMNS - 1] = {
         {{"buffer", 6}, rules->shows_buffer},
-        {{"tb", 17}, true},
+        {{"tb", 18}, true},
         {{"tb_ns", 17}, rules->shows_nanoseconds},
         {{"hv", 2}, !rules->mode_from_address},
         {{"pr", 2}, !rules->mode_from_address},
@@ -136,7 +136,7 @@ static void describe(const void *data, struct field_sink *sink)
     const struct imc_rules *rules = payload->rules;
     if (rules->shows_buffer)
         field_number(sink, "buffer", payload->buffer);
-    field_number(sink, "tb", payload->timebase);
+    field_hex(sink, "tb", payload->timebase);
     if (rules->shows_nanoseconds)
         field_number(sink, "tb_ns", imc_nanoseconds(rules, payload->timebase));
     if (!rules->mode_from_address) {

@@ -35,7 +35,7 @@ def info(bsdecode):
 
 
 def timebases(samples):
-    return [sample["imc"]["tb"] for sample in samples]
+    return [int(sample["imc"]["tb"], 16) for sample in samples]
 
 
 def modes(samples):
@@ -46,7 +46,8 @@ def test_worked_example(dump):
     (sample,), warnings = dump(WORKED_EXAMPLE)
     assert (sample["source"], sample["time"]) == ("imc", 649296985935531)
     assert (sample["ip"], sample["mode"]) == ("0xc0000000001a2b3c", "kernel")
-    assert sample["imc"] == {"tb": 0x12e5a3b7e9f10, "hv": 1, "pr": 0, "val": "0x8000000000000025",
+    assert sample["imc"] == {"tb": "0x12e5a3b7e9f10", "hv": 1, "pr": 0,
+                             "val": "0x8000000000000025",
                              "cpmc": [0x11, 0x22, 0x33, 0x44]}
     assert not warnings
     assert modes(dump(WORKED_EXAMPLE, "--power9")[0]) == ["kernel"]
@@ -124,7 +125,7 @@ def test_salvage_marks_what_it_recovers(dump, name):
     data, accepted, _, beyond = STOPS[name]
     samples, _ = dump(data, "--salvage")
     assert timebases(samples) == sorted([*accepted, *beyond])
-    assert {sample["imc"]["tb"]: sample["imc"]["salvaged"]
+    assert {int(sample["imc"]["tb"], 16): sample["imc"]["salvaged"]
             for sample in samples if "salvaged" in sample["imc"]} == beyond
 
 
@@ -152,7 +153,8 @@ def test_buffers_are_found_and_merged_by_time(dump, jobs):
     samples, warnings = dump(data, "--jobs", jobs)
     expected = [(tb, buffer) for buffer, first, count in [(0, 5, 3), (1, 0, SLOTS), (3, 1, 2)]
                 for tb in ticks(first, count)]
-    assert [(each["imc"]["tb"], each["imc"]["buffer"]) for each in samples] == sorted(expected)
+    assert [(int(each["imc"]["tb"], 16), each["imc"]["buffer"]) for each in samples] \
+        == sorted(expected)
     assert not warnings
 
 
