@@ -1,29 +1,14 @@
 #include "base/hashmap.h"
 
-#include <sys/mman.h>
-
-#include "base/alloc.h"
+#include "base/huge.h"
 
 enum {
-    HUGE_PAGE = 2 << 20,
     MERGE_BATCH = 16
 };
 
 static size_t size_in_bytes(const struct hashmap *map)
 {
     return (map->capacity + 1) * map->slot_words * sizeof(u64);
-}
-
-/* A large table is read at random, so huge pages save most of its TLB misses. */
-static u64 *allocate_slots(size_t size)
-{
-    if (size < HUGE_PAGE)
-        return xcalloc(size, 1);
-    void *slots = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (slots == MAP_FAILED)
-        out_of_memory();
-    madvise(slots, size, MADV_HUGEPAGE);
-    return slots;
 }
 
 void hashmap_init(struct hashmap *map, unsigned key_words, unsigned value_words)
@@ -36,7 +21,7 @@ void hashmap_free(struct hashmap *map)
     if (size_in_bytes(map) < HUGE_PAGE)
         free(map->slots);
     else
-        munmap(map->slots, size_in_bytes(map));
+        huge_free(map->slots, size_in_bytes(map));
     hashmap_init(map, map->key_words, map->slot_words - map->key_words);
 }
 
@@ -57,7 +42,8 @@ void hashmap_grow(struct hashmap *map, size_t count)
     while (count > map->capacity / 8 * 5)
         map->capacity *= 2;
     map->shift = 64 - (unsigned)__builtin_ctzll(map->capacity);
-    map->slots = allocate_slots(size_in_bytes(map));
+    size_t size = size_in_bytes(map);
+    map->slots = size < HUGE_PAGE ? xcalloc(size, 1) : huge_alloc(size);
     /* One seed for life: the index is the hash's top bits, so growing then writes in order. */
     if (!old.slots)
         map->seed = (uintptr_t)map->slots * 0xd6e8feb86659fd93;

@@ -64,6 +64,9 @@ enum {
     HAS_DETAILS = 1 << 16,
     HAS_PAYLOAD = 1 << 17,
     HAS_TRACEPOINT = 1 << 18, /* the payload is a tracepoint's fields */
+    /* Never set in a sample: a census works these out. */
+    HAS_HISTORY = 1 << 19,
+    HAS_PREDICTIONS = 1 << 20,
 };
 
 /* Innermost first. A value from CHAIN_MARKERS up is no address: it gives the mode of what follows.

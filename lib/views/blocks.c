@@ -45,37 +45,56 @@ static void *create(const struct view_setup *setup)
     return state;
 }
 
-static void add_range(struct blocks *state, struct hashmap *map, u32 event,
-                      const struct edge *range)
+/* False, having counted it as left out, for a range that no code can have run. */
+static ALWAYS_INLINE bool make_range_key(struct blocks *state, u64 *key, u32 event,
+                                         struct place start, struct place end, u64 count)
 {
-    if (range->from.module != range->to.module || range->from.offset > range->to.offset) {
-        state->left_out += range->count;
-        return;
+    bool possible = start.module == end.module && start.offset <= end.offset;
+    state->left_out += possible ? 0 : count;
+    make_branch_key(key, event, start, end, 0);
+    return possible;
+}
+
+static void count_range(u64 *counters, u64 count, u64 cycles, u64 timed)
+{
+    counters[COUNT] += count;
+    counters[CYCLES] += cycles;
+    counters[TIMED] += timed;
+}
+
+/* The ranges that entries `begin` to `end` close. */
+static void add_batch(struct blocks *state, struct hashmap *map, struct locator *locator,
+                      const struct sample *sample, u32 begin, u32 end)
+{
+    const struct branch_stack *stack = &sample->branches;
+    struct key_batch batch;
+    u64 cycles[KEY_BATCH];
+    batch.count = 0;
+    for (u32 newer = begin, older; newer < end; newer++) {
+        if (!branch_was_executed(stack, newer) || !previous_branch(stack, newer, &older))
+            continue;
+        struct place start = locate(locator, stack->entries[older].to);
+        cycles[batch.count] = branch_cycles(branch_flags(stack, newer));
+        batch.count += make_range_key(state, batch.keys[batch.count], sample->event, start,
+                                      locate(locator, stack->entries[newer].from), 1);
     }
-    u64 key[BRANCH_KEY_WORDS];
-    make_branch_key(key, event, range->from, range->to, 0);
-    u64 *counters = hashmap_put(map, key);
-    counters[COUNT] += range->count;
-    counters[CYCLES] += range->cycles;
-    counters[TIMED] += range->timed;
+    put_key_batch(map, &batch, COUNTERS);
+    for (size_t i = 0; i < batch.count; i++)
+        count_range(batch.counters[i], 1, cycles[i], cycles[i] != 0);
 }
 
 static void add_stack(struct blocks *state, struct locator *locator, const struct sample *sample)
 {
     const struct branch_stack *stack = &sample->branches;
     bool repeated = newest_is_repeated(stack);
-    state->has_false_repeats |= repeated && stack->entries[0].to > stack->entries[0].from;
     locator_enter(locator, sample);
-    for (u32 newer = 0, older; newer < stack->count; newer++) {
-        if (!branch_was_executed(stack, newer) || !previous_branch(stack, newer, &older))
-            continue;
-        struct edge range = {.count = 1, .cycles = branch_cycles(branch_flags(stack, newer))};
-        range.timed = range.cycles != 0;
-        range.from = locate(locator, stack->entries[older].to);
-        range.to = locate(locator, stack->entries[newer].from);
-        add_range(state, repeated && !newer ? &state->suspects : &state->tally.counters,
-                  sample->event, &range);
+    if (repeated) {
+        state->has_false_repeats |= stack->entries[0].to > stack->entries[0].from;
+        add_batch(state, &state->suspects, locator, sample, 0, 1);
     }
+    for (u32 begin = repeated; begin < stack->count; begin += KEY_BATCH)
+        add_batch(state, &state->tally.counters, locator, sample, begin,
+                  MIN(begin + KEY_BATCH, stack->count));
 }
 
 static void add_edge(struct blocks *state, u32 event, const struct edge *edge)
@@ -84,7 +103,10 @@ static void add_edge(struct blocks *state, u32 event, const struct edge *edge)
         return;
     state->has_false_repeats |= edge->is_repeat && edge->from.module == edge->to.module &&
                                 edge->from.offset > edge->to.offset;
-    add_range(state, edge->is_repeat ? &state->suspects : &state->tally.counters, event, edge);
+    u64 key[BRANCH_KEY_WORDS];
+    if (make_range_key(state, key, event, edge->from, edge->to, edge->count))
+        count_range(hashmap_put(edge->is_repeat ? &state->suspects : &state->tally.counters, key),
+                    edge->count, edge->cycles, edge->timed);
 }
 
 static void add(void *opaque, struct scan_worker *worker, const struct sample *sample)
@@ -184,6 +206,7 @@ const struct view blocks_view = {
     .title = "Hottest straight-line blocks",
     .kinds = KINDS_WITH_BRANCHES,
     .needs = HAS_BRANCHES,
+    .suits = HAS_HISTORY,
     .lack = "unfiltered branch history",
     .remedy = BRANCH_REMEDY,
     .filters_rows = true,

@@ -29,6 +29,30 @@ static ALWAYS_INLINE void locate_branch_key(u64 *key, struct locator *locator, u
     make_branch_key(key, event, from, locate(locator, branch->to), flags);
 }
 
+enum {
+    KEY_BATCH = 64
+};
+
+struct key_batch {
+    size_t count;
+    u64 keys[KEY_BATCH][BRANCH_KEY_WORDS];
+    u64 *counters[KEY_BATCH];
+};
+
+/* Finds or adds all the keys at once, so that their cache misses overlap. */
+static ALWAYS_INLINE void put_key_batch(struct hashmap *map, struct key_batch *batch,
+                                        unsigned counter_count)
+{
+    const unsigned slot_words = BRANCH_KEY_WORDS + counter_count;
+    size_t homes[KEY_BATCH], count = batch->count;
+    hashmap_reserve(map, count);
+    for (size_t i = 0; i < count; i++)
+        homes[i] = hashmap_home(map, batch->keys[i], BRANCH_KEY_WORDS, slot_words);
+    for (size_t i = 0; i < count; i++)
+        batch->counters[i] =
+            hashmap_put_at(map, homes[i], batch->keys[i], BRANCH_KEY_WORDS, slot_words);
+}
+
 /* What the entries of one branch said, in a form that merges by OR: a bit for each type, and more.
  */
 #define TRAIT_HAS_PREDICTION BIT(BRANCH_TYPE_COUNT)

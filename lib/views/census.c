@@ -80,6 +80,8 @@ static void count_stack(struct census *census, struct event_census *event,
         odd |= (branch.to > newer_from) | (branch.from == newer_from);
         newer_from = branch.from;
     }
+    census->seen |= (stack_is_history(stack) && branches > 1 ? HAS_HISTORY : 0) |
+                    (all_flags & stack->known_flags & BRANCH_PREDICTION_MASK ? HAS_PREDICTIONS : 0);
     event->has_branches = true;
     event->branches += branches;
     event->mispredicts += stack->known_flags & BRANCH_MISPREDICTED ? mispredicts : 0;
@@ -95,14 +97,15 @@ void census_add(struct census *census, const struct sample *sample)
     struct event_census *event = event_of(census, sample->event);
     event->samples += sample->kind == KIND_SAMPLE;
     event->trace_events += sample->kind == KIND_EVENT;
-    census->gaps += sample->kind == KIND_GAP;
+    census->kinds |= KINDS(sample->kind);
     census->seen |= sample->has;
     if (sample->has & HAS_TIME) {
         census->first_time = MIN(census->first_time, sample->time);
         census->last_time = MAX(census->last_time, sample->time);
     }
     if (sample->kind == KIND_EDGE) {
-        census->seen |= HAS_BRANCHES;
+        census->seen |= HAS_BRANCHES | (sample->edge->is_range ? HAS_HISTORY : 0) |
+                        (sample->edge->flags & BRANCH_PREDICTION_MASK ? HAS_PREDICTIONS : 0);
         event->has_branches = true;
         event->branches += sample->edge->is_range ? 0 : sample->edge->count;
         event->mispredicts += sample->edge->is_range ? 0 : sample->edge->mispredicts;
@@ -124,7 +127,7 @@ void census_merge(struct census *into, struct census *from)
 {
     for (size_t i = 0; i < from->events.count; i++)
         add_counts(event_of(into, i), &from->events.items[i]);
-    into->gaps += from->gaps;
+    into->kinds |= from->kinds;
     into->seen |= from->seen;
     into->offered |= from->offered;
     into->first_time = MIN(into->first_time, from->first_time);
@@ -147,12 +150,13 @@ struct event_census census_total(const struct census *census)
 
 bool census_suits(const struct census *census, const struct view *view)
 {
-    u32 has = census->seen;
+    u32 has = census->seen, kinds = census->kinds;
     /* A trace's branches are not decoded just to be counted, so there the offer has to do. */
-    if ((census->offered & HAS_TRACE_EVENT) && (view->kinds & KINDS(KIND_FLOW)))
-        has |= census->offered & HAS_BRANCHES;
-    return (has & view->needs) &&
-           (view->kinds != KINDS(KIND_SAMPLE) || census_total(census).samples);
+    if ((census->offered & HAS_TRACE_EVENT) && (census->offered & HAS_BRANCHES)) {
+        has |= HAS_BRANCHES | HAS_HISTORY;
+        kinds |= KINDS(KIND_FLOW);
+    }
+    return (kinds & view->kinds) && (has & view->needs) && (has & view->suits) == view->suits;
 }
 
 void census_note_doubts(const struct census *census, struct notes *notes)

@@ -13,7 +13,7 @@ struct event_census {
 
 struct census {
     VEC(struct event_census) events; /* by the catalog's numbers */
-    u64 gaps;
+    u32 kinds;
     u32 seen, offered; /* HAS_* bits: what samples had, and what recordings said they might */
     u64 first_time, last_time; /* with HAS_TIME */
 

@@ -40,27 +40,34 @@ static void *create(const struct view_setup *setup)
     return tally_new(setup, BRANCH_KEY_WORDS, COUNTERS);
 }
 
-static u64 *count(struct tally *tally, const u64 *key, u64 flags, u64 times, u64 mispredicts)
+static void count(u64 *counters, u64 flags, u64 times, u64 mispredicts)
 {
-    u64 *counters = hashmap_put(&tally->counters, key);
     counters[COUNT] += times;
     counters[MISPREDICTS] += mispredicts;
     counters[TRAITS] |= branch_traits(flags);
-    return counters;
 }
 
-static void add_stack(struct tally *tally, struct locator *locator, const struct sample *sample)
+static void add_batch(struct hashmap *map, struct locator *locator, const struct sample *sample,
+                      u32 begin)
 {
     const struct branch_stack *stack = &sample->branches;
-    locator_enter(locator, sample);
-    for (u32 i = 0; i < stack->count; i++) {
-        u64 flags = branch_flags(stack, i), missed = flags & BRANCH_MISPREDICTED,
-            key[BRANCH_KEY_WORDS];
+    struct key_batch batch;
+    u32 entries[KEY_BATCH];
+    batch.count = 0;
+    for (u32 i = begin; i < MIN(begin + KEY_BATCH, stack->count); i++) {
         if (branch_is_padding(&stack->entries[i]))
             continue;
-        locate_branch_key(key, locator, sample->event, &stack->entries[i], flags);
-        u64 *counters = count(tally, key, flags, 1, missed);
+        locate_branch_key(batch.keys[batch.count], locator, sample->event, &stack->entries[i],
+                          branch_flags(stack, i));
+        entries[batch.count++] = i;
+    }
+    put_key_batch(map, &batch, COUNTERS);
+    for (size_t n = 0; n < batch.count; n++) {
+        u32 i = entries[n];
+        u64 flags = branch_flags(stack, i), missed = flags & BRANCH_MISPREDICTED,
+            *counters = batch.counters[n];
         u64 cycles = i && stack_is_history(stack) ? branch_cycles(branch_flags(stack, i - 1)) : 0;
+        count(counters, flags, 1, missed);
         counters[TIMED_HITS + missed] += cycles != 0;
         counters[CYCLES_AFTER_HITS + missed] += cycles;
     }
@@ -68,13 +75,16 @@ static void add_stack(struct tally *tally, struct locator *locator, const struct
 
 static void add(void *state, struct scan_worker *worker, const struct sample *sample)
 {
+    struct hashmap *map = &((struct tally *)state)->counters;
     if (sample->kind != KIND_EDGE) {
-        add_stack(state, &worker->locator, sample);
+        locator_enter(&worker->locator, sample);
+        for (u32 begin = 0; begin < sample->branches.count; begin += KEY_BATCH)
+            add_batch(map, &worker->locator, sample, begin);
     } else if (!sample->edge->is_range) {
         const struct edge *edge = sample->edge;
         u64 key[BRANCH_KEY_WORDS];
         make_branch_key(key, sample->event, edge->from, edge->to, edge->flags);
-        count(state, key, edge->flags, edge->count, edge->mispredicts);
+        count(hashmap_put(map, key), edge->flags, edge->count, edge->mispredicts);
     }
 }
 
@@ -135,6 +145,7 @@ const struct view mispredicts_view = {
     .title = "Most mispredicted branches",
     .kinds = KINDS_WITH_BRANCHES,
     .needs = HAS_BRANCHES,
+    .suits = HAS_PREDICTIONS,
     .lack = "branch records that say whether the branch was predicted",
     .remedy = BRANCH_REMEDY,
     .filters_rows = true,

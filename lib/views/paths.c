@@ -222,6 +222,7 @@ const struct view paths_view = {
     .options = options,
     .kinds = KINDS(KIND_SAMPLE) | KINDS(KIND_FLOW),
     .needs = HAS_BRANCHES,
+    .suits = HAS_HISTORY,
     .lack = "unfiltered branch history as long as a path",
     .remedy = BRANCH_REMEDY,
     .filters_rows = true,

@@ -26,6 +26,7 @@ struct view {
 
     u32 kinds; /* of the samples that it takes */
     u32 needs; /* it takes a sample that has any of these HAS_* bits, and every edge and gap */
+    u32 suits; /* it is suggested only if a census has also seen all of these */
     const char *lack;   /* completes "this input has no ..." */
     const char *remedy; /* the command line that records what it needs */
 

@@ -281,3 +281,22 @@ def test_live_recording_agrees_with_perf_report(rows, perf, tmp_path, form):
     assert expected.total() > 20
     assert {(row["tid"], row["dso"].split("/")[-1]): row["samples"]
             for row in rows("functions", "--by", "thread,dso", path) if row["samples"]} == expected
+
+
+def test_branches_beyond_what_their_cache_holds(rows, tmp_path):
+    """Counts over 16 bits, offsets either side of 4 GiB, and more files than it has numbers for."""
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.BRANCH_STACK)
+    recording.mmap2(0x1000, 0x2000, "/huge", pgoff=2**32 - 0x1000)
+    for n in range(600):
+        recording.mmap2(0x10000 + n * 0x1000, 0x1000, f"/lib{n}")
+    recording.sample(branches=[Branch(0x1fff, 0x2000, True)] * 999 + [Branch(0, 0)]
+                     + [Branch(0x1fff, 0x2000, False, type=4), Branch(2**64 - 1, 0x1000)])
+    recording.records += recording.records[-1:] * 199
+    recording.sample(branches=[Branch(0x10008 + n * 0x1000, 0x2000) for n in range(600)])
+    found = rows("branches", "--jobs", 1, recording.write(tmp_path / "perf.data"))
+    assert [(row["from_dso"], row["from_offset"], row["to_offset"], row["count"],
+             row.get("mispredicts"), row.get("type")) for row in found] == [
+        ("/huge", "0xffffffff", "0x100000000", 200000, 199800, "call"),
+        ("[unknown]", "0xffffffffffffffff", "0xfffff000", 200, None, None),
+        *sorted((f"/lib{n}", "0x8", "0x100000000", 1, None, None) for n in range(600))]

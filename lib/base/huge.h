@@ -1,0 +1,12 @@
+/* Zeroed memory in huge pages, for large tables that are read at random: it saves their TLB misses.
+ */
+#pragma once
+
+#include "base/alloc.h"
+
+enum {
+    HUGE_PAGE = 2 << 20
+};
+
+ALLOCATOR void *huge_alloc(size_t size);
+void huge_free(void *block, size_t size);
