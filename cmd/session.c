@@ -142,10 +142,13 @@ struct table *session_table(struct session *session, struct analysis *analysis, 
     struct table *table = analysis_finish(analysis, index, &fed);
     bool has_nothing = is_empty(census) && !(census->offered & HAS_TRACE_EVENT);
     bool filtered_away = !filter_is_empty(session->filter) && (census->offered & view->needs);
-    if (!fed && !has_nothing && !filtered_away) {
-        error_set(&session->error, false,
-                  "cannot show the %s view: the input has no %s; record with: %s", view->name,
-                  view->lack, view->remedy);
+    if (table->mistake || (!fed && !has_nothing && !filtered_away)) {
+        if (table->mistake)
+            error_set(&session->error, true, "%s", table->mistake);
+        else
+            error_set(&session->error, false,
+                      "cannot show the %s view: the input has no %s; record with: %s", view->name,
+                      view->lack, view->remedy);
         session_fail(session, arguments->files.count == 1 ? arguments->files.items[0] : NULL);
         table_free(table);
         return NULL;

@@ -54,7 +54,8 @@ struct table_event {
 struct table {
     const char *view;
     const char *title;
-    const char *remark; /* optional: something that a reader of this table must know */
+    const char *remark;  /* optional: something that a reader of this table must know */
+    const char *mistake; /* optional: why the options make no sense for these samples */
     VEC(struct column) columns;
     VEC(struct table_event) events;
     VEC(u32) rows;       /* each row's index in `events` */

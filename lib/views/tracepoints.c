@@ -301,15 +301,13 @@ static void remark_on_missing_fields(const struct state *state, struct table *ta
             put_format(&remark, "No tracepoint here has a field '%s'. ", field->name);
     if (remark.size) {
         put_field_names(&remark, state);
-        put_text(&remark, state->passed_over ? ". " : ".");
-    }
-    if (state->passed_over) {
+        table->mistake = table_keep(table, buffer_span(&remark));
+    } else if (state->passed_over) {
         put_text(&remark, "Samples left out that have none of the fields asked for: ");
         put_grouped(&remark, state->passed_over);
         put_char(&remark, '.');
-    }
-    if (remark.size)
         table->remark = table_keep(table, buffer_span(&remark));
+    }
 }
 
 static bool finish(void *context, struct table *table)

@@ -208,8 +208,9 @@ def test_view_keeps_every_kind_of_value(report):
 
 
 def test_view_lists_the_fields_for_an_unknown_one(bsdecode):
-    result = bsdecode("report", "--view", "tracepoints", "--by", "tusk", "-", stdin=two_events(3))
-    assert "irq, field.pid, task" in " ".join((result.stdout + result.stderr).split())
+    result = bsdecode("report", "--view", "tracepoints", "--by", "tusk", "-", stdin=two_events(3),
+                      status=2)
+    assert "irq, field.pid, task" in result.stderr and not result.stdout
 
 
 def test_view_agrees_with_perf(corpus, perf, report):
