@@ -6,7 +6,7 @@
 
 struct cells {
     VEC(struct span)
-        list; /* without quotes or the spaces around them; valid until the next split */
+    list; /* without quotes or the spaces around them; valid until the next split */
     struct buffer unquoted;
 };
 

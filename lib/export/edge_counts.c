@@ -300,7 +300,7 @@ void edge_counts_add(void *state, struct scan scan)
 
 bool export_lacks_branches(const struct export_run *run, struct error *error)
 {
-    return export_lacks(run, "branch records", BRANCH_REMEDY, error);
+    return export_lacks(run, "records of executed branches", BRANCH_REMEDY, error);
 }
 
 bool edge_counts_seal(struct edge_counts *counts, struct error *error)

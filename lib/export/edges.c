@@ -42,7 +42,8 @@ static void put_reversible(struct buffer *out, const char *text)
     AUTO_BUFFER plain = {0};
     for (const char *at = text; *at; at++) {
         bool at_edge = at == text || !at[1];
-        if (*at == '\\' || (at_edge && *at == ' ') || (at == text && (*at == '\'' || !strcmp(text, "NULL"))))
+        if (*at == '\\' || (at_edge && *at == ' ') ||
+            (at == text && (*at == '\'' || !strcmp(text, "NULL"))))
             put_format(&plain, "\\x%02x", *at);
         else
             put_char(&plain, *at);

@@ -2,7 +2,7 @@
 #include "export/profile.h"
 
 /* Branches from outside give main and callbacks their entry counts. */
-static const struct profile_rules rules = {.outside = 1};
+static const struct profile_rules rules = {.outside = 1, .trusts_ranges = true};
 
 static void write_list(struct output *output, const struct address_pairs *pairs, const char *link)
 {

@@ -31,9 +31,10 @@ struct maker {
     const struct profile_rules *rules;
     struct profile *profile;
     u32 event;
-    enum target_match *matches; /* by module */
-    u64 *branches;              /* by event */
-    u64 *unused;                /* by reason */
+    enum target_match *matches;   /* by module */
+    u64 *branches;                /* by event */
+    u64 *unused;                  /* by reason */
+    struct address_pairs repeats; /* ranges that a repeated newest entry may have made up */
     u64 used, used_ranges, impossible_ranges;
 };
 
@@ -102,7 +103,9 @@ static void take_range(struct maker *maker, const struct edge *edge)
     bool to_inside = is_inside(maker, edge->to, &pair.to);
     if (from_inside && to_inside && pair.from <= pair.to) {
         is_inside(maker, edge->entered_from, &pair.entered_from);
-        vec_push(&maker->profile->ranges.list, pair);
+        bool in_doubt = edge->is_repeat && maker->rules->trusts_ranges;
+        struct address_pairs *pairs = in_doubt ? &maker->repeats : &maker->profile->ranges;
+        vec_push(&pairs->list, pair);
         maker->used_ranges += edge->count;
     } else if (from_inside || to_inside) {
         maker->impossible_ranges += edge->count;
@@ -114,6 +117,33 @@ static void take_edge(void *context, u32 event, const struct edge *edge)
     struct maker *maker = context;
     if (event == maker->event)
         (edge->is_range ? take_range : take_branch)(maker, edge);
+}
+
+/*
+ * A made-up range may run across a call or a jump, and would credit lines that never ran. One is
+ * kept only if other ranges show that execution does fall through each of its instructions.
+ */
+static void settle_repeats(struct maker *maker)
+{
+    struct address_pairs *ranges = &maker->profile->ranges;
+    if (!maker->repeats.list.count)
+        return;
+    sort_pairs(ranges);
+    sort_pairs(&maker->repeats);
+    size_t next = 0, sure = ranges->list.count;
+    u64 reach = 0;
+    vec_each (repeat, &maker->repeats.list) {
+        reach = MAX(reach, repeat->from);
+        for (; next < sure && ranges->list.items[next].from <= reach; next++)
+            reach = MAX(reach, ranges->list.items[next].to);
+        if (repeat->to <= reach) {
+            vec_push(&ranges->list, *repeat);
+        } else {
+            maker->used_ranges -= repeat->count;
+            maker->impossible_ranges += repeat->count;
+        }
+    }
+    vec_free(&maker->repeats.list);
 }
 
 static char *describe_reason(const struct maker *maker, size_t reason)
@@ -216,8 +246,9 @@ static void remark_on_use(const struct maker *maker)
         put_rests(&text, maker);
         export_remark(maker->run, &text);
     }
-    export_remark_count(maker->run, "ranges left out as backward or partly outside the binary",
-                        maker->impossible_ranges);
+    export_remark_count(
+        maker->run, "ranges left out as backward, made up by a repeat or partly outside the binary",
+        maker->impossible_ranges);
 }
 
 static bool make(struct maker *maker, struct edge_counts *counts, struct error *error)
@@ -231,6 +262,7 @@ static bool make(struct maker *maker, struct edge_counts *counts, struct error *
     }
     edge_counts_visit(counts, take_edge, maker);
     edge_counts_release(counts);
+    settle_repeats(maker);
     u64 all = maker->used;
     for (size_t reason = 0; reason < REASON_COUNT + maker->run->catalog->modules.count; reason++)
         all += maker->unused[reason];

@@ -6,9 +6,10 @@
 
 /* Where the tools differ. Each rule makes a profile equal the one that the tool gets from perf. */
 struct profile_rules {
-    u64 outside;       /* the address that stands for anything outside the binary */
-    bool keeps_exits;  /* branches that leave the binary count too */
-    bool skips_kernel; /* entries that touch the kernel are taken out before ranges are paired */
+    u64 outside;        /* the address that stands for anything outside the binary */
+    bool keeps_exits;   /* branches that leave the binary count too */
+    bool skips_kernel;  /* entries that touch the kernel are taken out before ranges are paired */
+    bool trusts_ranges; /* it does not check them against the code, as it does those from perf */
 };
 
 struct profile {

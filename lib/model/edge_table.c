@@ -91,19 +91,21 @@ void put_edge_space(struct buffer *out, const struct catalog *catalog, u32 numbe
     }
     const struct module *module = catalog_module(catalog, number);
     put_format(out, "%s%s", module->is_guest ? GUEST_PREFIX : "", named_spaces[module->kind]);
-    if (!module_is_kernel(module) || !module->address)
+    /* A kernel module's offsets do not depend on its address, which would keep rows from adding up.
+     */
+    if (module->kind != MODULE_KIND_KERNEL || !module->address || !module->anchor)
         return;
-    put_format(out, ":%s=", module->anchor ? module->anchor : "start");
+    put_format(out, ":%s=", module->anchor);
     put_address(out, module->address);
 }
 
 static bool parse_anchor(char *text, struct module *module)
 {
     char *equals = strrchr(text, '=');
-    if (!equals || !module_is_kernel(module))
+    if (!equals || module->kind != MODULE_KIND_KERNEL)
         return false;
     *equals = 0;
-    module->anchor = module->kind == MODULE_KIND_KERNEL ? text : NULL;
+    module->anchor = text;
     return parse_u64(span_of(equals + 1), 16, &module->address);
 }
 
