@@ -1,7 +1,7 @@
 /*
  * The call tree of a flame graph, as a table: each event's frames in depth-first order, callees by
  * name, with columns depth, name, file, weight and samples. Under the root come the commands.
- * Code without symbols is one frame for each file.
+ * A frame without a symbol is named after its file.
  */
 #pragma once
 
