@@ -65,10 +65,15 @@ bool equals_ignoring_case(struct span text, const char *word)
     return text.size == strlen(word) && !strncasecmp((const char *)text.data, word, text.size);
 }
 
+static bool is_one_of(u8 byte, const char *set)
+{
+    return byte && strchr(set, byte);
+}
+
 char *unescape_cell(struct buffer *out, struct span cell)
 {
     out->size = 0;
-    bool is_guarded = cell.size > 1 && cell.data[0] == '\'' && memchr("=+-@", cell.data[1], 4);
+    bool is_guarded = cell.size > 1 && cell.data[0] == '\'' && is_one_of(cell.data[1], "=+-@");
     for (size_t i = is_guarded; i < cell.size; i++) {
         u64 byte;
         if (span_starts_with((struct span){cell.data + i, cell.size - i}, "\\x") &&
@@ -87,7 +92,7 @@ static bool is_scientific(struct span cell)
 {
     size_t i = 0;
     bool marked = false;
-    for (; i < cell.size && (isdigit(cell.data[i]) || memchr(".,", cell.data[i], 2)); i++)
+    for (; i < cell.size && (isdigit(cell.data[i]) || is_one_of(cell.data[i], ".,")); i++)
         marked |= !isdigit(cell.data[i]);
     return i && i + 1 < cell.size && tolower(cell.data[i]) == 'e' &&
            (marked || cell.data[i + 1] == '+');

@@ -28,7 +28,9 @@ static bool find_column(struct span heading, enum edge_column *column)
     if (heading.size > sizeof name)
         return false;
     for (size_t i = 0; i < heading.size; i++)
-        name[i] = (char)(memchr(" -", heading.data[i], 2) ? '_' : tolower(heading.data[i]));
+        name[i] =
+            (char)(heading.data[i] == ' ' || heading.data[i] == '-' ? '_'
+                                                                    : tolower(heading.data[i]));
     heading.data = (const u8 *)name;
     if (span_starts_with(heading, "sum(") && name[heading.size - 1] == ')')
         heading = (struct span){heading.data + 4, heading.size - 5};

@@ -57,7 +57,7 @@ enum edge_kind edge_kind_of(const struct edge *edge);
 struct edge edge_of_kind(enum edge_kind kind, enum branch_type type);
 
 /* What the module's offsets mean: "file", "guest-jit", "kernel:_text=0xffffffff81000000". */
-void put_edge_space(struct buffer *out, const struct catalog *catalog, u32 module);
+void put_edge_space(struct buffer *out, const struct catalog *catalog, u32 number);
 
 /*
  * Gives the number of a module that every catalog has; or FIRST_NAMED_MODULE, with the kind, guest,
