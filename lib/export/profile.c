@@ -31,10 +31,10 @@ struct maker {
     const struct profile_rules *rules;
     struct profile *profile;
     u32 event;
-    enum target_match *matches;   /* by module */
-    u64 *branches;                /* by event */
-    u64 *unused;                  /* by reason */
-    struct address_pairs repeats; /* ranges that a repeated newest entry may have made up */
+    enum target_match *matches;      /* by module */
+    u64 *branches, *branches_inside; /* by event */
+    u64 *unused;                     /* by reason */
+    struct address_pairs repeats;    /* ranges that a repeated newest entry may have made up */
     u64 used, used_ranges, impossible_ranges;
 };
 
@@ -63,7 +63,13 @@ static bool in_kernel(const struct maker *maker, struct place place)
 
 static void count_branch(void *context, u32 event, const struct edge *edge)
 {
-    ((struct maker *)context)->branches[event] += edge->is_range ? 0 : edge->count;
+    struct maker *maker = context;
+    u64 address;
+    if (edge->is_range)
+        return;
+    maker->branches[event] += edge->count;
+    if (is_inside(maker, edge->from, &address) || is_inside(maker, edge->to, &address))
+        maker->branches_inside[event] += edge->count;
 }
 
 static void take_branch(struct maker *maker, const struct edge *edge)
@@ -258,7 +264,9 @@ static bool make(struct maker *maker, struct edge_counts *counts, struct error *
     /* With one event there is nothing to choose, and a pass over the counts is saved. */
     if (maker->run->catalog->events.count > 1) {
         edge_counts_visit(counts, count_branch, maker);
-        export_choose_event(maker->run, maker->branches, "branches", &maker->event);
+        if (!export_choose_event(maker->run, maker->branches_inside, "branches in the binary",
+                                 &maker->event))
+            largest_event(maker->run->catalog, maker->branches, &maker->event);
     }
     edge_counts_visit(counts, take_edge, maker);
     edge_counts_release(counts);
@@ -288,8 +296,9 @@ bool profile_make(struct profile *profile, struct edge_counts *counts,
     size_t modules = run->catalog->modules.count;
     AUTO_FREE enum target_match *matches = xcalloc(modules, sizeof *matches);
     AUTO_FREE u64 *branches = xcalloc(run->catalog->events.count, sizeof *branches);
+    AUTO_FREE u64 *inside = xcalloc(run->catalog->events.count, sizeof *inside);
     AUTO_FREE u64 *unused = xcalloc(REASON_COUNT + modules, sizeof *unused);
-    struct maker maker = {run, rules, profile, 0, matches, branches, unused};
+    struct maker maker = {run, rules, profile, 0, matches, branches, inside, unused};
     if (!edge_counts_seal(counts, error) || !make(&maker, counts, error))
         return false;
     run_parallel(MIN(run->jobs, 2), 2, put_in_order, profile);

@@ -178,9 +178,10 @@ def test_events_are_not_added(export):
     recording.mmap2(0x401000, 0x1000, "/opt/demo/demo", 0x1000)
     for event in (first, second, second):
         recording.sample(event, branches=[Branch(0x401030, 0x401040)])
+    recording.sample(first, branches=[Branch(LIBRARY, LIBRARY + 8)] * 9)
     result = export("bolt", recording)
     assert result.stdout == "B 401030 401040 2 0\n"
-    assert "chose b, which has the most branches (2), over a (1)" in result.stderr
+    assert "chose b, which has the most branches in the binary (2), over a (1)" in result.stderr
     result = export("bolt", recording, options=["--event", "a"])
     assert result.stdout == "B 401030 401040 1 0\n" and "chose" not in result.stderr
 
