@@ -50,6 +50,7 @@ endif
 datadir = get_option('datadir')
 install_subdir('man', install_dir: get_option('mandir') / 'man1', strip_directory: true)
 install_subdir('docs', install_dir: datadir / 'doc/bsdecode', strip_directory: true)
+install_data('examples/fleet/sum_edges.py', install_dir: datadir / 'doc/bsdecode/examples/fleet')
 install_data('completions/bsdecode.bash', rename: 'bsdecode',
   install_dir: datadir / 'bash-completion/completions')
 install_data('completions/bsdecode.zsh', rename: '_bsdecode',
