@@ -43,6 +43,7 @@ struct branch_key {
 
 struct step {
     u32 number;
+    u32 run; /* how many steps, up to this one, followed each other without a break */
     u64 flags;
 };
 
@@ -52,7 +53,7 @@ struct paths {
     unsigned length;
     struct hashmap numbers; /* a branch's index, plus one */
     VEC(struct branch_key) branches;
-    VEC(struct step) run;
+    VEC(struct step) steps; /* of the stack in hand */
 };
 
 static bool read_length(const struct settings *settings, u64 *length, struct error *error)
@@ -87,65 +88,100 @@ static u32 step_of(const u64 *key, unsigned step)
     return (u32)(key[(step + 1) / 2] >> (step % 2 ? 0 : 32));
 }
 
-static u32 number_of(struct paths *state, const struct branch_key *branch)
+/* `successor` is the branch's value in state->numbers. */
+static u32 number_of(struct paths *state, const u64 *key, u64 *successor)
 {
-    u64 *successor = hashmap_put(&state->numbers, branch->words);
     if (!*successor) {
-        vec_push(&state->branches, *branch);
+        vec_push(&state->branches, (struct branch_key){{key[0], key[1], key[2]}});
         *successor = state->branches.count;
     }
     return (u32)*successor - 1;
 }
 
-/* Counts the path that the run's last step completes. */
-static void count_path(struct paths *state, u32 event)
+/* The batch holds the branches of the last steps. */
+static void number_steps(struct paths *state, struct key_batch *batch)
 {
-    const struct step *steps = vec_last(&state->run) + 1 - state->length;
-    u64 key[MAX_KEY_WORDS] = {event}, mispredicts = 0, flags = 0;
-    for (unsigned i = 0; i < state->length; i++) {
-        add_step(key, i, steps[i].number);
-        mispredicts += steps[i].flags & BRANCH_MISPREDICTED;
-        flags |= steps[i].flags;
+    put_key_batch(&state->numbers, batch, 1);
+    for (size_t i = 0; i < batch->count; i++)
+        state->steps.items[state->steps.count - batch->count + i].number =
+            number_of(state, batch->keys[i], batch->counters[i]);
+    batch->count = 0;
+}
+
+static void list_steps(struct paths *state, struct locator *locator,
+                       const struct branch_stack *stack)
+{
+    struct key_batch batch;
+    u64 newer_from = UINT64_MAX;
+    u32 run = 0, end = stack->count + MIN(stack->context, state->length - 1);
+    batch.count = state->steps.count = 0;
+    for (u32 i = 0; i < end; i++) {
+        const struct branch *branch = &stack->entries[i];
+        run = branch_is_padding(branch) ? 0 : run;
+        if (!branch_was_executed(stack, i))
+            continue;
+        run = branch->to > newer_from ? 1 : run + 1;
+        newer_from = branch->from;
+        vec_push(&state->steps, (struct step){0, run, branch_flags(stack, i)});
+        locate_branch_key(batch.keys[batch.count++], locator, 0, branch, 0);
+        if (batch.count == KEY_BATCH)
+            number_steps(state, &batch);
     }
-    u64 *counters = hashmap_put(&state->tally.counters, key);
-    counters[COUNT]++;
-    counters[MISPREDICTS] += mispredicts;
-    counters[PREDICTED] += !!(flags & BRANCH_PREDICTION_MASK);
+    number_steps(state, &batch);
+}
+
+/* The paths that end in the KEY_BATCH steps from `begin`, in two passes so that cache misses
+ * overlap. */
+static void count_paths(struct paths *state, u32 event, size_t begin)
+{
+    struct hashmap *map = &state->tally.counters;
+    struct {
+        u64 key[MAX_KEY_WORDS], mispredicts, flags;
+        size_t home;
+    } batch[KEY_BATCH], *last = batch;
+    hashmap_reserve(map, KEY_BATCH);
+    for (size_t end = begin; end < MIN(begin + KEY_BATCH, state->steps.count); end++) {
+        if (state->steps.items[end].run < state->length)
+            continue;
+        const struct step *steps = &state->steps.items[end + 1 - state->length];
+        memset(last->key, 0, sizeof last->key);
+        last->key[0] = event;
+        last->mispredicts = last->flags = 0;
+        for (unsigned i = 0; i < state->length; i++) {
+            add_step(last->key, i, steps[i].number);
+            last->mispredicts += steps[i].flags & BRANCH_MISPREDICTED;
+            last->flags |= steps[i].flags;
+        }
+        last->home = hashmap_home(map, last->key, map->key_words, map->slot_words);
+        last++;
+    }
+    for (__auto_type path = &batch[0]; path < last; path++) {
+        u64 *counters = hashmap_put_at(map, path->home, path->key, map->key_words, map->slot_words);
+        counters[COUNT]++;
+        counters[MISPREDICTS] += path->mispredicts;
+        counters[PREDICTED] += !!(path->flags & BRANCH_PREDICTION_MASK);
+    }
 }
 
 static void add(void *opaque, struct scan_worker *worker, const struct sample *sample)
 {
     struct paths *state = opaque;
-    const struct branch_stack *stack = &sample->branches;
-    if (!stack_is_history(stack))
+    if (!stack_is_history(&sample->branches))
         return;
     locator_enter(&worker->locator, sample);
-    state->run.count = 0;
-    u64 newer_from = UINT64_MAX;
-    u32 end = stack->count + MIN(stack->context, state->length - 1);
-    for (u32 i = 0; i < end; i++) {
-        const struct branch *branch = &stack->entries[i];
-        if (!branch_was_executed(stack, i) && !branch_is_padding(branch))
-            continue;
-        if (branch_is_padding(branch) || branch->to > newer_from)
-            state->run.count = 0;
-        if (branch_is_padding(branch))
-            continue;
-        newer_from = branch->from;
-        struct branch_key key;
-        locate_branch_key(key.words, &worker->locator, 0, branch, 0);
-        vec_push(&state->run, (struct step){number_of(state, &key), branch_flags(stack, i)});
-        if (state->run.count >= state->length)
-            count_path(state, sample->event);
-    }
+    list_steps(state, &worker->locator, &sample->branches);
+    for (size_t begin = 0; begin < state->steps.count; begin += KEY_BATCH)
+        count_paths(state, sample->event, begin);
 }
 
 static void merge(void *opaque, void *other)
 {
     struct paths *into = opaque, *from = other;
     AUTO_FREE u32 *numbers = xcalloc(from->branches.count, sizeof *numbers);
-    for (size_t i = 0; i < from->branches.count; i++)
-        numbers[i] = number_of(into, &from->branches.items[i]);
+    for (size_t i = 0; i < from->branches.count; i++) {
+        const u64 *key = from->branches.items[i].words;
+        numbers[i] = number_of(into, key, hashmap_put(&into->numbers, key));
+    }
     hashmap_each (slot, &from->tally.counters) {
         u64 key[MAX_KEY_WORDS] = {key_event(slot)};
         for (unsigned step = 0; step < into->length; step++)
@@ -212,7 +248,7 @@ static void destroy(void *opaque)
     struct paths *state = opaque;
     hashmap_free(&state->numbers);
     vec_free(&state->branches);
-    vec_free(&state->run);
+    vec_free(&state->steps);
     tally_destroy(state);
 }
 
