@@ -2,25 +2,29 @@
 
 #include <pthread.h>
 
+#include "export/step_cache.h"
 #include "views/branch_keys.h"
 #include "views/ranges.h"
 
 enum {
-    BATCH = 64,
-    /* A worker hands in a table that would outgrow its part of this, so jobs add no memory. */
-    WORKERS_BYTES = 64 << 20,
-    LEAST_WORKER_BYTES = 2 << 20,
+    /* Workers divide these among their caches and their tables, so that jobs add little memory. */
+    CACHES_BYTES = 48 << 20,
+    TABLES_BYTES = 24 << 20,
+    LEAST_TABLE_BYTES = 1 << 20,
+    /* So many entries go straight to a worker's table, which spares a small input the cache. */
+    WARM_UP = 1 << 12,
 };
 
 struct counter {
+    struct step_cache *cache;
     struct step_table steps;
-    u64 call_stack_entries;
+    u64 entries, call_stack_entries;
 };
 
 struct edge_counts {
     struct export_run *run;
     bool timed;
-    size_t worker_bytes;
+    size_t table_bytes;
     struct counter **counters; /* by worker, made on first use */
     pthread_mutex_t lock;
     struct step_table all;
@@ -34,7 +38,7 @@ static unsigned counter_count(bool timed)
 struct edge_counts *edge_counts_new(struct export_run *run, bool timed)
 {
     struct edge_counts *counts = NEW(struct edge_counts);
-    *counts = (struct edge_counts){run, timed, MAX(WORKERS_BYTES / run->jobs, LEAST_WORKER_BYTES)};
+    *counts = (struct edge_counts){run, timed, MAX(TABLES_BYTES / run->jobs, LEAST_TABLE_BYTES)};
     counts->counters = xcalloc(run->jobs, sizeof *counts->counters);
     pthread_mutex_init(&counts->lock, NULL);
     step_table_init(&counts->all, counter_count(timed));
@@ -50,9 +54,12 @@ void edge_counts_free(void *state)
 {
     struct edge_counts *counts = state;
     for (unsigned worker = 0; worker < counts->run->jobs; worker++) {
-        if (counts->counters[worker])
-            step_table_free(&counts->counters[worker]->steps);
-        free(counts->counters[worker]);
+        struct counter *counter = counts->counters[worker];
+        if (!counter)
+            continue;
+        step_cache_free(counter->cache);
+        step_table_free(&counter->steps);
+        free(counter);
     }
     edge_counts_release(counts);
     pthread_mutex_destroy(&counts->lock);
@@ -138,97 +145,9 @@ static void add_entry(struct step_table *steps, struct locator *locator,
         step_table_add(steps, &step, counters);
 }
 
-struct pending_step {
-    u64 key[NARROW_WORDS];
-    size_t home;
-    u32 mispredicted, cycles;
-};
-
-static ALWAYS_INLINE void count_step(u64 *counters, const struct pending_step *step, u64 mask,
-                                     bool timed)
+static void add_stack(struct counter *counter, struct locator *locator, const struct sample *sample)
 {
-    counters[STEP_COUNT] += 1 & mask;
-    counters[STEP_MISPREDICTS] += step->mispredicted & mask;
-    if (timed) {
-        counters[STEP_CYCLES] += step->cycles & mask;
-        counters[STEP_TIMED] += (step->cycles != 0) & mask;
-    }
-}
-
-/*
- * A step that is not in its home slot would cost a mispredict and then a cache miss. So the first
- * loop has no branch: it sets such steps aside, and fetches their next slots all at once.
- */
-static ALWAYS_INLINE void count_batch(struct hashmap *map, const struct pending_step *begin,
-                                      const struct pending_step *end, bool timed)
-{
-    const unsigned slot_words = NARROW_WORDS + counter_count(timed);
-    const struct pending_step *displaced[BATCH];
-    size_t count = 0;
-    u64 *slots = map->slots;
-    for (const struct pending_step *step = begin; step < end; step++) {
-        u64 *slot = slots + step->home * slot_words;
-        u64 away = !hashmap_keys_equal(slot, step->key, NARROW_WORDS);
-        count_step(slot + NARROW_WORDS, step, away - 1, timed);
-        __builtin_prefetch(slot + away * (2 * slot_words - 1));
-        displaced[count] = step;
-        count += away;
-    }
-    for (size_t i = 0; i < count; i++) {
-        const struct pending_step *step = displaced[i];
-        count_step(hashmap_put_at(map, step->home, step->key, NARROW_WORDS, slot_words), step,
-                   UINT64_MAX, timed);
-    }
-}
-
-/*
- * The hot loop. Counts entries from `begin` on while they and their ranges are ordinary: executed,
- * narrow and within the region. Returns the first that it did not count.
- */
-static ALWAYS_INLINE u32 add_ordinary(struct hashmap *map, const struct region *region,
-                                      const struct sample *sample, u32 begin, bool timed)
-{
-    const struct branch_stack *stack = &sample->branches;
-    const unsigned slot_words = NARROW_WORDS + counter_count(timed);
-    const u64 start = region->start, size = region->end - start, bias = region->bias;
-    const u64 owner = narrow_owner(sample->event, region->module), known = stack->known_flags;
-    const u32 history = stack_is_history(stack) ? STEP_HAS_RANGE : 0;
-    u32 range = begin ? history : 0, i = begin, last = MIN(stack->count, begin + BATCH);
-    u64 end = range ? stack->entries[begin - 1].from : 0;
-    u64 closing_flags = range ? branch_flags(stack, begin - 1) : 0;
-    if (region->module >> NARROW_MODULE_BITS ||
-        (range && (end - start >= size || !branch_was_executed(stack, begin - 1) ||
-                   is_kernel_address(end ^ stack->entries[begin - 1].to))))
-        return begin;
-
-    struct pending_step batch[BATCH], *pending = batch;
-    hashmap_reserve(map, BATCH);
-    const struct hashmap fixed = *map;
-    for (; i < last; i++, pending++) {
-        struct branch branch = stack->entries[i];
-        u64 flags = branch.flags & known;
-        if (UNLIKELY(make_narrow_key(pending->key, owner, step_flags(flags) | range,
-                                     branch.from + bias, branch.to + bias,
-                                     range ? end - branch.to : 0) ||
-                     branch.from - start >= size || branch.to - start >= size ||
-                     branch_is_padding(&branch) || is_kernel_address(branch.from ^ branch.to) ||
-                     branch_speculation(flags) == SPECULATION_WRONG_PATH))
-            break;
-        pending->home = hashmap_home(&fixed, pending->key, NARROW_WORDS, slot_words);
-        pending->mispredicted = flags & BRANCH_MISPREDICTED;
-        if (timed)
-            pending->cycles = range ? (u32)branch_cycles(closing_flags) : 0;
-        range = history;
-        end = branch.from;
-        closing_flags = flags;
-    }
-    count_batch(map, batch, pending, timed);
-    return i;
-}
-
-static ALWAYS_INLINE void add_stack(struct step_table *steps, struct locator *locator,
-                                    const struct sample *sample, bool timed)
-{
+    struct step_table *steps = &counter->steps;
     const struct branch_stack *stack = &sample->branches;
 
     bool repeated = newest_is_repeated(stack), crosses_kernel = false;
@@ -236,9 +155,9 @@ static ALWAYS_INLINE void add_stack(struct step_table *steps, struct locator *lo
     for (u32 i = 0; i < stack->count + stack->context;) {
         const struct branch *branch = &stack->entries[i];
         u32 reached = i;
-        if (i < stack->count && !(repeated && i < 2) && !branch_is_padding(branch)) {
+        if (counter->cache && i < stack->count && !(repeated && i < 2)) {
             locate(locator, branch->to);
-            reached = add_ordinary(&steps->narrow, &locator->last, sample, i, timed);
+            reached = step_cache_add(counter->cache, &locator->last, sample, i);
         }
         crosses_kernel |= touches_kernel(branch);
         if (reached == i && !branch_is_padding(branch))
@@ -277,12 +196,15 @@ static void take(void *context, struct scan_worker *worker, const struct sample 
     else if (sample->branches.kind == STACK_CALLS)
         for (u32 i = 0; i < sample->branches.count; i++)
             counter->call_stack_entries += !branch_is_padding(&sample->branches.entries[i]);
-    else if (counts->timed)
-        add_stack(&counter->steps, &worker->locator, sample, true);
     else
-        add_stack(&counter->steps, &worker->locator, sample, false);
+        add_stack(counter, &worker->locator, sample);
 
-    if (UNLIKELY(step_table_is_full(&counter->steps, counts->worker_bytes))) {
+    if (UNLIKELY(!counter->cache) && sample->kind != KIND_EDGE &&
+        (counter->entries += sample->branches.count) >= WARM_UP)
+        counter->cache =
+            step_cache_new(CACHES_BYTES / counts->run->jobs, counts->timed, &counter->steps);
+
+    if (UNLIKELY(step_table_is_full(&counter->steps, counts->table_bytes))) {
         size_t count = counter->steps.narrow.count;
         pthread_mutex_lock(&counts->lock);
         step_table_merge(&counts->all, &counter->steps);
@@ -308,10 +230,14 @@ bool edge_counts_seal(struct edge_counts *counts, struct error *error)
     u64 call_stack_entries = 0;
     for (unsigned worker = 0; worker < counts->run->jobs; worker++) {
         struct counter *counter = counts->counters[worker];
-        if (counter) {
-            step_table_merge(&counts->all, &counter->steps);
-            call_stack_entries += counter->call_stack_entries;
-        }
+        if (!counter)
+            continue;
+        if (counter->cache)
+            step_cache_drain(counter->cache, &counts->all);
+        step_cache_free(counter->cache);
+        counter->cache = NULL;
+        step_table_merge(&counts->all, &counter->steps);
+        call_stack_entries += counter->call_stack_entries;
     }
     export_remark_count(counts->run,
                         "entries of LBR call stacks left out, since they do not count executions",

@@ -132,6 +132,20 @@ def test_odd_stacks_give_the_same_views(table_of, view):
         assert view(name, "-", stdin=table) == view(name, "-", stdin=recording.file())
 
 
+def test_counts_beyond_16_bits(bsdecode, table_of):
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.BRANCH_STACK, branch_sample_type=BranchSample.ANY)
+    recording.mmap2(0x401000, 0x1000, "/opt/demo/demo", 0x1000)
+    recording.sample(branches=[Branch(0x401050, 0x401040, True, 0xffff)] * 2000)
+    recording.records += recording.records[-1:] * 99
+    assert [(row[2], *map(int, row[-5:])) for row in cells(table_of(recording, "-j1"))[1:]] == [
+        ("branch", 200_000, 200_000, 200_000, 0, 0),
+        ("range", 199_800, 0, 0, 199_800 * 0xffff, 199_800),
+        ("range_of_repeat", 100, 0, 0, 100 * 0xffff, 100)]
+    assert bsdecode("export", "--to=bolt", "--binary", DEMO, "-", stdin=recording.file()).stdout \
+        == "B 401050 401040 200000 200000\nF 401040 401050 199900\n"
+
+
 def test_a_large_table(table_of):
     """More rows than the reader holds in memory, or than one of many workers may count."""
     heading = VERSION_1.read_text().splitlines()[0]
