@@ -166,6 +166,12 @@ def test_filtered_branches_have_no_ranges(export):
     assert "unfiltered branch history" in export("llvm", recording, status=3).stderr
 
 
+def test_branches_not_taken_are_no_profile(export):
+    result = export("bolt", harness.TESTDATA / "edges" / "version-1.csv",
+                    options=["--event=ibs_op"], status=3)
+    assert result.stderr.endswith(": 4 not taken\n")
+
+
 def test_call_stacks_are_no_profile(export):
     result = export("bolt", stacks(WORKED, kind=BranchSample.CALL_STACK), status=3)
     assert "LBR call stacks left out, since they do not count executions: 5" in result.stderr
@@ -330,11 +336,12 @@ def test_another_build_is_refused(export, demo_trace, tmp_path):
     assert "next" not in result.stderr and not output.exists()
 
 
-@pytest.mark.parametrize("jobs", [1, 3])
-def test_processor_trace(export, demo_trace, jobs):
+@pytest.mark.parametrize("jobs, pipe", [(1, False), (3, True)])
+def test_processor_trace(export, demo_trace, tmp_path, jobs, pipe):
     trace = demo_trace("frozen")
     recording = flow_recording(trace, encode(trace, Style(event_spacing=0)).data)
-    text = export("bolt", recording, options=[f"--jobs={jobs}"]).stdout
+    data = recording.write(tmp_path / "perf.data", pipe=pipe)
+    text = export("bolt", data, options=[f"--jobs={jobs}"]).stdout
     assert bolt_branches(text) == Counter(trace.branches)
     assert bolt_ranges(text) == Counter(
         (older[1], newer[0]) for older, newer in zip(trace.branches, trace.branches[1:]))
