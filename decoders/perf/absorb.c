@@ -24,11 +24,10 @@ static const struct note_kind map_timeout = {"map_timeout", SEVERITY_WARNING,
 
 static void absorb_lost_samples(struct perf_data *perf, const struct sideband *sideband, u64 count)
 {
-    const struct sample *sample = &sideband->sample;
     struct losses *losses = &perf->losses;
-    if (sideband->record.misc & MISC_FILTERED_BY_BPF)
+    if (sideband->loss == LEFT_OUT_BY_FILTER)
         note(&perf->recording->notes, &filtered_samples, count, NO_OFFSET);
-    else if ((sample->has & HAS_TIME) && !sample->time)
+    else if (sideband->loss == LOST_IN_TOTAL)
         losses->summarised = add_saturating(losses->summarised, count);
     else
         losses->dropped = add_saturating(losses->dropped, count);

@@ -55,6 +55,15 @@ static const struct record_layout {
                                    {{"cookie", 8, FIELD_HEX}, {"frames", 8}}},
 };
 
+static const struct record_layout *layout_of(const struct sideband *sideband)
+{
+    static const struct record_layout counts[] = {
+        [LOST_IN_TOTAL] = {"lost_total", KIND_RECORD, 8, {{"samples", 8}}},
+        [LEFT_OUT_BY_FILTER] = {"bpf_filtered", KIND_RECORD, 8, {{"samples", 8}}},
+    };
+    return sideband->loss ? &counts[sideband->loss] : &layouts[sideband->record.type];
+}
+
 static void describe_member(const struct member *member, struct cursor *cursor,
                             struct field_sink *sink)
 {
@@ -75,7 +84,7 @@ static void describe_sideband(const void *data, struct field_sink *sink)
 {
     const struct sideband *sideband = data;
     const struct record *record = &sideband->record;
-    const struct record_layout *layout = &layouts[record->type];
+    const struct record_layout *layout = layout_of(sideband);
     struct cursor cursor = cursor_over(record->body, sideband->big_endian);
     field_text(sink, "record", layout->name);
     if (layout->kind == KIND_SWITCH) {
@@ -173,6 +182,12 @@ bool parse_sideband(const struct perf_data *perf, const struct record *record, s
     if (record->body.size < layout->least_size)
         return false;
     parse_trailer(perf, &out->record, &out->sample);
+    if (record->type == RECORD_LOST_SAMPLES) {
+        out->loss = record->misc & MISC_FILTERED_BY_BPF                 ? LEFT_OUT_BY_FILTER
+                    : (out->sample.has & HAS_TIME) && !out->sample.time ? LOST_IN_TOTAL
+                                                                        : LOST_BY_HARDWARE;
+        out->sample.kind = layout_of(out)->kind;
+    }
     if (layout->kind >= KIND_MMAP && layout->kind <= KIND_EXIT) {
         parse_change(perf, &out->record, layout->kind, &out->change);
         out->sample.change = &out->change;

@@ -3,10 +3,18 @@
 
 #include "decoders/perf/perf.h"
 
+/* Not every LOST_SAMPLES record tells of a new loss. */
+enum lost_samples {
+    LOST_BY_HARDWARE,
+    LOST_IN_TOTAL, /* what LOST records have told, as newer perf adds it up when it ends */
+    LEFT_OUT_BY_FILTER,
+};
+
 struct sideband {
     struct sample sample; /* `moment` is set only with HAS_TIME */
     struct task_change change;
-    struct record record; /* without its trailer */
+    struct record record;   /* without its trailer */
+    enum lost_samples loss; /* of a LOST_SAMPLES record */
     bool big_endian;
 };
 

@@ -60,7 +60,8 @@ def test_samples_are_as_far_apart_as_their_records(bsdecode):
 def test_lost_records_are_counted_once(bsdecode):
     path = KERNEL / "paused.data"
     lines = dump(bsdecode, path).jsonl()
-    assert {line["lost"] for line in lines if line["kind"] == "lost"} == {5}
+    assert [line["lost"] for line in lines if line["kind"] == "lost"] == [5]
+    assert [line["samples"] for line in lines if line.get("record") == "lost_total"] == [5]
     assert bsdecode("info", "--format", "json", path).json()["lost_samples"] == 5
 
 

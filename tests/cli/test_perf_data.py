@@ -294,8 +294,13 @@ def test_losses(bsdecode, tmp_path):
     recording.throttle()
     recording.throttle(False)
     recording.lost_samples(30, time=0)  # perf's closing total of what LOST has already told
+    recording.lost_samples(9, misc=1 << 15)  # left out by a BPF filter
     path = recording.write(tmp_path / "perf.data")
-    assert notes(bsdecode, path) == {"lost_samples": 34, "throttled": 1}
+    assert notes(bsdecode, path) == {"lost_samples": 34, "throttled": 1, "filtered_samples": 9}
+    lines = bsdecode("dump", "--format", "jsonl", path).jsonl()
+    assert [line["lost"] for line in lines if line["kind"] == "lost"] == [30, 4]
+    assert {line["record"]: line["samples"] for line in lines if line["kind"] == "record"} == {
+        "lost_total": 30, "bpf_filtered": 9}
     assert "samples lost while recording: 34" in bsdecode("report", path).stderr
 
 
