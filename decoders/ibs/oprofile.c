@@ -87,11 +87,14 @@ static bool detect_word_size(struct span bytes, size_t *word_size, struct error 
 static void detect_target(struct stream *stream, size_t first_op, struct notes *notes)
 {
     stream->has_target = true;
-    u64 faults_with = try_walk(stream, first_op).faults;
+    struct walk with = try_walk(stream, first_op);
     stream->has_target = false;
-    u64 faults_without = try_walk(stream, first_op).faults;
-    stream->has_target = faults_with < faults_without;
-    if (faults_with == faults_without)
+    struct walk without = try_walk(stream, first_op);
+    /* A file that is cut has a fault either way, but the wrong length skips items to get there. */
+    int verdict = with.faults != without.faults ? COMPARE(without.faults, with.faults)
+                                                : COMPARE(with.escapes, without.escapes);
+    stream->has_target = verdict > 0;
+    if (!verdict)
         note(notes, &unsure_target, 0, NO_OFFSET);
 }
 
