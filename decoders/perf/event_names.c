@@ -36,23 +36,17 @@ static void put_modifiers(struct buffer *out, const struct perf_event *event)
         put_format(out, ":%s", buffer_text(&letters));
 }
 
-/* The oldest list of names goes by config alone, which events of different types can share. */
 static const char *listed_name(const struct perf_data *perf, const struct perf_event *event)
 {
     const u64 *name = hashmap_get(&perf->names_by_config, &event->pmu.config);
-    if (!name)
-        return NULL;
-    vec_each (other, &perf->events)
-        if (other->pmu.config == event->pmu.config && other->pmu.type != event->pmu.type)
-            return NULL;
-    return (const char *)(uintptr_t)*name;
+    return name ? (const char *)(uintptr_t)*name : NULL;
 }
 
 static bool named_by_a_decoder(struct buffer *out, const struct perf_data *perf,
                                const struct perf_event *event)
 {
     for (const struct decoder *const *each = perf->decoders; *each; each++)
-        if ((*each)->name_event && (*each)->name_event(&event->pmu, out))
+        if ((*each)->name_event && (*each)->name_event(perf->recording, &event->pmu, out))
             return true;
     return false;
 }

@@ -146,20 +146,32 @@ static u32 pmu_type_of(const struct pmu_event *event)
     return event->config >> 32 ? (u32)(event->config >> 32) : TYPE_RAW;
 }
 
-static void attach_pmu(const struct perf_data *perf, struct pmu_event *event)
+static void attach_pmu(struct perf_data *perf, struct pmu_event *event)
 {
     event->cpuid = perf->cpuid;
     event->tracing_data = perf->tracing_data;
-    for (size_t i = 0; i < MIN(perf->pmus.count, MAX_EVENTS); i++)
-        if (perf->pmus.items[i].type == pmu_type_of(event))
-            event->pmu = perf->pmus.items[i].name;
-    const char *pmu = event->pmu ? event->pmu : pmu_type_of(event) == TYPE_RAW ? "cpu" : "";
-    for (size_t i = 0; i < MIN(perf->pmu_caps.count, MAX_EVENTS); i++) {
-        const struct pmu_caps *entry = &perf->pmu_caps.items[i];
-        if (!strcmp(entry->pmu, pmu)) {
-            event->caps = entry->caps.items;
-            event->cap_count = entry->caps.count;
-        }
+    const u64 *name = hashmap_get(&perf->pmu_names, &(u64){pmu_type_of(event)});
+    event->pmu = name ? (const char *)(uintptr_t)*name : NULL;
+    const char *pmu =
+        name ? event->pmu : perf_keep(perf, span_of(pmu_type_of(event) == TYPE_RAW ? "cpu" : ""));
+    const u64 *index = hashmap_get(&perf->caps_by_pmu, &(u64){(uintptr_t)pmu});
+    if (index) {
+        event->caps = perf->pmu_caps.items[*index].caps.items;
+        event->cap_count = perf->pmu_caps.items[*index].caps.count;
+    }
+}
+
+/* The oldest list of names goes by config alone, which events of different types can share. */
+static void drop_ambiguous_names(struct perf_data *perf)
+{
+    CLEANUP(hashmap_free) struct hashmap types; /* plus one */
+    hashmap_init(&types, 1, 1);
+    vec_each (event, &perf->events) {
+        u64 *seen = hashmap_put(&types, &event->pmu.config);
+        u64 type = (u64)event->pmu.type + 1;
+        if (*seen && *seen != type)
+            *hashmap_put(&perf->names_by_config, &event->pmu.config) = 0;
+        *seen = type;
     }
 }
 
@@ -225,6 +237,7 @@ bool finish_events(struct perf_data *perf, struct error *error)
 {
     struct recording *recording = perf->recording;
     share_counters_within_groups(perf);
+    drop_ambiguous_names(perf);
     vec_each (event, &perf->events) {
         AUTO_BUFFER name = {0};
         AUTO_BUFFER settings = {0};

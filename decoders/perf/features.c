@@ -8,16 +8,33 @@ static const struct note_kind unknown_features = {
     "unknown_features", SEVERITY_INFO, "feature sections of unknown kinds, skipped", NULL};
 static const struct note_kind bad_features = {"bad_features", SEVERITY_DAMAGE,
                                               "feature sections that end too soon", NULL};
+static const struct note_kind long_names = {
+    "long_names", SEVERITY_WARNING, "names in the header that were cut to 1,024 bytes", NULL};
+static const struct note_kind surplus_caps = {"surplus_capabilities", SEVERITY_WARNING,
+                                              "PMU capabilities left out, after the first 256",
+                                              NULL};
 
-static const char *read_string(struct perf_data *perf, struct cursor *cursor)
+const char *perf_keep_name(struct perf_data *perf, struct span text)
 {
-    u32 size = cursor_u32(cursor);
-    return perf_keep(perf, cursor_bytes(cursor, size));
+    text = span_to_nul(text);
+    if (text.size > MAX_NAME_SIZE)
+        note(&perf->recording->notes, &long_names, 1, NO_OFFSET);
+    return perf_keep(perf, (struct span){text.data, MIN(text.size, MAX_NAME_SIZE)});
+}
+
+static struct span read_text(struct cursor *cursor)
+{
+    return span_to_nul(cursor_bytes(cursor, cursor_u32(cursor)));
+}
+
+static const char *read_name(struct perf_data *perf, struct cursor *cursor)
+{
+    return perf_keep_name(perf, read_text(cursor));
 }
 
 static const char *read_fact(struct perf_data *perf, struct cursor *cursor, const char *key)
 {
-    const char *text = read_string(perf, cursor);
+    const char *text = read_name(perf, cursor);
     if (*text)
         fact_text(perf->recording, key, "%s", text);
     return text;
@@ -52,7 +69,8 @@ static void read_command_line(struct perf_data *perf, struct cursor *cursor)
     for (; left && !cursor->overrun; left--) {
         if (line.size)
             put_char(&line, ' ');
-        put_text(&line, read_string(perf, cursor));
+        struct span word = read_text(cursor);
+        put_bytes(&line, word.data, word.size);
     }
     if (line.size)
         fact_text(perf->recording, "command", "%s", buffer_text(&line));
@@ -96,7 +114,7 @@ static void read_event_descriptions(struct perf_data *perf, struct cursor *curso
     for (u32 i = 0; i < count; i++) {
         cursor_skip(cursor, attr_size);
         u32 id_count = cursor_u32(cursor);
-        const char *name = read_string(perf, cursor);
+        const char *name = read_name(perf, cursor);
         struct cursor ids = perf_cursor(perf, cursor_array(cursor, id_count, 8));
         if (cursor->overrun)
             return;
@@ -111,19 +129,20 @@ static void read_event_descriptions(struct perf_data *perf, struct cursor *curso
 static void read_pmu_names(struct perf_data *perf, struct cursor *cursor)
 {
     for (u32 left = cursor_u32(cursor); left && !cursor->overrun; left--) {
-        u32 type = cursor_u32(cursor);
-        vec_push(&perf->pmus, (struct named_pmu){type, read_string(perf, cursor)});
+        u64 type = cursor_u32(cursor);
+        *hashmap_put(&perf->pmu_names, &type) = (uintptr_t)read_name(perf, cursor);
     }
 }
 
 static void read_groups(struct perf_data *perf, struct cursor *cursor)
 {
-    size_t taken = 0;
     for (u32 left = cursor_u32(cursor); left && !cursor->overrun; left--) {
-        read_string(perf, cursor);
+        read_text(cursor);
         size_t leader = cursor_u32(cursor), end = leader + cursor_u32(cursor);
-        for (taken = MAX(taken, leader); taken < end && taken < perf->events.count; taken++)
-            perf->events.items[taken].group_leader = leader + 1;
+        for (size_t i = MAX(perf->grouped, leader); i < end && i < perf->events.count; i++) {
+            perf->events.items[i].group_leader = leader + 1;
+            perf->grouped = i + 1;
+        }
     }
 }
 
@@ -132,10 +151,14 @@ static void read_caps(struct perf_data *perf, struct cursor *cursor, const char 
 {
     struct pmu_caps entry = {0};
     for (u32 left = cursor_u32(cursor); left && !cursor->overrun; left--) {
-        const char *name = read_string(perf, cursor);
-        vec_push(&entry.caps, (struct pmu_cap){name, read_string(perf, cursor)});
+        const char *name = read_name(perf, cursor), *value = read_name(perf, cursor);
+        if (entry.caps.count < MAX_PMU_CAPS)
+            vec_push(&entry.caps, (struct pmu_cap){name, value});
+        else
+            note(&perf->recording->notes, &surplus_caps, 1, NO_OFFSET);
     }
-    entry.pmu = pmu ? pmu : read_string(perf, cursor);
+    pmu = pmu ? perf_keep(perf, span_of(pmu)) : read_name(perf, cursor);
+    *hashmap_put(&perf->caps_by_pmu, &(u64){(uintptr_t)pmu}) = perf->pmu_caps.count;
     vec_push(&perf->pmu_caps, entry);
 }
 
@@ -144,8 +167,10 @@ static void read_simpleperf_names(struct perf_data *perf, struct span lines)
 {
     vec_each (event, &perf->events) {
         struct span line = span_next_word(&lines, "\n");
-        if (line.size && !event->name)
-            event->name = perf_keep(perf, span_next_word(&line, ","));
+        if (!line.size)
+            return;
+        if (!event->name)
+            event->name = perf_keep_name(perf, span_next_word(&line, ","));
     }
 }
 

@@ -80,7 +80,10 @@ static bool index_other(struct indexer *indexer, const struct record *record, st
         struct sample *sample = &sideband.sample;
         sample->moment = clock_tick(perf, &indexer->clock, sample->has & HAS_TIME, sample->time);
         count_moment(indexer, sample->moment);
-        return absorb_sideband(perf, &sideband, error);
+        struct tasks *tasks = &perf->recording->tasks;
+        /* Sealing refuses too many changes, and there is no point in reading on until then. */
+        return absorb_sideband(perf, &sideband, error) &&
+               (!tasks->has_too_many || tasks_seal(tasks, error));
     }
     return true;
 }

@@ -36,7 +36,7 @@ static void absorb_update(struct perf_data *perf, struct cursor *body)
     struct perf_event *event = event_with_id(perf, cursor_u64(body));
     struct span name = span_to_nul(cursor_rest(body));
     if (what == UPDATE_NAME && event && name.size)
-        event->name = perf_keep(perf, name);
+        event->name = perf_keep_name(perf, name);
 }
 
 static void absorb_aux_buffer(struct perf_data *perf, const struct record_file *file,
@@ -85,7 +85,7 @@ bool absorb_tool_record(struct perf_data *perf, const struct record_file *file,
     case RECORD_EVENT_TYPE: {
         u64 config = cursor_u64(&body);
         *hashmap_put(&perf->names_by_config, &config) =
-            (uintptr_t)perf_keep(perf, cursor_rest(&body));
+            (uintptr_t)perf_keep_name(perf, cursor_rest(&body));
         break;
     }
     case RECORD_TRACING_DATA:

@@ -190,7 +190,6 @@ static void close_perf(struct source *source)
     vec_free(&perf->events);
     vec_free(&perf->files);
     vec_free(&perf->chunks);
-    vec_free(&perf->pmus);
     vec_free(&perf->pmu_caps);
     vec_free(&perf->build_ids);
     vec_free(&perf->aux_buffers);
@@ -198,6 +197,8 @@ static void close_perf(struct source *source)
     hashmap_free(&perf->event_by_id);
     hashmap_free(&perf->deferred_chains);
     hashmap_free(&perf->names_by_config);
+    hashmap_free(&perf->pmu_names);
+    hashmap_free(&perf->caps_by_pmu);
     pool_free(&perf->strings);
     catalog_free(perf->mapped);
     free(perf->kcore_directory);
@@ -217,6 +218,8 @@ static bool open_perf(struct recording *recording, const struct open_request *re
     hashmap_init(&perf->event_by_id, 1, 1);
     hashmap_init(&perf->deferred_chains, 2, 2);
     hashmap_init(&perf->names_by_config, 1, 1);
+    hashmap_init(&perf->pmu_names, 1, 1);
+    hashmap_init(&perf->caps_by_pmu, 1, 1);
     vec_push(&recording->sources, &perf->source);
     if (!read_files(perf, error) || !finish_events(perf, error) || !finish_mappings(perf, error) ||
         !tasks_seal(&recording->tasks, error))

@@ -38,13 +38,13 @@ struct perf_chunk {
     bool has_samples;
 };
 
-struct named_pmu {
-    u32 type;
-    const char *name;
+/* Every event may repeat a name, or search the capabilities. */
+enum {
+    MAX_NAME_SIZE = 1024,
+    MAX_PMU_CAPS = 256
 };
 
 struct pmu_caps {
-    const char *pmu;
     VEC(struct pmu_cap) caps;
 };
 
@@ -84,8 +84,10 @@ struct perf_data {
     const char *cpuid;
     char *kcore_directory;
     struct span tracing_data;
-    VEC(struct named_pmu) pmus;
+    struct hashmap pmu_names;   /* by type */
+    struct hashmap caps_by_pmu; /* by its pooled name: an index in pmu_caps */
     VEC(struct pmu_caps) pmu_caps;
+    size_t grouped; /* the events before this one have been told their group */
     VEC(struct listed_build_id) build_ids;
     struct hashmap names_by_config;
 
@@ -141,6 +143,8 @@ bool read_header(struct perf_data *perf, struct span file, size_t *begin, size_t
 
 /* features.c */
 void read_feature(struct perf_data *perf, u64 feature, struct span bytes, u64 offset);
+/* Keeps the name of an event, a PMU or the like, cut to MAX_NAME_SIZE. */
+const char *perf_keep_name(struct perf_data *perf, struct span text);
 void read_build_id(struct perf_data *perf, u16 misc, struct span body);
 
 /* events.c */

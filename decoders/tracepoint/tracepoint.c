@@ -1,13 +1,12 @@
 /* Tracepoint samples in a perf.data, decoded by the formats that the file itself carries. */
 #include <linux/perf_event.h>
 
-#include "decoders/tracepoint/format.h"
+#include "decoders/tracepoint/library.h"
 #include "model/decoder.h"
 
 struct tracepoint_claim {
     struct claim claim;
-    bool has_format;
-    struct tracepoint_format format;
+    const struct tracepoint_format *format; /* NULL if the file lacks it */
 };
 
 struct payload {
@@ -39,12 +38,12 @@ static bool decode(const struct claim *claim, struct span raw, u64 offset, struc
     const struct tracepoint_claim *self = CONTAINER_OF(claim, struct tracepoint_claim, claim);
     sample->source = "tracepoint";
     sample->has |= HAS_TRACEPOINT;
-    if (!raw.size || !self->has_format)
+    if (!raw.size || !self->format)
         return true;
-    if (!format_fits(&self->format, raw))
+    if (!format_fits(self->format, raw))
         note(notes, &too_short, 1, offset);
     struct payload *payload = (void *)space->bytes;
-    *payload = (struct payload){&self->format, raw};
+    *payload = (struct payload){self->format, raw};
     sample->payload = (struct details){"tracepoint", describe, payload};
     sample->has |= HAS_PAYLOAD;
     return true;
@@ -52,20 +51,20 @@ static bool decode(const struct claim *claim, struct span raw, u64 offset, struc
 
 static void release(struct claim *claim)
 {
-    struct tracepoint_claim *self = CONTAINER_OF(claim, struct tracepoint_claim, claim);
-    format_free(&self->format);
-    free(self);
+    free(CONTAINER_OF(claim, struct tracepoint_claim, claim));
 }
 
-static bool name_event(const struct pmu_event *event, struct buffer *name)
+static bool name_event(struct recording *recording, const struct pmu_event *event,
+                       struct buffer *name)
 {
-    struct format_file file;
-    if (event->type != PERF_TYPE_TRACEPOINT ||
-        find_format_file(event->tracing_data, event->config, &file) != FORMAT_FOUND)
+    if (event->type != PERF_TYPE_TRACEPOINT)
         return false;
-    put_format(name, "%.*s:%.*s", (int)file.system.size, file.system.data, (int)file.name.size,
-               file.name.data);
-    return true;
+    const struct format_file *file =
+        library_file(library_of(recording, event->tracing_data), event->config);
+    if (file)
+        put_format(name, "%.*s:%.*s", (int)file->system.size, file->system.data,
+                   (int)file->name.size, file->name.data);
+    return file;
 }
 
 static bool claim_event(struct recording *recording, const struct open_request *request,
@@ -82,19 +81,18 @@ static bool claim_event(struct recording *recording, const struct open_request *
         return true;
 
     const char *name = recording->catalog->events.items[event->event];
-    struct format_file file;
-    enum format_search search = find_format_file(event->tracing_data, event->config, &file);
-    if (search == FORMAT_DATA_DAMAGED)
-        note(&recording->notes, &damaged, 0, NO_OFFSET);
-    self->has_format = search == FORMAT_FOUND;
-    if (!self->has_format) {
+    struct library *library = library_of(recording, event->tracing_data);
+    const struct format_file *file = library_file(library, event->config);
+    if (!file) {
+        if (library->files.is_damaged)
+            note(&recording->notes, &damaged, 0, NO_OFFSET);
         note_detail(&recording->notes, &no_format, 1, NO_OFFSET, "%s", name);
         return true;
     }
-    format_parse(&self->format, &file, settings_get(request->settings, "common-fields"));
-    if (self->format.unreadable_fields)
-        note_detail(&recording->notes, &unreadable, self->format.unreadable_fields, NO_OFFSET, "%s",
-                    name);
+    self->format = library_format(library, file, settings_get(request->settings, "common-fields"));
+    if (self->format->unreadable_fields)
+        note_detail(&recording->notes, &unreadable, self->format->unreadable_fields, NO_OFFSET,
+                    "%s", name);
     return true;
 }
 

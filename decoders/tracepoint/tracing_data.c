@@ -3,17 +3,8 @@
 #include "base/cursor.h"
 #include "base/text.h"
 
-/* An id has 16 bits. With these, searching once for each event stays cheap. */
 enum {
-    MAX_ENTRIES = 1 << 16,
-    MAX_NAME = 512,
-};
-
-struct search {
-    struct cursor cursor;
-    u64 id;
-    size_t entries;
-    struct format_file *file;
+    MAX_NAME = 512
 };
 
 static struct span read_string(struct cursor *cursor)
@@ -48,45 +39,37 @@ static bool read_header(struct cursor *cursor, struct format_file *file)
 }
 
 /* A format begins "name: NAME\nID: NUMBER\n". */
-static bool has_id(struct format_file *file, u64 wanted)
+static bool read_name_and_id(struct format_file *file)
 {
     struct span head = {file->text.data, MIN(file->text.size, (size_t)MAX_NAME)};
-    u64 id;
     if (!span_equals(span_next_word(&head, " "), "name:"))
         return false;
     file->name = span_trim(span_next_word(&head, "\n"));
     return span_equals(span_next_word(&head, " \n"), "ID:") &&
-           parse_u64(span_next_word(&head, " \n"), 10, &id) && id == wanted;
+           parse_u64(span_next_word(&head, " \n"), 10, &file->id);
 }
 
-static bool may_go_on(struct search *search)
+static void list_system(struct format_files *files, struct cursor *cursor, struct format_file file)
 {
-    search->cursor.overrun |= ++search->entries > MAX_ENTRIES;
-    return !search->cursor.overrun;
-}
-
-static bool search_system(struct search *search, struct span system)
-{
-    search->file->system = system;
-    for (u32 left = cursor_u32(&search->cursor); left && may_go_on(search); left--) {
-        search->file->text = read_sized(&search->cursor);
-        if (has_id(search->file, search->id))
-            return true;
+    for (u32 left = cursor_u32(cursor); left && !cursor->overrun; left--) {
+        file.text = read_sized(cursor);
+        if (read_name_and_id(&file))
+            vec_push(&files->list, file);
     }
-    return false;
 }
 
-enum format_search find_format_file(struct span tracing_data, u64 id, struct format_file *file)
+struct format_files list_format_files(struct span tracing_data)
 {
-    struct search search = {cursor_over(tracing_data, false), id, .file = file};
-    if (!tracing_data.size)
-        return FORMAT_ABSENT;
-    if (!read_header(&search.cursor, file))
-        return FORMAT_DATA_DAMAGED;
-    if (search_system(&search, span_of("ftrace")))
-        return FORMAT_FOUND;
-    for (u32 left = cursor_u32(&search.cursor); left && may_go_on(&search); left--)
-        if (search_system(&search, read_string(&search.cursor)))
-            return FORMAT_FOUND;
-    return search.cursor.overrun ? FORMAT_DATA_DAMAGED : FORMAT_ABSENT;
+    struct cursor cursor = cursor_over(tracing_data, false);
+    struct format_file file = {.system = span_of("ftrace")};
+    if (!read_header(&cursor, &file))
+        return (struct format_files){.is_damaged = tracing_data.size};
+    struct format_files files = {0};
+    list_system(&files, &cursor, file);
+    for (u32 left = cursor_u32(&cursor); left && !cursor.overrun; left--) {
+        file.system = read_string(&cursor);
+        list_system(&files, &cursor, file);
+    }
+    files.is_damaged = cursor.overrun;
+    return files;
 }

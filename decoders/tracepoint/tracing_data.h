@@ -1,18 +1,18 @@
 /* The tracing data of a perf.data: a copy of each recorded tracepoint's `format` file. */
 #pragma once
 
-#include "base/types.h"
+#include "base/vec.h"
 
 struct format_file {
+    u64 id;
     struct span system, name, text;
     bool big_endian;
     unsigned long_size;
 };
 
-enum format_search {
-    FORMAT_FOUND,
-    FORMAT_ABSENT,
-    FORMAT_DATA_DAMAGED,
+struct format_files {
+    VEC(struct format_file) list;
+    bool is_damaged; /* the list ends where the damage starts */
 };
 
-enum format_search find_format_file(struct span tracing_data, u64 id, struct format_file *file);
+struct format_files list_format_files(struct span tracing_data);

@@ -24,6 +24,22 @@ static u64 hash_bytes(struct span bytes, u64 seed)
     return hash;
 }
 
+static const char *find_in_chain(u64 chain, struct span bytes)
+{
+    for (struct pooled *old = (struct pooled *)chain; old; old = old->next)
+        if (old->size == bytes.size && (!bytes.size || !memcmp(old->text, bytes.data, bytes.size)))
+            return old->text;
+    return NULL;
+}
+
+const char *pool_find(const struct pool *pool, struct span bytes)
+{
+    if (!pool->strings.slots)
+        return NULL;
+    const u64 *chain = hashmap_get(&pool->strings, &(u64){hash_bytes(bytes, pool->strings.seed)});
+    return chain ? find_in_chain(*chain, bytes) : NULL;
+}
+
 const char *pool_intern(struct pool *pool, struct span bytes)
 {
     if (!pool->strings.slots) {
@@ -32,9 +48,9 @@ const char *pool_intern(struct pool *pool, struct span bytes)
     }
     u64 hash = hash_bytes(bytes, pool->strings.seed);
     u64 *chain = hashmap_put(&pool->strings, &hash);
-    for (struct pooled *old = (struct pooled *)*chain; old; old = old->next)
-        if (old->size == bytes.size && (!bytes.size || !memcmp(old->text, bytes.data, bytes.size)))
-            return old->text;
+    const char *known = find_in_chain(*chain, bytes);
+    if (known)
+        return known;
     struct pooled *fresh = xcalloc(1, sizeof *fresh + bytes.size + 1);
     fresh->next = (struct pooled *)*chain;
     fresh->size = bytes.size;

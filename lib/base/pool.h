@@ -13,6 +13,9 @@ struct pool {
 /* NUL-terminated, 8-byte aligned, and valid until the pool is freed. `bytes` may hold NULs. */
 const char *pool_intern(struct pool *pool, struct span bytes);
 
+/* NULL if the pool lacks it. Safe from many threads while none adds. */
+const char *pool_find(const struct pool *pool, struct span bytes);
+
 /* The length of a pooled string, NULs included. */
 size_t pooled_size(const char *pooled);
 

@@ -45,6 +45,14 @@ bool catalog_add_event(struct catalog *catalog, const char *name, u32 *event, st
     return true;
 }
 
+static void count_kernel_build(struct catalog *catalog, const struct module *kernel, u32 number)
+{
+    struct kernel_builds *builds = &catalog->kernel_builds[kernel->is_guest];
+    builds->first = builds->first ? builds->first : number;
+    builds->are_several |=
+        !build_ids_equal(&kernel->build_id, &catalog_module(catalog, builds->first)->build_id);
+}
+
 bool catalog_add_module(struct catalog *catalog, const struct module *module, u32 *number,
                         struct error *error)
 {
@@ -63,6 +71,8 @@ bool catalog_add_module(struct catalog *catalog, const struct module *module, u3
         kept.kcore_directory = keep(catalog, module->kcore_directory);
         *known = catalog->modules.count;
         vec_push(&catalog->modules, kept);
+        if (kept.kind == MODULE_KIND_KERNEL && kept.build_id.size)
+            count_kernel_build(catalog, &kept, (u32)*known);
     }
     *number = (u32)*known;
     return true;

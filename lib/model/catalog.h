@@ -43,11 +43,18 @@ struct module {
     const char *kcore_directory;
 };
 
+/* The kernels that have a build id. */
+struct kernel_builds {
+    u32 first; /* a module's number, or 0 */
+    bool are_several;
+};
+
 struct catalog {
     struct pool strings;
     VEC(struct module) modules;
     VEC(const char *) events;
     struct hashmap module_numbers, event_numbers;
+    struct kernel_builds kernel_builds[2]; /* of hosts, and of guests */
 };
 
 struct catalog *catalog_new(void);

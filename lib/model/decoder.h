@@ -112,7 +112,8 @@ struct decoder {
                  struct error *error);
 
     /* Names an event that the file does not, if it can. `event` has no number yet. */
-    bool (*name_event)(const struct pmu_event *event, struct buffer *name);
+    bool (*name_event)(struct recording *recording, const struct pmu_event *event,
+                       struct buffer *name);
     /* Leaves *claim NULL for somebody else's event. `first_raw` is the RAW data of its first sample
      * that has any. A decoder that is `selected` also claims PMUs that have no name. */
     bool (*claim)(struct recording *recording, const struct open_request *request,

@@ -12,6 +12,7 @@ struct recording *recording_new(const struct input *input, struct catalog *catal
     recording->input = *input;
     recording->catalog = catalog;
     tasks_init(&recording->tasks);
+    hashmap_init(&recording->event_positions, 1, 1);
     if (input->wrapper)
         fact_text(recording, "wrapper", input->wrapper == COMPRESSION_GZIP ? "gzip" : "zstd");
     if (input->damage)
@@ -33,6 +34,7 @@ void recording_free(struct recording *recording)
     vec_free(&recording->sources);
     vec_free(&recording->facts);
     vec_free(&recording->events);
+    hashmap_free(&recording->event_positions);
     vec_free(&recording->identified_files);
     notes_free(&recording->notes);
     tasks_free(&recording->tasks);
@@ -42,24 +44,24 @@ void recording_free(struct recording *recording)
 
 static struct recorded_event *find_event(struct recording *recording, u32 event)
 {
-    vec_each (recorded, &recording->events)
-        if (recorded->event == event)
-            return recorded;
-    return NULL;
+    const u64 *position = hashmap_get(&recording->event_positions, &(u64){event});
+    return position ? &recording->events.items[*position - 1] : NULL;
 }
 
 bool recording_add_event(struct recording *recording, const char *name, const char *settings,
                          u32 *event, struct error *error)
 {
-    if (!catalog_add_event(recording->catalog, name, event, error))
-        return false;
-    for (size_t number = recording->events.count + 1; find_event(recording, *event); number++) {
-        AUTO_FREE char *numbered = xasprintf("%s#%zu", name, number);
-        if (!catalog_add_event(recording->catalog, numbered, event, error))
+    AUTO_BUFFER unique = {0};
+    /* If the numbered name is taken too, it grows: counting on could pass every event each time. */
+    for (put_text(&unique, name);; put_format(&unique, "#%zu", recording->events.count + 1)) {
+        if (!catalog_add_event(recording->catalog, buffer_text(&unique), event, error))
             return false;
+        if (!find_event(recording, *event))
+            break;
     }
     vec_push(&recording->events,
              (struct recorded_event){*event, settings ? xstrdup(settings) : NULL});
+    *hashmap_put(&recording->event_positions, &(u64){*event}) = recording->events.count;
     return true;
 }
 

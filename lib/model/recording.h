@@ -80,6 +80,7 @@ struct recording {
     struct notes notes;
     VEC(struct fact) facts;
     VEC(struct recorded_event) events;
+    struct hashmap event_positions;               /* by the catalog's number: an index, plus one */
     VEC(struct identified_file) identified_files; /* as the input lists them */
     VEC(struct source *) sources;                 /* closed in reverse order */
     /* If set, the text dump has a heading, and payload values fill these columns in turn. */

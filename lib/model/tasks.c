@@ -45,11 +45,11 @@ void tasks_free(struct tasks *tasks)
     hashmap_free(&tasks->owners);
 }
 
-/* One change too many is kept, for tasks_seal to notice. */
 static void defer(struct tasks *tasks, struct pending_change change)
 {
     change.sequence = (u32)tasks->pending.count;
-    if (tasks->pending.count <= MAX_TASK_CHANGES)
+    tasks->has_too_many |= tasks->pending.count == MAX_TASK_CHANGES;
+    if (!tasks->has_too_many)
         vec_push(&tasks->pending, change);
 }
 
@@ -133,8 +133,10 @@ static int compare_changes(const void *left, const void *right)
 
 bool tasks_seal(struct tasks *tasks, struct error *error)
 {
-    if (tasks->pending.count > MAX_TASK_CHANGES)
-        return fail(error, "more than %d mappings, forks and context switches, which is the limit",
+    if (tasks->has_too_many)
+        return fail(error,
+                    "more than %d mappings, forks, thread names and context switches, "
+                    "which is the limit",
                     MAX_TASK_CHANGES);
     vec_sort(&tasks->pending, compare_changes);
     vec_each (change, &tasks->pending) {

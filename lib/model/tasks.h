@@ -23,6 +23,7 @@ struct tasks {
     struct history names;   /* by tid */
     struct history running; /* by CPU */
     struct hashmap owners;  /* pid by tid */
+    bool has_too_many;      /* changes, so tasks_seal will fail */
     bool has_user_mappings;
     /* Moments are positions in the file, so a mapping may well follow the samples that need it. */
     bool untimed;

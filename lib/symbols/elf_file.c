@@ -1,6 +1,7 @@
 #include "symbols/elf_file.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/cursor.h"
@@ -192,7 +193,10 @@ struct elf_file *elf_file_open(const char *path, struct error *error)
     }
     u8 magic[SELFMAG] = {0};
     struct elf_file *file = NULL;
-    bool has_magic = pread(fd, magic, sizeof magic, 0) == sizeof magic;
+    /* Files in /proc claim to be empty, and reading some of them consumes what they hold. */
+    struct stat status;
+    bool has_magic =
+        !fstat(fd, &status) && status.st_size && pread(fd, magic, sizeof magic, 0) == sizeof magic;
     if (has_magic && !memcmp(magic, ELFMAG, SELFMAG)) {
         elf_version(EV_CURRENT);
         file = examine(path, elf_begin(fd, ELF_C_READ_MMAP, NULL), NULL);

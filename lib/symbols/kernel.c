@@ -148,17 +148,8 @@ void load_kernel(struct symbols *symbols, struct loaded_module *loaded)
 /* The kernel that a module ran in; NULL if the inputs have several builds, and so leave it open. */
 static const struct module *kernel_of(const struct catalog *catalog, const struct module *module)
 {
-    const struct module *kernel = NULL;
-    for (u32 number = FIRST_NAMED_MODULE; number < catalog->modules.count; number++) {
-        const struct module *other = catalog_module(catalog, number);
-        if (other->kind != MODULE_KIND_KERNEL || other->is_guest != module->is_guest ||
-            !other->build_id.size)
-            continue;
-        if (kernel && !build_ids_equal(&kernel->build_id, &other->build_id))
-            return NULL;
-        kernel = kernel ? kernel : other;
-    }
-    return kernel;
+    const struct kernel_builds *builds = &catalog->kernel_builds[module->is_guest];
+    return builds->first && !builds->are_several ? catalog_module(catalog, builds->first) : NULL;
 }
 
 /* As kallsyms has it: snd_pcm, from [snd_pcm] or from /lib/modules/.../snd-pcm.ko.xz. */
@@ -177,9 +168,8 @@ static void list_module(struct loaded_module *loaded, const struct listing *kall
     AUTO_FREE char *name = module_name(loaded->module.path);
     VEC(const struct listing_entry *) own = {0};
     u64 lowest = UINT64_MAX;
-    vec_each (entry, &kallsyms->entries) {
-        if (!entry->module || strcmp(entry->module, name) != 0)
-            continue;
+    for (const struct listing_entry *entry = listing_module(kallsyms, name); entry;
+         entry = listing_next_of_module(kallsyms, entry)) {
         vec_push(&own, entry);
         if (entry->is_code)
             lowest = MIN(lowest, entry->symbol.start);

@@ -1,6 +1,7 @@
 #include "symbols/listing.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -13,7 +14,7 @@ enum {
 
 struct parser {
     char *vacant; /* in the listing's strings, which are as long as the text */
-    const char *module;
+    struct pool *module_names;
 };
 
 static const char *keep(struct parser *parser, struct span text)
@@ -38,9 +39,7 @@ static bool parse_kallsyms_line(struct parser *parser, struct span line,
         if (module.size < 3 || *module.data != '[' || module.data[module.size - 1] != ']')
             return false;
         module = (struct span){module.data + 1, module.size - 2};
-        if (!parser->module || !span_equals(module, parser->module))
-            parser->module = keep(parser, module);
-        entry->module = parser->module;
+        entry->module = pool_intern(parser->module_names, module);
     }
     entry->symbol.name = keep(parser, name);
     entry->symbol.binding = is_weak ? BINDING_WEAK : letter < 'a' ? BINDING_GLOBAL : BINDING_LOCAL;
@@ -84,6 +83,20 @@ static bool check_usable(const struct listing *listing, enum listing_format form
                     : fail(error, "it lists no functions (type T or t)");
 }
 
+/* A recording may have thousands of modules, as each BPF program is one. */
+static void link_modules(struct listing *listing)
+{
+    hashmap_init(&listing->modules, 1, 1);
+    for (size_t i = listing->entries.count; i; i--) {
+        struct listing_entry *entry = &listing->entries.items[i - 1];
+        if (!entry->module)
+            continue;
+        u64 *first = hashmap_put(&listing->modules, &(u64){(uintptr_t)entry->module});
+        entry->next_of_module = *first;
+        *first = i;
+    }
+}
+
 struct listing *listing_parse(const char *path, struct span bytes, enum listing_format format,
                               struct error *error)
 {
@@ -92,7 +105,7 @@ struct listing *listing_parse(const char *path, struct span bytes, enum listing_
     struct listing *listing = NEW(struct listing);
     listing->path = xstrdup(path);
     listing->strings = xcalloc(text.rest.size + 1, 1);
-    struct parser parser = {listing->strings};
+    struct parser parser = {listing->strings, &listing->module_names};
     for (struct span line; text_next_line(&text, &line);) {
         struct listing_entry entry = {0};
         line = span_trim(line);
@@ -105,6 +118,7 @@ struct listing *listing_parse(const char *path, struct span bytes, enum listing_
             listing->first_unreadable_line = text.line;
     }
     text_close(&text);
+    link_modules(listing);
     if (check_usable(listing, format, error))
         return listing;
     listing_free(listing);
@@ -119,9 +133,11 @@ bool read_regular_file(const char *path, struct buffer *content)
     int fd = open_regular_file(path);
     if (fd < 0)
         return false;
-    ssize_t got;
-    while ((got = read(fd, buffer_reserve(content, STEP), STEP)) > 0 &&
-           content->size < LARGEST_FILE)
+    struct stat status;
+    bool may_fit = fstat(fd, &status) || status.st_size <= LARGEST_FILE;
+    ssize_t got = 1;
+    while (may_fit && content->size <= LARGEST_FILE &&
+           (got = read(fd, buffer_reserve(content, STEP), STEP)) > 0)
         content->size += (size_t)got;
     int cause = got > 0 ? EFBIG : errno;
     close(fd);
@@ -159,9 +175,24 @@ void listing_free(struct listing *listing)
     if (!listing)
         return;
     vec_free(&listing->entries);
+    pool_free(&listing->module_names);
+    hashmap_free(&listing->modules);
     free(listing->strings);
     free(listing->path);
     free(listing);
+}
+
+const struct listing_entry *listing_module(const struct listing *listing, const char *name)
+{
+    u64 pooled = (uintptr_t)pool_find(&listing->module_names, span_of(name));
+    const u64 *first = hashmap_get(&listing->modules, &pooled);
+    return first ? &listing->entries.items[*first - 1] : NULL;
+}
+
+const struct listing_entry *listing_next_of_module(const struct listing *listing,
+                                                   const struct listing_entry *entry)
+{
+    return entry->next_of_module ? &listing->entries.items[entry->next_of_module - 1] : NULL;
 }
 
 bool listing_address(const struct listing *listing, const char *name, u64 *address)

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "base/pool.h"
 #include "symbols/symtab.h"
 
 enum listing_format {
@@ -11,7 +12,8 @@ enum listing_format {
 
 struct listing_entry {
     struct listed_symbol symbol; /* `start` is an address */
-    const char *module;          /* NULL for the kernel itself; neighbours share the pointer */
+    const char *module;          /* NULL for the kernel itself; equal names share the pointer */
+    size_t next_of_module; /* the index of that module's next entry, plus one; 0 after its last */
     bool is_code;
 };
 
@@ -19,6 +21,8 @@ struct listing {
     char *path;
     VEC(struct listing_entry) entries;
     char *strings;
+    struct pool module_names;
+    struct hashmap modules; /* by pooled name: the index of its first entry, plus one */
     size_t unreadable_lines, first_unreadable_line;
 };
 
@@ -30,6 +34,11 @@ struct listing *listing_open(const char *path, enum listing_format format, struc
 /* For any other path. */
 struct listing *listing_find(const char *path, enum listing_format format, struct error *error);
 void listing_free(struct listing *listing);
+
+/* The first entry of a kernel module, and the next; NULL if there is none. */
+const struct listing_entry *listing_module(const struct listing *listing, const char *name);
+const struct listing_entry *listing_next_of_module(const struct listing *listing,
+                                                   const struct listing_entry *entry);
 
 bool listing_address(const struct listing *listing, const char *name, u64 *address);
 
