@@ -1,0 +1,92 @@
+/*
+ * The libFuzzer driver: it saves each input and runs one of bsdecode's commands on it, in this
+ * process. FUZZ_TARGET names the target. The input's checksum picks among the target's command
+ * lines, so that inputs are plain files; with FUZZ_REPLAY set, all of them are run.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/text.h"
+#include "cmd/options.h"
+#include "cmd/session.h"
+#include "tests/fuzz/targets.h"
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
+
+extern const struct command info_command, report_command, dump_command, export_command,
+    diff_command, script_command, buildid_list_command;
+
+static _Noreturn void give_up(const char *what, const char *why)
+{
+    fprintf(stderr, "fuzz: %s: %s\n", what, why);
+    abort();
+}
+
+static const struct command *find_command(const char *name)
+{
+    const struct command *const commands[] = {
+        &info_command,   &report_command,       &dump_command,  &diff_command,
+        &script_command, &buildid_list_command, &export_command};
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+        if (!strcmp(commands[i]->name, name))
+            return commands[i];
+    give_up(name, "no such command");
+}
+
+static void run(const char *command_line, const char *ending)
+{
+    AUTO_FREE char *line = xasprintf("%s --jobs 1 -o /dev/null %s", command_line, ending);
+    if (getenv("FUZZ_REPLAY"))
+        fprintf(stderr, "fuzz: %s\n", line);
+    char *words[32], *rest;
+    int count = 0;
+    for (char *word = strtok_r(line, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
+        words[count++] = word;
+    const struct command *command = find_command(words[0]);
+    CLEANUP(arguments_free) struct arguments arguments = {0};
+    struct error error;
+    if (!parse_arguments(command, count - 1, words + 1, &arguments, &error))
+        give_up(command_line, error.message);
+    struct session session;
+    if (session_start(&session, &arguments))
+        command->run(&session);
+    session_end(&session);
+}
+
+static void save(const char *path, const u8 *data, size_t size)
+{
+    /* Not O_TRUNC, after which some file systems write the file out when it is closed. */
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0 || write(fd, data, size) != (ssize_t)size || ftruncate(fd, (off_t)size))
+        give_up(path, strerror(errno));
+    close(fd);
+}
+
+static size_t length(const char *const *list)
+{
+    size_t count = 1;
+    while (list[count])
+        count++;
+    return count;
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+    const char *name = getenv("FUZZ_TARGET");
+    const struct fuzz_target *target = name ? find_fuzz_target(name) : NULL;
+    if (!target)
+        give_up("FUZZ_TARGET", "no such target");
+    /* libdw would follow this link itself, out of the reach of wrappers.c. */
+    if (!strcmp(name, "elf") && memmem(data, size, "debugaltlink", strlen("debugaltlink")))
+        return 0;
+    save(target->file, data, size);
+    size_t commands = length(target->commands), count = commands * length(target->endings);
+    size_t chosen = crc32_z(0, data, size) % count;
+    for (size_t i = 0; i < count; i++)
+        if (i == chosen || getenv("FUZZ_REPLAY"))
+            run(target->commands[i % commands], target->endings[i / commands]);
+    return 0;
+}

@@ -1,0 +1,13 @@
+# scripts/fuzz configures a build with the sanitizers and coverage that this needs.
+fuzzed = []
+foreach file : commands
+  if not file.endswith('/main.c')
+    fuzzed += file
+  endif
+endforeach
+executable('fuzz', 'driver.c', 'targets.c', 'wrappers.c',
+  objects: bsdecode.extract_objects(fuzzed),
+  link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=open_regular_file,--wrap=spool_finish',
+    '-Wl,--wrap=mapped_from_fd,--wrap=mapped_close,--wrap=mapped_release_behind'],
+  dependencies: core,
+  build_by_default: false)

@@ -1,0 +1,69 @@
+#include "tests/fuzz/targets.h"
+
+#include "base/types.h"
+
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+#define EVERYTHING                                                                       \
+    "info", "info --format json", "dump --flow", "dump --flow --format jsonl", "report", \
+        "report --format html", "report --format json --by thread,cpu,dso",              \
+        "report --view modes --format csv", "export --to edges", "export --to trace",    \
+        "export --to pprof", "export --to folded"
+
+#define BRANCHES                                                                          \
+    "report --view branches --format csv", "report --view blocks", "report --view calls", \
+        "report --view paths --format json", "report --view mispredicts --by line"
+
+#define OPTIMIZERS "export --to bolt", "export --to llvm"
+
+#define SCRIPT                                                                              \
+    "script --show-mmap-events --show-task-events --show-switch-events --show-lost-events", \
+        "script -F ip,sym,dso,srcline,brstack,brstacksym,brstackoff"
+
+#define SYMBOLS                                                                          \
+    "dump", "report --view functions --by line", "report --view branches --format json", \
+        "script -F ip,sym,symoff,dso,srcline"
+
+#define DEMO "--binary demo input"
+#define PT_CLOCK "--tsc-hz 2000000000 --tsc-ctc-ratio 100/2 --nominal-ratio 24"
+
+static const struct fuzz_target targets[] = {
+    {"perf", "input", LIST(EVERYTHING, BRANCHES, SCRIPT, OPTIMIZERS), LIST(DEMO)},
+    {"perf-payloads", "input",
+     LIST(EVERYTHING, "script", "report --view memory", "report --view fetch", "dump --imc",
+          "dump --ibs", "dump --pt --packets"),
+     LIST(DEMO)},
+    {"tracepoint", "input",
+     LIST("info", "buildid-list", "dump --common-fields", "dump --format jsonl",
+          "report --view tracepoints", "script", "export --to trace"),
+     LIST("input")},
+    {"imc", "input", LIST(EVERYTHING),
+     LIST("input", "--imc input", "--imc --salvage input",
+          "--imc --salvage --power9 --imc-buffer-size 512 --timebase-hz 1 input")},
+    {"ibs", "input", LIST(EVERYTHING, "report --view memory", "report --view fetch"),
+     LIST("input", "--ibs input", "--ibs --word-size 4 --cpu-model k10 input",
+          "--ibs --word-size 8 --branch-target yes --cpu-model zen4 input")},
+    {"pt", "input",
+     LIST(EVERYTHING, BRANCHES, "dump --packets", "dump --packets --format jsonl",
+          "report --view interrupts", "report --view irqoff"),
+     LIST("--pt " DEMO, "--pt " PT_CLOCK " " DEMO, "--pt " PT_CLOCK " input")},
+    {"lbr", "input", LIST(EVERYTHING, BRANCHES),
+     LIST("input", "--lbr " DEMO, "--lbr --lbr-layout haswell input",
+          "--lbr --lbr-layout zen4 input")},
+    {"edges", "input", LIST(EVERYTHING, BRANCHES, OPTIMIZERS), LIST(DEMO)},
+    {"saved", "input",
+     LIST("diff", "diff --offsets --format json", "diff --fail-above 1 --format csv"),
+     LIST("input input", "input saved.json", "--binary demo mixed.data input")},
+    {"listing", "perf-100.map", LIST(SYMBOLS),
+     LIST("--kallsyms perf-100.map mixed.data", "--binary perf-100.map mixed.data")},
+    {"elf", "in/demo", LIST(SYMBOLS, OPTIMIZERS),
+     LIST("--binary in/demo mixed.data", "--binary in/demo mixed.data --vmlinux in/demo")},
+};
+
+const struct fuzz_target *find_fuzz_target(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(targets); i++)
+        if (!strcmp(targets[i].name, name))
+            return &targets[i];
+    return NULL;
+}
