@@ -1,4 +1,4 @@
-"""Intel PT: events beside libipt's packet loop, and the listing and the flow beside perf.
+"""Intel PT: events and flow beside libipt's loops, and the listing and the flow beside perf.
 
 The input is the single-stepped demo program, encoded as perf's default settings and Event Trace
 would record it, and repeated. perf is timed on a part of it, and rates are compared.
@@ -17,7 +17,7 @@ from support.pt import TIMED  # noqa: E402
 from support.ptflow import Style, encode, flow_recording  # noqa: E402
 from support.trace import Trace, build_tracer, trace_program  # noqa: E402
 
-MEGABYTES, SMALL_MEGABYTES, PERF_MEGABYTES = 256, 64, 4
+MEGABYTES, SMALL_MEGABYTES, BLOCK_MEGABYTES, PERF_MEGABYTES = 256, 64, 16, 4
 RECORD_SIZE = 1 << 20
 # Far more events than a real machine has, which is the harder case.
 STYLE = Style(TIMED, event_spacing=5000, psb_spacing=16 << 10, runs=8)
@@ -70,6 +70,20 @@ def compare(arguments: list[str], peer_name: str, peer: Command, peer_input: Pat
          verdict("memory does not grow", ours.megabytes < 1.5 * small.megabytes))
 
 
+def compare_with_block_decoder(peer: Path) -> None:
+    """One core each. libipt only walks, and the rewrite that it needs is not timed."""
+    def rewrite(path: Path) -> None:
+        subprocess.run([peer, "rewrite", raw_trace(BLOCK_MEGABYTES), path], check=True)
+    raw, whole = cached(f"pt-{BLOCK_MEGABYTES}-rewritten.pt", rewrite), recording(BLOCK_MEGABYTES)
+    code = [str(word) for each in demo()[0].mappings
+            for word in (each.path, each.pgoff, each.end - each.start, each.start)]
+    theirs = measure([peer, "walk", raw, *code], runs=3)
+    show("pt_blk_next loop", theirs, f"{rate(theirs, raw):.1f} MB/s")
+    ours = measure([BSDECODE, "report", "--view", "branches", "--jobs", "1", whole], runs=3)
+    show("report --view branches --jobs 1", ours,
+         f"{rate(ours, whole):.0f} MB/s, {rate(ours, whole) / rate(theirs, raw):.1f} times")
+
+
 def main() -> None:
     raw, part, peer = raw_trace(MEGABYTES), recording(PERF_MEGABYTES), WORK / "pt_peer"
     subprocess.run(["cc", "-O2", ROOT / "bench" / "pt_peer.c", "-lipt", "-o", peer], check=True)
@@ -78,6 +92,7 @@ def main() -> None:
             part, 30)
     compare(["report", "--view", "branches"], "perf script --itrace=b",
             ["perf", "script", "--itrace=b", "-i"], part, 5)
+    compare_with_block_decoder(peer)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,18 @@
 /*
- * libipt's packet decoder over a raw trace. `pt_peer count FILE` is the bare loop that bench/pt.py
- * measures; `pt_peer list FILE` prints each packet's offset, name and values, for the tests.
+ * libipt over a raw trace, as a peer for bench/pt.py and an oracle for the tests.
+ *
+ *   pt_peer count FILE             the bare packet loop
+ *   pt_peer list FILE              each packet's offset, name and values
+ *   pt_peer rewrite FILE OUT       a copy that libipt 2.0 can follow in spite of Event Trace
+ *   pt_peer walk FILE CODE...      the bare block loop; CODE is PATH OFFSET SIZE ADDRESS
+ *   pt_peer blocks FILE CODE...    each block's ends, and the events that divert the flow
  */
 #include <fcntl.h>
 #include <intel-pt.h>
 #include <inttypes.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -98,26 +105,14 @@ static void list_packet(const struct pt_packet *packet)
     }
 }
 
-int main(int argc, char **argv)
+static int read_packets(const struct pt_config *config, bool lists)
 {
-    struct stat status;
-    int fd = argc == 3 ? open(argv[2], O_RDONLY) : -1;
-    if (fd < 0 || fstat(fd, &status))
-        return 2;
-    struct pt_config config;
-    pt_config_init(&config);
-    config.begin = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (config.begin == MAP_FAILED)
-        return 2;
-    config.end = config.begin + status.st_size;
-    config.decode.callback = skip_event_packet;
-    struct pt_packet_decoder *decoder = pt_pkt_alloc_decoder(&config);
+    struct pt_packet_decoder *decoder = pt_pkt_alloc_decoder(config);
     if (!decoder || pt_pkt_sync_forward(decoder) < 0)
-        return 1;
-
+        return -pte_nosync;
     struct pt_packet packet;
     uint64_t count = 0, offset = 0;
-    int size, lists = !strcmp(argv[1], "list");
+    int size;
     pt_pkt_get_offset(decoder, &offset);
     for (; (size = pt_pkt_next(decoder, &packet, sizeof packet)) > 0; count++) {
         if (!lists)
@@ -129,5 +124,127 @@ int main(int argc, char **argv)
     if (!lists)
         printf("%" PRIu64 " packets\n", count);
     pt_pkt_free_decoder(decoder);
-    return size != -pte_eos;
+    return size;
+}
+
+/*
+ * CFE and EVD packets become PADs. A FUP that only locates a CFE or a MODE.Exec must stay, for the
+ * IP compression, so its owner becomes an EXSTOP, whose FUP libipt knows to be no branch.
+ */
+static int rewrite(const struct pt_config *config, const char *path)
+{
+    struct pt_packet_decoder *decoder = pt_pkt_alloc_decoder(config);
+    if (!decoder || pt_pkt_sync_set(decoder, 0) < 0)
+        return -pte_nosync;
+    struct pt_packet packet;
+    uint8_t *owner = NULL;
+    bool in_psb_group = false;
+    int size;
+    for (uint8_t *at = config->begin; (size = pt_pkt_next(decoder, &packet, sizeof packet)) > 0;
+         at += size) {
+        if (packet.type == ppt_psb || packet.type == ppt_psbend)
+            in_psb_group = packet.type == ppt_psb;
+        if (packet.type == ppt_pad || packet.type == ppt_mtc || packet.type == ppt_cyc)
+            continue;
+        if (packet.type == ppt_fup && owner) {
+            owner[0] = 0x02;
+            owner[1] = 0xe2;
+        }
+        bool is_cfe = at[0] == 0x02 && at[1] == 0x13, is_evd = at[0] == 0x02 && at[1] == 0x53;
+        bool is_exec = packet.type == ppt_mode && packet.payload.mode.leaf == pt_mol_exec;
+        owner = (is_cfe && (at[2] & 0x80)) || (is_exec && !in_psb_group) ? at : NULL;
+        if (is_cfe || is_evd)
+            memset(at, 0, (size_t)size);
+    }
+    pt_pkt_free_decoder(decoder);
+    FILE *out = fopen(path, "wb");
+    if (!out)
+        return -pte_bad_file;
+    size_t written = fwrite(config->begin, (size_t)(config->end - config->begin), 1, out);
+    return fclose(out) || !written ? -pte_bad_file : size;
+}
+
+static void list_event(const struct pt_event *event)
+{
+    if (event->type == ptev_async_branch)
+        show("async", event->variant.async_branch.from, event->variant.async_branch.to);
+    else if (event->type == ptev_async_disabled)
+        show("async_disabled", event->variant.async_disabled.at, 0);
+    else if (event->type == ptev_disabled)
+        show("disabled", 0, 0);
+    else if (event->type == ptev_overflow)
+        show("overflow", 0, 0);
+}
+
+/* The section cache keeps code mapped, and so keeps the blocks that libipt has found in it. */
+static int add_code(struct pt_image *image, struct pt_image_section_cache *sections, char **words)
+{
+    int section = pt_iscache_add_file(sections, words[0], strtoull(words[1], NULL, 0),
+                                      strtoull(words[2], NULL, 0), strtoull(words[3], NULL, 0));
+    return section < 0 ? section : pt_image_add_cached(image, sections, section, NULL);
+}
+
+static int read_blocks(struct pt_config *config, bool lists, char **code, int words)
+{
+    /* Otherwise a block runs on through direct branches, and does not show them. */
+    config->flags.variant.block.end_on_call = config->flags.variant.block.end_on_jump = 1;
+    struct pt_block_decoder *decoder = pt_blk_alloc_decoder(config);
+    struct pt_image_section_cache *sections = pt_iscache_alloc(NULL);
+    int status = decoder && sections ? pt_iscache_set_limit(sections, UINT64_MAX) : -pte_nomem;
+    for (int i = 0; status >= 0 && i + 4 <= words; i += 4)
+        status = add_code(pt_blk_get_image(decoder), sections, code + i);
+    if (status >= 0)
+        status = pt_blk_sync_forward(decoder);
+    uint64_t count = 0;
+    while (status >= 0) {
+        if (status & pts_event_pending) {
+            struct pt_event event;
+            status = pt_blk_event(decoder, &event, sizeof event);
+            if (lists && status >= 0)
+                list_event(&event);
+            continue;
+        }
+        struct pt_block block;
+        block.ninsn = 0;
+        status = pt_blk_next(decoder, &block, sizeof block);
+        count += block.ninsn > 0;
+        if (lists && block.ninsn)
+            show(block.speculative ? "speculative" : "block", block.ip, block.end_ip);
+    }
+    if (!lists)
+        printf("%" PRIu64 " blocks\n", count);
+    pt_blk_free_decoder(decoder);
+    pt_iscache_free(sections);
+    return status;
+}
+
+static int run(struct pt_config *config, const char *mode, char **rest, int count)
+{
+    if (!strcmp(mode, "count") || !strcmp(mode, "list"))
+        return read_packets(config, !strcmp(mode, "list"));
+    if (!strcmp(mode, "walk") || !strcmp(mode, "blocks"))
+        return read_blocks(config, !strcmp(mode, "blocks"), rest, count);
+    return !strcmp(mode, "rewrite") && count == 1 ? rewrite(config, rest[0]) : -pte_invalid;
+}
+
+int main(int argc, char **argv)
+{
+    struct stat file;
+    int fd = argc >= 3 ? open(argv[2], O_RDONLY) : -1;
+    if (fd < 0 || fstat(fd, &file))
+        return 2;
+    struct pt_config config;
+    pt_config_init(&config);
+    config.begin = mmap(NULL, (size_t)file.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, 0);
+    if (config.begin == MAP_FAILED)
+        return 2;
+    config.end = config.begin + file.st_size;
+    config.decode.callback = skip_event_packet;
+    /* Some CPUs put a FUP in the PSB group before a TIP.PGE, although tracing is still off. */
+    config.errata.bdm70 = 1;
+    int status = run(&config, argv[1], argv + 3, argc - 3);
+    if (status == -pte_eos)
+        return 0;
+    (void)fprintf(stderr, "%s\n", pt_errstr(pt_errcode(status)));
+    return 1;
 }

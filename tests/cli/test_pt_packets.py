@@ -2,13 +2,13 @@
 
 import re
 import struct
-import subprocess
 
 import pytest
 
 from support import harness
 from support.harness import golden, manifest
 from support.pt import BRANCH, CYC, EVENT, NOTNT, PSB, PSBEND, TIMED, pt_recording
+from support.ptpeer import build_peer
 
 # One of each packet that libipt 2.0 knows, and every form of IP.
 CLASSIC = PSB + bytes.fromhex(
@@ -35,10 +35,7 @@ IP_BITS = {0: 0, 1: 16, 2: 32, 3: 48, 4: 48, 6: 64}
 
 @pytest.fixture(scope="module")
 def peer(tmp_path_factory):
-    program = tmp_path_factory.mktemp("peer") / "pt_peer"
-    subprocess.run([harness.require_tool("gcc"), harness.ROOT / "bench" / "pt_peer.c", "-lipt",
-                    "-o", program], check=True)
-    return harness.Program(program, program.parent)
+    return build_peer(tmp_path_factory.mktemp("peer"))
 
 
 def packets_of(bsdecode, path):

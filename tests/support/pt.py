@@ -62,6 +62,7 @@ class Packets:
         self.last_ip = 0
         self.interrupts_on = True
         self.outcomes: list[bool] = []
+        self.deferred: list[int] = []  # targets whose TIPs wait for the TNT in hand
 
     def add(self, packet: bytes) -> None:
         """Adds any packet, after the branch outcomes and the cycles that come before it."""
@@ -99,12 +100,16 @@ class Packets:
 
     def flush(self) -> None:
         outcomes, self.outcomes = self.outcomes, []
+        deferred, self.deferred = self.deferred, []
         if outcomes:
             bits = int("1" + "".join("01"[taken] for taken in outcomes), 2)
             self.add(bytes([bits << 1]) if len(outcomes) <= 6 else b"\x02\xa3" + little(bits, 6))
+            for target in deferred:
+                self.ip(TIP, target)
 
     def ip(self, opcode: int, address: int | None) -> None:
         """An IP packet, in the shortest form."""
+        self.flush()
         if address is None:
             self.add(bytes([opcode]))
             return

@@ -9,6 +9,7 @@ from .trace import Flow, Step, Trace
 
 RETURN_STACK = 64
 FAULT_AREA = 0x7f0012340000
+INDIRECT = (Flow.INDIRECT_CALL, Flow.INDIRECT_JUMP)
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Style:
     psb_spacing: int = 2048  # bytes
     tnt_limit: int = 6
     compress_returns: bool = True
+    defer_tips: bool = False
     runs: int = 1  # of the program, one after the other
 
 
@@ -55,7 +57,9 @@ class Encoder:
             packets.tnt(step.flow is Flow.TAKEN, self.style.tnt_limit)
         elif step.next == expected and self.style.compress_returns:
             packets.tnt(True, self.style.tnt_limit)
-        elif step.flow in (Flow.RETURN, Flow.INDIRECT_CALL, Flow.INDIRECT_JUMP):
+        elif step.flow in INDIRECT and self.style.defer_tips and packets.outcomes:
+            packets.deferred.append(step.next)
+        elif step.flow in (Flow.RETURN, *INDIRECT):
             packets.ip(TIP, step.next)
         elif step.flow is Flow.SYSCALL:
             packets.ip(PGD, None)
