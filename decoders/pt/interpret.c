@@ -2,6 +2,7 @@
 
 #include "decoders/pt/event.h"
 #include "decoders/pt/flow.h"
+#include "decoders/pt/skim.h"
 
 enum {
     FIRST_REHEARSAL = 4 << 10 /* bytes */
@@ -78,7 +79,8 @@ static void start_event(struct interpreter *state, const struct packet *packet)
         state->event.tsc = clock_now(&playback->clock, timing);
     state->trace_event = to_trace_event(&state->event);
     playback_stamp(playback, KIND_EVENT, &state->sample);
-    state->sample.has |= HAS_TRACE_EVENT | HAS_PAYLOAD;
+    state->sample.has |=
+        HAS_PAYLOAD | (state->trace_event.type == TRACE_OTHER ? 0 : HAS_TRACE_EVENT);
 }
 
 static void lone_event(struct interpreter *state, const struct packet *packet)
@@ -142,7 +144,7 @@ static void take_mode(struct interpreter *state, const struct packet *packet)
         return;
     settle(state, NULL);
     state->fup_role = FUP_LOCATION;
-    if (state->interrupt_flag == before)
+    if (state->interrupt_flag == before || !state->playback.pt->setup.has_event_trace)
         return;
     start_event(state, packet);
     if (before == FLAG_UNKNOWN)
@@ -308,8 +310,9 @@ static void play(struct interpreter *state)
 {
     struct scanner *scanner = state->playback.scanner;
     for (struct packet packet;; take_packet(state, packet)) {
-        if (!state->flow && !state->waiting && state->fup_role == FUP_SOURCE)
-            scanner_skim(scanner, &state->playback.clock.cycles);
+        if (!state->flow && !state->waiting && state->fup_role == FUP_SOURCE &&
+            !scanner->context.item_size)
+            skim_packets(scanner, &state->playback.clock, &state->playback.pt->setup.timing);
         if (!scanner_next(scanner, &packet))
             break;
     }

@@ -1,9 +1,5 @@
 #include "decoders/pt/packet.h"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 /* Expands to ENTRY(0), ENTRY(1), ... ENTRY(255), for tables by opcode. */
 #define EACH_4(ENTRY, n) ENTRY(n), ENTRY((n) + 1), ENTRY((n) + 2), ENTRY((n) + 3)
 #define EACH_16(ENTRY, n) \
@@ -133,77 +129,4 @@ struct packet parse_any_packet(const u8 *at, struct packet_context *context)
     else if (!(BLOCK_KINDS & BIT(packet.kind)))
         context->item_size = 0;
     return packet;
-}
-
-/* Masks that apply to a packet's first two bytes. */
-struct skim_form {
-    u64 ip_mask;
-    u16 stop;   /* bits that call for the full parser */
-    u16 cycles; /* bits that count cycles */
-    u8 ip_shift, size;
-};
-
-#define IS_TIP(byte) (KIND_OF(byte) >= PACKET_TIP && KIND_OF(byte) <= PACKET_TIP_PGD)
-#define IS_CYC(byte) ((byte) % 4 == 3)
-#define IS_LONG_CYC(byte) ((byte) % 8 == 7)
-#define IS_SKIMMED(byte) (((byte) % 2 == 0 && (byte) != ESCAPE) || IS_CYC(byte) || IS_TIP(byte))
-#define SKIM_SIZE(byte) (IS_LONG_CYC(byte) ? 2 : SIZE_OF(byte))
-#define SKIM_IP_MASK(byte) (IS_TIP(byte) ? IP_MASK((byte) / 32) : 0)
-#define SKIM_STOP(byte) (IS_LONG_CYC(byte) ? 0x100 : IS_SKIMMED(byte) ? 0 : 0xff)
-#define SKIM_CYCLES(byte) (IS_LONG_CYC(byte) ? 0xfef8 : IS_CYC(byte) ? 0xf8 : 0)
-#define SKIM_FORM(byte)                                                                \
-    {                                                                                  \
-        SKIM_IP_MASK(byte), SKIM_STOP(byte), SKIM_CYCLES(byte), IP_SHIFT((byte) / 32), \
-            SKIM_SIZE(byte)                                                            \
-    }
-#define BYTES_BEYOND(byte) (-(1 << SKIM_SIZE(byte)))
-
-/* Masks away a packet's own bytes. Apart from the rest, because the next packet waits for it. */
-static const i32 bytes_beyond[256] = {EACH_BYTE(BYTES_BEYOND)};
-static const struct skim_form skim_forms[256] = {EACH_BYTE(SKIM_FORM)};
-
-/* A bit for each of SKIM_WIDTH bytes, set unless the byte would be a PAD or a TNT-8 as an opcode.
- */
-static u64 find_other_opcodes(const u8 *at)
-{
-    u64 found = 0;
-#ifdef __SSE2__
-#pragma GCC unroll 4
-    for (unsigned i = 0; i < SKIM_WIDTH; i += 16) {
-        __m128i bytes;
-        memcpy(&bytes, at + i, sizeof bytes);
-        __m128i odd = _mm_slli_epi16(bytes, 7),
-                escapes = _mm_cmpeq_epi8(bytes, _mm_set1_epi8(ESCAPE));
-        found |= (u64)_mm_movemask_epi8(_mm_or_si128(odd, escapes)) << i;
-    }
-#else
-    for (unsigned i = 0; i < SKIM_WIDTH; i++)
-        found |= (u64)(at[i] % 2 || at[i] == ESCAPE) << i;
-#endif
-    return found;
-}
-
-const u8 *skim_packets(const u8 *at, const u8 *limit, u64 *last_ip, u64 *cycles)
-{
-    u64 ip = *last_ip, sum = 0, ahead = 0;
-    while (at < limit && !ahead) {
-        size_t width = MIN((size_t)(limit - at), (size_t)SKIM_WIDTH), end = 0;
-        for (ahead = bits_of(find_other_opcodes(at), 0, (unsigned)width); ahead;) {
-            unsigned start = (unsigned)__builtin_ctzll(ahead);
-            const struct skim_form *form = &skim_forms[at[start]];
-            unsigned opening = load_u16(at + start, false);
-            if (opening & form->stop)
-                break;
-            unsigned counted = opening & form->cycles;
-            sum += (counted >> 3 & 31) | (counted >> 9 << 5);
-            ip = expand_ip(ip, load_u64(at + start + 1, false),
-                           (struct ip_form){form->ip_mask, form->ip_shift});
-            end = start + form->size;
-            ahead &= (u64)(i64)bytes_beyond[at[start]] << start;
-        }
-        at += ahead ? (size_t)__builtin_ctzll(ahead) : MAX(width, end);
-    }
-    *last_ip = ip;
-    *cycles += sum;
-    return at;
 }

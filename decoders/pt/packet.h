@@ -44,7 +44,6 @@ enum packet_kind {
 enum {
     PSB_SIZE = 16,
     PACKET_ROOM = 32, /* parsing reads up to this many bytes, whatever the packet's size */
-    SKIM_WIDTH = 64,  /* and skimming this many, from anywhere before its limit */
 };
 
 extern const u8 psb_bytes[PSB_SIZE];
@@ -131,10 +130,3 @@ static ALWAYS_INLINE struct packet parse_packet(const u8 *at, struct packet_cont
             expand_ip(context->last_ip, load_u64(at + 1, false), ip_forms[*at >> 5]);
     return packet;
 }
-
-/*
- * Passes over the PAD, TNT-8, TIP and short CYC packets from `at`, without a branch that depends on
- * which they are. Keeps the last IP, adds up the cycles, and returns where it stopped: at any other
- * packet, or at the first that starts at `limit` or beyond.
- */
-const u8 *skim_packets(const u8 *at, const u8 *limit, u64 *last_ip, u64 *cycles);

@@ -11,8 +11,6 @@ enum {
     SCANNER_WINDOW = 16 << 10
 };
 
-_Static_assert(SKIM_WIDTH <= 2 * PACKET_ROOM, "`safe` lies that far from the window's end");
-
 struct scanner {
     const u8 *at;
     const u8 *safe; /* a packet that starts before this is whole in the window */
@@ -38,13 +36,6 @@ static ALWAYS_INLINE bool scanner_next(struct scanner *scanner, struct packet *p
     *packet = parse_packet(scanner->at, &scanner->context);
     scanner->at += packet->kind == PACKET_BAD ? 0 : packet->size;
     return true;
-}
-
-/* See skim_packets. */
-static inline void scanner_skim(struct scanner *scanner, u64 *cycles)
-{
-    if (!scanner->context.item_size)
-        scanner->at = skim_packets(scanner->at, scanner->safe, &scanner->context.last_ip, cycles);
 }
 
 static inline u64 scanner_position(const struct scanner *scanner)

@@ -262,7 +262,7 @@ def test_events_are_the_same_when_branch_packets_are_skimmed(bsdecode):
             opcode, size = chance.choice(ip_packets)
             trace.data += chance.choice([
                 bytes([opcode]) + chance.randbytes(size), bytes([chance.randrange(4, 256, 2)]),
-                b"\0", b"\xfb", b"\xff\x02", b"\x0f\x03\x02"])
+                b"\0", b"\xfb", b"\xff\x02", b"\x0f\x03\x02", b"\x59" + chance.randbytes(1)])
         trace.data += b"\x02\x13\x81\x20\x3d\x02\x13"
 
     def events(*options):
