@@ -5,7 +5,8 @@
  *   pt_peer list FILE              each packet's offset, name and values
  *   pt_peer rewrite FILE OUT       a copy that libipt 2.0 can follow in spite of Event Trace
  *   pt_peer walk FILE CODE...      the bare block loop; CODE is PATH OFFSET SIZE ADDRESS
- *   pt_peer blocks FILE CODE...    each block's ends, and the events that divert the flow
+ *   pt_peer blocks FILE CODE...    each block's start and length, and the events that divert the
+ * flow
  */
 #include <fcntl.h>
 #include <intel-pt.h>
@@ -184,10 +185,8 @@ static int add_code(struct pt_image *image, struct pt_image_section_cache *secti
     return section < 0 ? section : pt_image_add_cached(image, sections, section, NULL);
 }
 
-static int read_blocks(struct pt_config *config, bool lists, char **code, int words)
+static int read_blocks(const struct pt_config *config, bool lists, char **code, int words)
 {
-    /* Otherwise a block runs on through direct branches, and does not show them. */
-    config->flags.variant.block.end_on_call = config->flags.variant.block.end_on_jump = 1;
     struct pt_block_decoder *decoder = pt_blk_alloc_decoder(config);
     struct pt_image_section_cache *sections = pt_iscache_alloc(NULL);
     int status = decoder && sections ? pt_iscache_set_limit(sections, UINT64_MAX) : -pte_nomem;
@@ -209,7 +208,7 @@ static int read_blocks(struct pt_config *config, bool lists, char **code, int wo
         status = pt_blk_next(decoder, &block, sizeof block);
         count += block.ninsn > 0;
         if (lists && block.ninsn)
-            show(block.speculative ? "speculative" : "block", block.ip, block.end_ip);
+            show(block.speculative ? "speculative" : "block", block.ip, block.ninsn);
     }
     if (!lists)
         printf("%" PRIu64 " blocks\n", count);
@@ -218,7 +217,7 @@ static int read_blocks(struct pt_config *config, bool lists, char **code, int wo
     return status;
 }
 
-static int run(struct pt_config *config, const char *mode, char **rest, int count)
+static int run(const struct pt_config *config, const char *mode, char **rest, int count)
 {
     if (!strcmp(mode, "count") || !strcmp(mode, "list"))
         return read_packets(config, !strcmp(mode, "list"));

@@ -23,8 +23,9 @@ struct walk {
     unsigned outcomes_left;
     u64 source; /* of an asynchronous branch that awaits its target, or NO_ADDRESS */
     u64 source_flags;
-    u64 resume;         /* where the code goes on if the untraced code that it called on returns */
-    u64 in_transaction; /* BRANCH_IN_TRANSACTION or 0 */
+    u64 resume; /* where the code goes on if the untraced code that it called on returns */
+    /* A MODE packet sets the second of each pair, to take effect at the next address. */
+    u64 in_transaction, next_in_transaction; /* BRANCH_IN_TRANSACTION or 0 */
     unsigned width, next_width;
     unsigned calls, top; /* how many of `callers` are valid, and the index after the newest */
 };
@@ -154,12 +155,12 @@ static void jump(struct flow *flow, u64 ip)
     }
     if (!walk->block || stacker_is_stale(&flow->stacker))
         restamp(flow);
+    walk->in_transaction = walk->next_in_transaction;
     walk->enabled = walk->has_run = true;
     enter(flow, block_at(flow->cache, ip));
     if (!walk->block)
         return;
-    /* Unseen calls and returns leave the stack as it was only if they came back to the same place.
-     */
+    /* Unseen calls and returns leave the stack alone only if they came back to the same place. */
     if (UNLIKELY(walk->in_gap) && ip != walk->resume)
         walk->calls = 0;
     walk->in_gap = false;
@@ -306,8 +307,7 @@ void flow_pgd(struct flow *flow, const struct packet *packet)
     struct walk *walk = &flow->walk;
     struct departure departure;
     if (depart(flow, packet, &departure)) {
-        /* With an address, the branch left a filter's range; without, the traced privilege level.
-         */
+        /* With an address, the branch left a filter's range; without, the privilege level. */
         if (packet_ip_form(packet))
             add_branch(flow, departure.from, packet->payload, departure.flags,
                        packet->payload != departure.resume);
@@ -329,7 +329,10 @@ static void enable_at(struct flow *flow, u64 ip)
 
 void flow_pge(struct flow *flow, const struct packet *packet)
 {
-    if (packet_ip_form(packet))
+    const struct walk *walk = &flow->walk;
+    /* Some CPUs put a FUP in the PSB group before a TIP.PGE, so the flow may be there already. */
+    bool is_there = walk->block && walk->ip == packet->payload && walk->width == walk->next_width;
+    if (packet_ip_form(packet) && !is_there)
         enable_at(flow, packet->payload);
 }
 
@@ -339,6 +342,7 @@ void flow_fup(struct flow *flow, u64 ip, enum fup_role role)
     if (!walk->enabled && role != FUP_STATE)
         return;
     walk_to_address(flow, ip);
+    walk->in_transaction = walk->next_in_transaction;
     if (!walk->enabled)
         enable_at(flow, ip);
     else if (!walk->block || walk->width != walk->next_width || role == FUP_STATE)
@@ -356,5 +360,5 @@ void flow_mode(struct flow *flow, const struct packet *packet)
     if (packet->kind == PACKET_MODE_EXEC)
         flow->walk.next_width = packet->payload & EXEC_WIDTH_MASK;
     else
-        flow->walk.in_transaction = packet->payload & TSX_INSIDE ? BRANCH_IN_TRANSACTION : 0;
+        flow->walk.next_in_transaction = packet->payload & TSX_INSIDE ? BRANCH_IN_TRANSACTION : 0;
 }

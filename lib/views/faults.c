@@ -36,6 +36,8 @@ static bool finish(void *state, struct table *table)
     const struct span_tally *tally = state;
     size_t spans = add_span_columns(table, tally, SPAN_TOTAL);
     add_span_rows(table, tally, spans, add_group_columns(table, &tally->setup->grouping), NULL);
+    if (!tally->rows.count)
+        table->remark = "No page faults were found.";
     return true;
 }
 

@@ -63,6 +63,8 @@ static bool finish(void *state, struct table *table)
     add_span_rows(table, tally, SPANS_COLUMN, add_group_columns(table, &tally->setup->grouping),
                   describe);
     add_origin_columns(table, tally, "interrupted", "Mostly in");
+    if (!tally->rows.count)
+        table->remark = "No interrupts were found.";
     return true;
 }
 

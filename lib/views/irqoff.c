@@ -78,6 +78,8 @@ static bool finish(void *state, struct table *table)
     add_place_columns(table, "begin", "Off at", 0);
     add_place_columns(table, "end", "On at", 0);
     add_span_rows(table, tally, spans, add_group_columns(table, &tally->setup->grouping), describe);
+    if (!tally->rows.count)
+        table->remark = "No windows with interrupts off were found.";
     return true;
 }
 

@@ -19,6 +19,11 @@ struct openings {
 struct stream {
     u32 number;
     i32 tid; /* of the latest interrupt or return that had one, or -1 */
+    /*
+     * Between a VM exit and the next entry, the interrupts that were open at the exit. They are not
+     * the host's to return from, and KVM does return from an interrupt that it never took.
+     */
+    size_t guest_depth;
     struct openings open[SPAN_INTERRUPTS_OFF + 1];
 };
 
@@ -70,6 +75,16 @@ static void select_stream(struct span_pairer *pairer, u32 number)
     pairer->current = &pairer->streams.items[*position - 1];
 }
 
+/* A filter chooses spans by their beginnings. */
+static void hand_over(struct span_pairer *pairer, struct scan_worker *worker,
+                      const struct trace_span *span)
+{
+    if ((span->begin ? span->begin : span->end)->trace_event->is_refused)
+        return;
+    pairer->unpaired += !span->begin || !span->end;
+    pairer->handle(pairer->context, worker, span);
+}
+
 /* Closes the current stream's opening at `depth`. `end` is NULL if it has no partner. */
 static void close_span(struct span_pairer *pairer, struct scan_worker *worker,
                        enum trace_span_kind kind, size_t depth, const struct sample *end)
@@ -88,8 +103,7 @@ static void close_span(struct span_pairer *pairer, struct scan_worker *worker,
     }
     if (depth)
         opening[-1].nested += span.timed ? span.duration : opening->nested;
-    pairer->unpaired += !end;
-    pairer->handle(pairer->context, worker, &span);
+    hand_over(pairer, worker, &span);
     if (depth < --open->stack.count)
         memmove(opening, opening + 1, (open->stack.count - depth) * sizeof *opening);
 }
@@ -100,6 +114,8 @@ static void abandon_from(struct span_pairer *pairer, struct scan_worker *worker,
     const struct openings *open = &pairer->current->open[kind];
     while (open->stack.count > depth)
         close_span(pairer, worker, kind, open->stack.count - 1, NULL);
+    if (kind == SPAN_INTERRUPT)
+        pairer->current->guest_depth = MIN(pairer->current->guest_depth, depth);
 }
 
 static void abandon_all(struct span_pairer *pairer, struct scan_worker *worker)
@@ -126,15 +142,15 @@ static void end_span(struct span_pairer *pairer, struct scan_worker *worker,
 {
     const struct openings *open = &pairer->current->open[kind];
     size_t count = open->stack.count;
-    while (count && open->stack.items[count - 1].event.interrupt_class !=
-                        sample->trace_event->interrupt_class)
+    size_t floor = kind == SPAN_INTERRUPT ? pairer->current->guest_depth : 0;
+    while (count > floor && open->stack.items[count - 1].event.interrupt_class !=
+                                sample->trace_event->interrupt_class)
         count--;
-    if (count) {
+    if (count > floor) {
         abandon_from(pairer, worker, kind, count);
         close_span(pairer, worker, kind, count - 1, sample);
     } else {
-        pairer->unpaired++;
-        pairer->handle(pairer->context, worker, &(struct trace_span){kind, .end = sample});
+        hand_over(pairer, worker, &(struct trace_span){kind, .end = sample});
     }
 }
 
@@ -168,6 +184,10 @@ void span_pairer_add(struct span_pairer *pairer, struct scan_worker *worker,
     select_stream(pairer, sample->stream);
     if (sample->kind == KIND_GAP && type != TRACE_FLOW_LOST)
         abandon_all(pairer, worker);
+
+    struct stream *stream = pairer->current;
+    if (type == TRACE_VM_EXIT || type == TRACE_VM_ENTRY)
+        stream->guest_depth = type == TRACE_VM_EXIT ? stream->open[SPAN_INTERRUPT].stack.count : 0;
 
     const struct role *role = &roles[type];
     if (!(role->begins || role->ends) || !(pairer->kinds & SPAN_KINDS(role->kind)))

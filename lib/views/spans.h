@@ -2,7 +2,7 @@
  * Pairs trace events into spans: an interrupt with its return, a VM exit with the next entry, and
  * the clearing of the interrupt flag with its setting. Nothing is paired across a gap or between
  * streams, and an interrupt is not paired across another thread's events, because that thread's
- * return is not its own.
+ * return is not its own. Nor does a host's return end its guest's interrupt.
  */
 #pragma once
 

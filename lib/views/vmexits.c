@@ -18,12 +18,22 @@ static const struct note_kind unpaired_note = {
 
 #define NO_REASON UINT64_MAX
 
+/* An exit for an interrupt may come with its vector alone, which tells the two reasons apart. */
+static u64 reason_of(const struct trace_event *event)
+{
+    const u64 exception_or_nmi = 0, external_interrupt = 1, first_external_vector = 32;
+    if (event->has_exit_reason)
+        return basic_exit_reason(event);
+    if (!event->has_vector)
+        return NO_REASON;
+    return event->vector < first_external_vector ? exception_or_nmi : external_interrupt;
+}
+
 static void take_span(void *tally, struct scan_worker *worker, const struct trace_span *span)
 {
     if (!span->begin)
         return;
-    const struct trace_event *event = span->begin->trace_event;
-    u64 key = event->has_exit_reason ? basic_exit_reason(event) : NO_REASON;
+    u64 key = reason_of(span->begin->trace_event);
     span_tally_origin(tally, worker, span, span_tally_count(tally, worker, span, &key));
 }
 
@@ -50,6 +60,8 @@ static bool finish(void *state, struct table *table)
     add_span_rows(table, tally, SPANS_COLUMN, add_group_columns(table, &tally->setup->grouping),
                   describe);
     add_origin_columns(table, tally, "guest", "Mostly in");
+    if (!tally->rows.count)
+        table->remark = "No VM exits were found.";
     return true;
 }
 

@@ -145,6 +145,18 @@ def test_a_branch_out_of_an_address_filter(decode):
     assert flow_of(decode(trace.data)) == [(0x401030, 0x401040), (0x401035, 0x500000)]
 
 
+def test_a_range_goes_on_through_a_fup_that_comes_before_its_tip_pge(bsdecode, program):
+    trace = started_at(0x401030)
+    trace.ip(FUP, 0x401040)
+    trace.ip(PGD, None)
+    trace.psb(0x401040)
+    trace.ip(PGE, 0x401040)
+    trace.ip(TIP, 0x401000)
+    found = bsdecode("report", "--view", "blocks", "--binary", program, "--format", "json", "-",
+                     stdin=bytes(trace.data)).json()["rows"]
+    assert [(row["start_address"], row["end_address"]) for row in found] == [("0x401040",) * 2]
+
+
 def test_each_process_on_a_cpu_runs_its_own_code(bsdecode, program, tmp_path):
     trace = Packets()
     trace.psb()

@@ -3,6 +3,7 @@
 import re
 import subprocess
 from itertools import islice
+from typing import NamedTuple
 
 import pytest
 
@@ -12,6 +13,8 @@ from support.ptflow import Encoder, Style
 from support.ptpeer import build_peer, code_arguments
 from support.trace import Flow, Step
 
+DISASSEMBLY_LINE = re.compile(
+    r"^ *(\w+):\t([0-9a-f ]+)\t(?:(?:bnd |notrack )?(jmp|call) +(?:(\w+) <)?)?", re.MULTILINE)
 KERNEL, LOW = 0xffffffff81000000, 0x10000
 KERNEL_SOURCE = """
 system_call: swapgs
@@ -26,9 +29,9 @@ iret:        iretq
 far_call:    lcall *(%rax)
 far_jump:    ljmp *(%rax)
 far_return:  lretq
-begin:       bnd jmp xbegin
+begin:       bnd jmp xbegin; nop
 xbegin:      xbegin aborted
-inside:      jmp xend
+             jmp xend; nop
 xend:        xend
 aborted:     jmp *%rdx
 """
@@ -55,11 +58,17 @@ def assemble(path, address, source):
     return path
 
 
-def successors(binary, machine="x86-64"):
-    """The address after each instruction, from objdump."""
+class Instruction(NamedTuple):
+    after: int
+    always_branches: bool
+    target: int | None  # of a direct jump or call
+
+
+def disassemble(binary, machine="x86-64"):
     listing = run_tool("objdump", "-d", "-z", "--insn-width=15", "-M", machine, binary)
-    return {int(address, 16): int(address, 16) + len(code.split())
-            for address, code in re.findall(r"^ *(\w+):\t([0-9a-f ]+)\t", listing, re.MULTILINE)}
+    return {int(address, 16): Instruction(int(address, 16) + len(code.split()), bool(jump),
+                                          int(target, 16) if target else None)
+            for address, code, jump, target in DISASSEMBLY_LINE.findall(listing)}
 
 
 @pytest.fixture(scope="module")
@@ -69,18 +78,19 @@ def peer(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def stubs(tmp_path_factory):
-    """Two binaries, their labels, and their instructions' successors."""
+    """Two binaries, their labels, and their instructions."""
     directory = tmp_path_factory.mktemp("stubs")
     binaries = [assemble(directory / "kernel", KERNEL, KERNEL_SOURCE),
                 assemble(directory / "low", LOW, LOW_SOURCE)]
     labels = {name: int(address, 16)
               for address, name in re.findall(r"(\w+) t (\w+)", run_tool("nm", *binaries))}
-    return binaries, labels, successors(binaries[0]) | successors(binaries[1], "i386")
+    return binaries, labels, disassemble(binaries[0]) | disassemble(binaries[1], "i386")
 
 
 def our_flow(bsdecode, path, binaries):
     """(from, to, in a transaction) for each branch, and the reason of each gap."""
-    options = [word for binary in binaries for word in ("--binary", binary)]
+    options = [word for binary in binaries
+               for word in ("--vmlinux" if binary.name == "kernel" else "--binary", binary)]
     flow = []
     for line in bsdecode("dump", "--flow", "--format", "jsonl", *options, path).jsonl():
         if line["kind"] == "gap":
@@ -90,31 +100,40 @@ def our_flow(bsdecode, path, binaries):
     return flow
 
 
-def libipt_flow(peer, path, binaries, after):
-    """The same, from the places where one block does not run on into the next."""
-    flow, last = [], None
+def libipt_flow(peer, path, binaries, code):
+    """The same. A block runs on through direct branches, which the disassembly fills in."""
+    flow, last, inside = [], None, False
     for line in peer("blocks", path, *code_arguments(binaries)).stdout.splitlines():
-        what, first, second = (int(word) if word.isdigit() else word for word in line.split())
-        if last and first and first != after[last[0]]:
-            flow.append((last[0], first, last[1]))
-        last = (second, what == "speculative") if what in ("block", "speculative") else None
-        flow += {"async": [(first, second, False)], "overflow": [what]}.get(what, [])
+        what, ip, second = (int(word) if word.isdigit() else word for word in line.split())
+        if last and ip and (ip != code[last].after or code[last].always_branches):
+            flow.append((last, ip, inside))
+        last, inside = None, what == "speculative"
+        if what == "async":
+            flow.append((ip, second, False))
+        elif what == "overflow":
+            flow.append(what)
+        elif what in ("block", "speculative"):
+            for _ in range(second - 1):
+                if code[ip].target:
+                    flow.append((ip, code[ip].target, inside))
+                ip = code[ip].target or code[ip].after
+            last = ip
     return flow
 
 
 class DetourEncoder(Encoder):
     """Traces the kernel too, and sends the program through the stubs and back at random places."""
 
-    def __init__(self, style, labels, after, detour):
+    def __init__(self, style, labels, code, detour):
         super().__init__(style)
-        self.at, self.after, self.detour = labels, after, getattr(self, detour)
+        self.at, self.code, self.detour = labels, code, getattr(self, detour)
 
     def _inject(self, ip):
         self.detour(ip)
 
     def go(self, source, flow, target):
         address = self.at[source]
-        self._execute(Step(address, self.after[address] - address, flow, self.at[target]))
+        self._execute(Step(address, self.code[address].after - address, flow, self.at[target]))
 
     def divert(self, ip, label):
         self.packets.ip(FUP, ip)
@@ -199,11 +218,11 @@ def both(bsdecode, peer, stubs, demo_trace, tmp_path):
     """Our flow and libipt's, for the demo as an encoder writes it."""
     def decode(encoder):
         run = demo_trace("frozen")
-        binaries, after = [run.binary, *stubs[0]], successors(run.binary) | stubs[2]
+        binaries, code = [run.binary, *stubs[0]], disassemble(run.binary) | stubs[2]
         encoder.run(run.steps)
         (path := tmp_path / "demo.pt").write_bytes(encoder.packets.data)
         peer("rewrite", path, rewritten := tmp_path / "rewritten.pt")
-        return our_flow(bsdecode, path, binaries), libipt_flow(peer, rewritten, binaries, after)
+        return our_flow(bsdecode, path, binaries), libipt_flow(peer, rewritten, binaries, code)
     return decode
 
 
@@ -224,8 +243,8 @@ def test_encodings_of_the_demo(both, demo_trace, style):
     ("system_call", "sysret"), ("interrupt", "iret"), ("far_transfers", "far_jump"),
     ("narrow_code", "narrow_skip"), ("transaction", "xend")])
 def test_detours(both, stubs, detour, label):
-    _, labels, after = stubs
-    ours, theirs = both(DetourEncoder(Style(event_spacing=100), labels, after, detour))
+    _, labels, code = stubs
+    ours, theirs = both(DetourEncoder(Style(event_spacing=100), labels, code, detour))
     assert ours == theirs
     assert sum(branch[0] == labels[label] for branch in ours) > 100
 
@@ -255,4 +274,4 @@ def is_subsequence(part, whole):
 def test_real_traces(bsdecode, peer, corpus, tmp_path, name, address, source, branches):
     program = assemble(tmp_path / "program", address, source)
     assert our_flow(bsdecode, corpus / name, [program]) == branches
-    assert libipt_flow(peer, corpus / name, [program], successors(program)) == branches
+    assert libipt_flow(peer, corpus / name, [program], disassemble(program)) == branches

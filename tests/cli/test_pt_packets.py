@@ -5,7 +5,6 @@ import struct
 
 import pytest
 
-from support import harness
 from support.harness import golden, manifest
 from support.pt import BRANCH, CYC, EVENT, NOTNT, PSB, PSBEND, TIMED, pt_recording
 from support.ptpeer import build_peer

@@ -3,7 +3,7 @@
 import pytest
 
 from support.harness import DEMO, golden
-from support.pt import CYC, EVENT, OVF, TIMED, Cfe, Packets, perf_time, pt_recording
+from support.pt import CYC, EVENT, OVF, RAW_OPTIONS, TIMED, Cfe, Packets, perf_time, pt_recording
 
 HERE, THERE, HANDLER = 0x401010, 0x401100, 0xffffffff81000000
 
@@ -143,3 +143,34 @@ def test_missing_code_does_not_part_an_interrupt_from_its_return(bsdecode):
     trace.iret(HANDLER)
     result = bsdecode("report", "--tsc-hz", 2 * 10**9, "-", stdin=bytes(trace.data))
     assert "100 ns" in result.stdout
+
+
+def report_raw(bsdecode, trace, view, *options):
+    return bsdecode("report", "--view", view, *RAW_OPTIONS, *options, "-", stdin=bytes(trace.data))
+
+
+def test_the_hosts_return_does_not_end_the_guests_interrupt(bsdecode):
+    trace = Packets()
+    trace.psb()
+    trace.interrupt(14, HERE)
+    trace.wait(200)
+    trace.cfe(Cfe.VMEXIT_INTR, HANDLER, vector=236)
+    trace.wait(200)
+    trace.iret(HANDLER)
+    trace.interrupt(33, HANDLER)
+    trace.wait(100)
+    trace.iret(HANDLER)
+    trace.cfe(Cfe.VMENTRY)
+    trace.wait(500)
+    trace.iret(HANDLER)
+    assert rows(report_raw(bsdecode, trace, "interrupts", "--format", "json"), "vector",
+                "total_ns") == [(14, 500), (33, 50)]
+    assert rows(report_raw(bsdecode, trace, "vmexits", "--format", "json"), "name",
+                "total_ns") == [("EXTERNAL_INTERRUPT", 150)]
+
+
+def test_a_view_says_that_none_of_its_events_happened(bsdecode):
+    trace = Packets()
+    trace.psb()
+    trace.interrupt(236, HERE)
+    assert "No VM exits were found" in report_raw(bsdecode, trace, "vmexits").stdout
