@@ -34,7 +34,8 @@ struct maker {
     enum target_match *matches;      /* by module */
     u64 *branches, *branches_inside; /* by event */
     u64 *unused;                     /* by reason */
-    struct address_pairs repeats;    /* ranges that a repeated newest entry may have made up */
+    const struct edge_counts *counts;
+    struct address_pairs repeats; /* ranges that a repeated newest entry may have made up */
     u64 used, used_ranges, impossible_ranges;
 };
 
@@ -72,8 +73,11 @@ static void count_branch(void *context, u32 event, const struct edge *edge)
         maker->branches_inside[event] += edge->count;
 }
 
-static void take_branch(struct maker *maker, const struct edge *edge)
+static void take_branch(void *context, u32 event, const struct edge *edge)
 {
+    struct maker *maker = context;
+    if (edge->is_range || event != maker->event)
+        return;
     struct address_pair pair = {.count = edge->count, .mispredicts = edge->mispredicts};
     bool from_inside = is_inside(maker, edge->from, &pair.from);
     bool to_inside = is_inside(maker, edge->to, &pair.to);
@@ -99,8 +103,11 @@ static void take_branch(struct maker *maker, const struct edge *edge)
     maker->unused[reason] += edge->count;
 }
 
-static void take_range(struct maker *maker, const struct edge *edge)
+static void take_range(void *context, u32 event, const struct edge *edge)
 {
+    struct maker *maker = context;
+    if (!edge->is_range || event != maker->event)
+        return;
     struct address_pair pair = {.count = edge->count};
     if (maker->rules->skips_kernel ? edge->enters_kernel || in_kernel(maker, edge->entered_from)
                                    : edge->spans_kernel)
@@ -116,13 +123,6 @@ static void take_range(struct maker *maker, const struct edge *edge)
     } else if (from_inside || to_inside) {
         maker->impossible_ranges += edge->count;
     }
-}
-
-static void take_edge(void *context, u32 event, const struct edge *edge)
-{
-    struct maker *maker = context;
-    if (event == maker->event)
-        (edge->is_range ? take_range : take_branch)(maker, edge);
 }
 
 /*
@@ -150,6 +150,28 @@ static void settle_repeats(struct maker *maker)
         }
     }
     vec_free(&maker->repeats.list);
+}
+
+/* Ranges and branches each take a thread. Each fills a copy, so that they share no cache line. */
+static void gather(void *context, UNUSED unsigned worker, size_t wants_branches)
+{
+    struct maker *shared = context;
+    struct profile profile = {0};
+    struct maker own = {shared->run,   shared->rules,   &profile,
+                        shared->event, shared->matches, .unused = shared->unused};
+    edge_counts_visit(shared->counts, wants_branches ? take_branch : take_range, &own);
+    if (wants_branches) {
+        sort_pairs(&profile.branches);
+        merge_pairs(&profile.branches);
+        shared->profile->branches = profile.branches;
+        shared->used = own.used;
+    } else {
+        settle_repeats(&own);
+        sort_pairs(&profile.ranges);
+        shared->profile->ranges = profile.ranges;
+        shared->used_ranges = own.used_ranges;
+        shared->impossible_ranges = own.impossible_ranges;
+    }
 }
 
 static char *describe_reason(const struct maker *maker, size_t reason)
@@ -268,9 +290,8 @@ static bool make(struct maker *maker, struct edge_counts *counts, struct error *
                                  &maker->event))
             largest_event(maker->run->catalog, maker->branches, &maker->event);
     }
-    edge_counts_visit(counts, take_edge, maker);
+    run_parallel(MIN(maker->run->jobs, 2), 2, gather, maker);
     edge_counts_release(counts);
-    settle_repeats(maker);
     u64 all = maker->used;
     for (size_t reason = 0; reason < REASON_COUNT + maker->run->catalog->modules.count; reason++)
         all += maker->unused[reason];
@@ -279,14 +300,6 @@ static bool make(struct maker *maker, struct edge_counts *counts, struct error *
         return all ? explain_emptiness(maker, error) : export_lacks_branches(maker->run, error);
     remark_on_use(maker);
     return true;
-}
-
-static void put_in_order(void *context, UNUSED unsigned worker, size_t index)
-{
-    struct profile *profile = context;
-    sort_pairs(index ? &profile->branches : &profile->ranges);
-    if (index)
-        merge_pairs(&profile->branches);
 }
 
 bool profile_make(struct profile *profile, struct edge_counts *counts,
@@ -298,9 +311,6 @@ bool profile_make(struct profile *profile, struct edge_counts *counts,
     AUTO_FREE u64 *branches = xcalloc(run->catalog->events.count, sizeof *branches);
     AUTO_FREE u64 *inside = xcalloc(run->catalog->events.count, sizeof *inside);
     AUTO_FREE u64 *unused = xcalloc(REASON_COUNT + modules, sizeof *unused);
-    struct maker maker = {run, rules, profile, 0, matches, branches, inside, unused};
-    if (!edge_counts_seal(counts, error) || !make(&maker, counts, error))
-        return false;
-    run_parallel(MIN(run->jobs, 2), 2, put_in_order, profile);
-    return true;
+    struct maker maker = {run, rules, profile, 0, matches, branches, inside, unused, counts};
+    return edge_counts_seal(counts, error) && make(&maker, counts, error);
 }
