@@ -102,7 +102,8 @@ def random_imc(rng, count):
             for tb in imc.ticks(rng.randrange(1 << 20), count)]
     data = b"".join(imc.record(tb, imc.USER_IP if pr else imc.KERNEL_IP, 1, pr, cpmc=counters)
                     for tb, pr, counters in rows)
-    return Encoded(data, rows, lambda line: tuple(line["imc"][key] for key in ("tb", "pr", "cpmc")),
+    return Encoded(data, [(hex(tb), *rest) for tb, *rest in rows],
+                   lambda line: tuple(line["imc"][key] for key in ("tb", "pr", "cpmc")),
                    range(64, len(data) + 1, 64), ["--imc"])
 
 
