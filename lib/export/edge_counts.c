@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "base/count_cache.h"
 #include "export/step_cache.h"
 #include "views/branch_keys.h"
 #include "views/ranges.h"
@@ -11,8 +12,6 @@ enum {
     CACHES_BYTES = 48 << 20,
     TABLES_BYTES = 24 << 20,
     LEAST_TABLE_BYTES = 1 << 20,
-    /* So many entries go straight to a worker's table, which spares a small input the cache. */
-    WARM_UP = 1 << 12,
 };
 
 struct counter {
@@ -200,7 +199,7 @@ static void take(void *context, struct scan_worker *worker, const struct sample 
         add_stack(counter, &worker->locator, sample);
 
     if (UNLIKELY(!counter->cache) && sample->kind != KIND_EDGE &&
-        (counter->entries += sample->branches.count) >= WARM_UP)
+        (counter->entries += sample->branches.count) >= CACHE_WARM_UP)
         counter->cache =
             step_cache_new(CACHES_BYTES / counts->run->jobs, counts->timed, &counter->steps);
 

@@ -1,7 +1,4 @@
-/*
- * Counting steps waits for memory. This cache stands in front of a worker's table and holds each
- * ordinary step in 16 bytes, four to a cache line, as views/branch_cache.h does for branches.
- */
+/* Puts ordinary steps through a count cache, in front of a worker's table. */
 #pragma once
 
 #include "export/steps.h"

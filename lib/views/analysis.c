@@ -80,8 +80,8 @@ bool analysis_add_view(struct analysis *analysis, const struct view *view, size_
 {
     const struct analysis_setup *setup = &analysis->setup;
     struct running_view *running = NEW(struct running_view);
-    *running =
-        (struct running_view){view, {setup->catalog, setup->symbols, setup->settings}, .top = top};
+    *running = (struct running_view){
+        view, {setup->catalog, setup->symbols, setup->settings, setup->jobs}, .top = top};
     running->states = xcalloc(setup->jobs + 1, sizeof *running->states);
     vec_push(&analysis->views, running);
     if ((view->check && !view->check(setup->settings, error)) ||

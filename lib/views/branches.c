@@ -1,5 +1,5 @@
 /* Every branch, with how often it was recorded and how often mispredicted. */
-#include "views/branch_cache.h"
+#include "views/branch_counts.h"
 
 enum {
     SHARE_COLUMN,
@@ -16,45 +16,9 @@ static const struct column_spec columns[BRANCH_COLUMNS] = {
     {"mispredict_rate", "Rate", COLUMN_PERCENT},
 };
 
-struct branches {
-    struct tally tally;
-    struct branch_cache *cache;
-};
-
 static void *create(const struct view_setup *setup)
 {
-    struct branches *state = NEW(struct branches);
-    tally_init(&state->tally, setup, BRANCH_KEY_WORDS, BRANCH_COUNTERS);
-    state->cache = branch_cache_new();
-    return state;
-}
-
-static void add(void *opaque, struct scan_worker *worker, const struct sample *sample)
-{
-    struct branches *state = opaque;
-    if (sample->kind != KIND_EDGE) {
-        branch_cache_add(state->cache, &state->tally.counters, &worker->locator, sample);
-    } else if (!sample->edge->is_range) {
-        const struct edge *edge = sample->edge;
-        u64 key[BRANCH_KEY_WORDS];
-        make_branch_key(key, sample->event, edge->from, edge->to, edge->flags);
-        count_branches(hashmap_put(&state->tally.counters, key), edge->flags, edge->count,
-                       edge->mispredicts);
-    }
-}
-
-static void combine(u64 *into, u64 *from)
-{
-    into[BRANCH_COUNT] += from[BRANCH_COUNT];
-    into[BRANCH_MISPREDICTS] += from[BRANCH_MISPREDICTS];
-    into[BRANCH_TRAITS] |= from[BRANCH_TRAITS];
-}
-
-static void merge(void *opaque, void *other)
-{
-    struct branches *into = opaque, *from = other;
-    branch_cache_drain(from->cache, &into->tally.counters);
-    hashmap_merge(&into->tally.counters, &from->tally.counters, combine);
+    return branch_counts_new(setup, false);
 }
 
 static void add_row(const struct tally *tally, struct table *table, const u64 *key,
@@ -72,20 +36,13 @@ static void add_row(const struct tally *tally, struct table *table, const u64 *k
 
 static bool finish(void *state, struct table *table)
 {
-    struct tally *tally = state;
-    branch_cache_drain(((struct branches *)state)->cache, &tally->counters);
+    const struct tally *tally = branch_counts_finish(state);
     table_add_columns(table, columns, BRANCH_COLUMNS);
     add_branch_columns(table);
     table->weight = table->observations = COUNT_COLUMN;
     table->share = SHARE_COLUMN;
     tally_rows(tally, table, add_row);
     return tally->counters.count;
-}
-
-static void destroy(void *state)
-{
-    branch_cache_free(((struct branches *)state)->cache);
-    tally_destroy(state);
 }
 
 const struct view branches_view = {
@@ -98,8 +55,8 @@ const struct view branches_view = {
     .filters_rows = true,
     .summary_rank = 70,
     .create = create,
-    .add = add,
-    .merge = merge,
+    .add = branch_counts_add,
+    .merge = branch_counts_merge,
     .finish = finish,
-    .destroy = destroy,
+    .destroy = branch_counts_destroy,
 };

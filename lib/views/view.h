@@ -14,6 +14,7 @@ struct view_setup {
     const struct catalog *catalog;
     struct symbols *symbols;
     const struct settings *settings;
+    unsigned jobs;
     struct grouping grouping;
     /* If not 0, only this many of each event's heaviest rows will be shown. */
     size_t shown;

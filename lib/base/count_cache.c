@@ -1,0 +1,99 @@
+#include "base/count_cache.h"
+
+#include "base/huge.h"
+
+enum {
+    MOST_BUCKET_BITS = 17,
+    NEIGHBOURS = 4, /* the buckets in which a key may lie */
+};
+
+static size_t size_of(unsigned bucket_bits, bool timed)
+{
+    return (sizeof(struct cache_bucket) + (timed ? sizeof(struct cache_timing) : 0)) << bucket_bits;
+}
+
+void count_cache_init(struct count_cache *cache, size_t bytes, bool timed)
+{
+    unsigned bits = MOST_BUCKET_BITS;
+    while (size_of(bits, timed) > MAX(bytes, HUGE_PAGE))
+        bits--;
+    *cache = (struct count_cache){huge_alloc(size_of(bits, timed)), .bucket_bits = bits};
+    cache->timings = timed ? (void *)(cache->buckets + BIT(bits)) : NULL;
+}
+
+void count_cache_free(struct count_cache *cache)
+{
+    if (cache->buckets)
+        huge_free(cache->buckets, size_of(cache->bucket_bits, cache->timings));
+    cache->buckets = NULL;
+}
+
+static struct cache_entry entry_at(const struct count_cache *cache, size_t index, unsigned way)
+{
+    const struct cache_bucket *bucket = &cache->buckets[index];
+    return (struct cache_entry){bucket->from[way],
+                                bucket->to[way],
+                                bucket->tag[way],
+                                bucket->counts[way],
+                                cache->timings ? cache->timings[index].cycles[way] : 0,
+                                cache->timings ? cache->timings[index].timed[way] : 0};
+}
+
+/* The way holds the entry's key, or is free. Its counts are spilled before they can overflow. */
+static void count_in_way(struct count_cache *cache, size_t index, unsigned way,
+                         const struct cache_entry *entry)
+{
+    struct cache_entry held = entry_at(cache, index, way);
+    struct cache_bucket *bucket = &cache->buckets[index];
+    cache->used += !held.tag;
+    if (held.counts & BIT(CACHE_COUNT_BITS - 1)) {
+        cache->spill(cache, &held, 1);
+        held = (struct cache_entry){0};
+    }
+    bucket->from[way] = entry->from;
+    bucket->to[way] = entry->to;
+    bucket->tag[way] = entry->tag;
+    bucket->counts[way] = held.counts + entry->counts;
+    if (cache->timings) {
+        cache->timings[index].cycles[way] = held.cycles + entry->cycles;
+        cache->timings[index].timed[way] = held.timed + entry->timed;
+    }
+}
+
+void count_cache_put_slowly(struct count_cache *cache, const struct cache_entry *entry)
+{
+    for (size_t neighbour = 0; neighbour < NEIGHBOURS; neighbour++) {
+        const struct cache_bucket *bucket = &cache->buckets[entry->home ^ neighbour];
+        /* Ways fill in order, so the first that is free or equal is the one. */
+        signed_lanes fits =
+            (bucket->tag == 0) | ((bucket->from == entry->from) & (bucket->to == entry->to) &
+                                  (bucket->tag == entry->tag));
+        fits &= (signed_lanes){1, 2, 4, 8};
+        int ways = fits[0] | fits[1] | fits[2] | fits[3];
+        if (ways) {
+            count_in_way(cache, entry->home ^ neighbour, (unsigned)__builtin_ctz((unsigned)ways),
+                         entry);
+            return;
+        }
+    }
+    cache->spill(cache, entry, 1);
+}
+
+void count_cache_drain(struct count_cache *cache)
+{
+    for (size_t i = 0; i < MIN(cache->queued, CACHE_QUEUE_SIZE); i++)
+        count_cache_put_slowly(cache, &cache->queue[i]);
+    struct cache_entry entries[MOST_SPILLED];
+    size_t count = 0;
+    for (size_t index = 0; index < BIT(cache->bucket_bits); index++) {
+        for (unsigned way = 0; way < CACHE_WAYS; way++) {
+            entries[count] = entry_at(cache, index, way);
+            count += entries[count].tag != 0;
+        }
+        if (count + CACHE_WAYS > MOST_SPILLED) {
+            cache->spill(cache, entries, count);
+            count = 0;
+        }
+    }
+    cache->spill(cache, entries, count);
+}
