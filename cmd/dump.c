@@ -44,14 +44,22 @@ static void dump_recording(struct session *session, struct recording *recording,
         scan.progress = NULL;
     if (scan_listings(&scan, json, session->output))
         return;
+    if (settings_get(session->settings, "packets")) {
+        error_set(&session->error, false, "--packets needs an Intel PT trace, and it has none");
+        session_fail(session, recording->input.path);
+        return;
+    }
     struct dump dump = {{function_at, session->symbols}, json};
     if (!json)
         put_dump_heading(&session->output->buffer, recording);
     scan_in_time_order(&scan, print_record, &dump, session->output);
     if (output_flush(session->output) && !dump.has_samples)
         print_message("%s: %s", display_path(recording->input.path),
-                      filter_is_empty(session->filter) ? "the recording has no samples"
-                                                       : "no samples match the filters");
+                      !filter_is_empty(session->filter) ? "no samples match the filters"
+                      : recording->offers & HAS_TRACE
+                          ? "the trace gave no events; --flow shows its branches, given the code, "
+                            "and --packets its packets"
+                          : "the recording has no samples");
 }
 
 static bool run_dump(struct session *session)

@@ -125,12 +125,29 @@ static bool is_empty(const struct census *census)
 void session_say_nothing_found(const struct session *session, const struct census *census)
 {
     const char *text = !filter_is_empty(session->filter) ? "no samples match the filters"
-                       : is_empty(census)                ? "the recording has no samples"
-                                                         : "nothing to show; try bsdecode dump";
+                       : !is_empty(census)               ? "nothing to show; try bsdecode dump"
+                       : census->offered & HAS_TRACE
+                           ? "the trace gave no events or branches; try bsdecode dump --packets"
+                           : "the recording has no samples";
     const struct arguments *arguments = session->arguments;
     print_message(
         "%s: %s",
         arguments->files.count == 1 ? display_path(arguments->files.items[0]) : "all files", text);
+}
+
+static void explain_lack(struct error *error, const struct view *view, const struct census *census)
+{
+    bool wants_flow = (view->needs & HAS_BRANCHES) && !(view->suits & HAS_PREDICTIONS);
+    if (!wants_flow || !(census->offered & HAS_TRACE) || (census->seen & HAS_BRANCHES))
+        error_set(error, false, "cannot show the %s view: the input has no %s; record with: %s",
+                  view->name, view->lack, view->remedy);
+    else
+        error_set(
+            error, false, "cannot show the %s view: %s", view->name,
+            census->offered & HAS_BRANCHES
+                ? "no branches were found in the trace; is its code given, by --binary or --symfs?"
+                : "the trace gives no control flow; it needs a recording without branch=0 and "
+                  "notnt");
 }
 
 struct table *session_table(struct session *session, struct analysis *analysis, size_t index)
@@ -140,15 +157,13 @@ struct table *session_table(struct session *session, struct analysis *analysis, 
     const struct arguments *arguments = session->arguments;
     bool fed;
     struct table *table = analysis_finish(analysis, index, &fed);
-    bool has_nothing = is_empty(census) && !(census->offered & HAS_TRACE_EVENT);
+    bool has_nothing = is_empty(census) && !(census->offered & HAS_TRACE);
     bool filtered_away = !filter_is_empty(session->filter) && (census->offered & view->needs);
     if (table->mistake || (!fed && !has_nothing && !filtered_away)) {
         if (table->mistake)
             error_set(&session->error, true, "%s", table->mistake);
         else
-            error_set(&session->error, false,
-                      "cannot show the %s view: the input has no %s; record with: %s", view->name,
-                      view->lack, view->remedy);
+            explain_lack(&session->error, view, census);
         session_fail(session, arguments->files.count == 1 ? arguments->files.items[0] : NULL);
         table_free(table);
         return NULL;

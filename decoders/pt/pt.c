@@ -113,7 +113,7 @@ static void index_source(struct pt_source *pt, struct recording *recording)
 
     if (!recording->machine)
         recording->machine = EM_X86_64;
-    recording->offers |= (pt->setup.has_event_trace ? HAS_TRACE_EVENT : 0) |
+    recording->offers |= HAS_TRACE | (pt->setup.has_event_trace ? HAS_TRACE_EVENT : 0) |
                          (pt->flows ? HAS_BRANCHES : 0) |
                          (timing_gives_nanoseconds(&pt->setup.timing) ? HAS_TIME : 0);
 }

@@ -19,6 +19,9 @@ static void take_if_accepted(struct sink *sink, const struct sample *sample)
     const struct scan *scan = member->crew->scan;
     if (!scan->accept || scan->accept(scan->accept_context, &member->worker, sample))
         member->crew->take(member, sample);
+    else if (member->crew->take_refused && sample->kind == KIND_EVENT &&
+             (sample->has & HAS_TRACE_EVENT))
+        member->crew->take_refused(member, sample);
 }
 
 struct crew_member *crew_member(struct crew *crew, unsigned worker)

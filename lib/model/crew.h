@@ -25,6 +25,8 @@ struct crew {
     VEC(struct crew_chunk) chunks;
     struct crew_member **members; /* made on first use; the one after scan->jobs is for consuming */
     void (*take)(struct crew_member *member, const struct sample *sample);
+    /* Optional: gets the trace events that the scan does not accept. */
+    void (*take_refused)(struct crew_member *member, const struct sample *sample);
     atomic_size_t done;
 };
 

@@ -67,6 +67,7 @@ enum {
     /* Never set in a sample: a census works these out. */
     HAS_HISTORY = 1 << 19,
     HAS_PREDICTIONS = 1 << 20,
+    HAS_TRACE = 1 << 21, /* only ever offered: the recording holds a trace */
 };
 
 /* Innermost first. A value from CHAIN_MARKERS up is no address: it gives the mode of what follows.
@@ -152,6 +153,16 @@ struct sample {
 static inline u64 sample_weight(const struct sample *sample)
 {
     return sample->has & HAS_PERIOD ? sample->period : 1;
+}
+
+/* A copy of a sample with a trace event, marked `is_refused`. It points into `room`. */
+static inline struct sample as_refused(const struct sample *sample, struct trace_event *room)
+{
+    struct sample marked = *sample;
+    *room = *sample->trace_event;
+    room->is_refused = true;
+    marked.trace_event = room;
+    return marked;
 }
 
 static inline bool mode_is_guest(enum mode mode)

@@ -33,6 +33,13 @@ static void take(struct crew_member *member, const struct sample *sample)
         keep_event(member->destination, sample);
 }
 
+static void keep_refused(struct crew_member *member, const struct sample *sample)
+{
+    struct trace_event event;
+    struct sample marked = as_refused(sample, &event);
+    keep_event(member->destination, &marked);
+}
+
 static void decode_chunk(void *context, unsigned worker, size_t index)
 {
     struct sample_scan *run = context;
@@ -80,6 +87,7 @@ void scan_samples(const struct scan *scan, sample_handler *unordered, sample_han
     struct sample_scan run = {.unordered = unordered, .ordered = ordered, .context = context};
     crew_start(&run.crew, scan, take);
     if (ordered) {
+        run.crew.take_refused = keep_refused;
         run.batches = xcalloc(pipeline_slots(run.crew.jobs), sizeof *run.batches);
         run_pipeline(run.crew.jobs, run.crew.chunks.count,
                      &(struct pipeline){decode_batch, replay_batch, &run});

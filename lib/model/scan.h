@@ -29,8 +29,8 @@ typedef void sample_handler(void *context, struct scan_worker *worker, const str
 
 /*
  * `unordered` gets every sample, on the worker that decoded it. `ordered` then gets trace events
- * and gaps, one at a time and each stream's in order, on a worker numbered `jobs`. Either may be
- * NULL.
+ * and gaps, one at a time and each stream's in order, on a worker numbered `jobs`. It also gets the
+ * trace events that `accept` refused, marked `is_refused`. Either may be NULL.
  */
 void scan_samples(const struct scan *scan, sample_handler *unordered, sample_handler *ordered,
                   void *context);

@@ -27,7 +27,7 @@ struct trace_event {
     enum trace_event_type type;
     enum interrupt_class interrupt_class;
     bool has_vector, has_fault_address, has_exit_reason;
-    /* The scan's filter refused it. It comes all the same, since another event may end with it. */
+    /* A filter refused it. It comes all the same, since another event may end with it. */
     bool is_refused;
     u8 vector;
     u64 fault_address;

@@ -127,19 +127,33 @@ static bool view_takes(const struct analysis *analysis, const struct view *view,
             filter_accepts_with_place(analysis->setup.filter, worker, sample));
 }
 
+/* An event outside --dso or --symbol may still end one that began inside. */
+static void add_refused(const struct view *view, void *state, struct scan_worker *worker,
+                        const struct sample *sample)
+{
+    struct trace_event event;
+    struct sample marked = as_refused(sample, &event);
+    view->add(state, worker, &marked);
+}
+
 static ALWAYS_INLINE void distribute(struct analysis *analysis, struct scan_worker *worker,
                                      const struct sample *sample, bool ordered)
 {
     vec_each (each, &analysis->views) {
         struct running_view *running = *each;
         const struct view *view = running->view;
-        if (view->ordered != ordered || !running->is_active ||
-            !view_takes(analysis, view, worker, sample))
+        if (view->ordered != ordered || !running->is_active)
+            continue;
+        bool takes = view_takes(analysis, view, worker, sample);
+        if (!takes && !(ordered && (sample->has & HAS_TRACE_EVENT)))
             continue;
         void **state = &running->states[worker->number];
         if (UNLIKELY(!*state))
             *state = view->create(&running->setup);
-        view->add(*state, worker, sample);
+        if (takes)
+            view->add(*state, worker, sample);
+        else
+            add_refused(view, *state, worker, sample);
     }
     vec_each (observer, &analysis->observers) {
         sample_handler *handler = ordered ? observer->ordered : observer->unordered;

@@ -98,7 +98,7 @@ void census_add(struct census *census, const struct sample *sample)
     event->samples += sample->kind == KIND_SAMPLE;
     event->trace_events += sample->kind == KIND_EVENT;
     census->kinds |= KINDS(sample->kind);
-    census->seen |= sample->has;
+    census->seen |= sample->kind == KIND_GAP ? sample->has & ~(u32)HAS_TRACE_EVENT : sample->has;
     if (sample->has & HAS_TIME) {
         census->first_time = MIN(census->first_time, sample->time);
         census->last_time = MAX(census->last_time, sample->time);
@@ -152,7 +152,7 @@ bool census_suits(const struct census *census, const struct view *view)
 {
     u32 has = census->seen, kinds = census->kinds;
     /* A trace's branches are not decoded just to be counted, so there the offer has to do. */
-    if ((census->offered & HAS_TRACE_EVENT) && (census->offered & HAS_BRANCHES)) {
+    if ((census->offered & HAS_TRACE) && (census->offered & HAS_BRANCHES)) {
         has |= HAS_BRANCHES | HAS_HISTORY;
         kinds |= KINDS(KIND_FLOW);
     }

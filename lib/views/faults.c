@@ -49,7 +49,6 @@ const struct view faults_view = {
     .lack = "trace events",
     .remedy = "perf record -e intel_pt/event/ -- COMMAND",
     .ordered = true,
-    .filters_rows = true,
     .summary_rank = 35,
     .group_keys = GROUP_KEYS_OF_ANY_SAMPLE | GROUP_KEYS_OF_DATA,
     .default_group = "instruction,page",

@@ -76,7 +76,6 @@ const struct view interrupts_view = {
     .lack = "trace events",
     .remedy = "perf record -e intel_pt/event/ -- COMMAND",
     .ordered = true,
-    .filters_rows = true,
     .summary_rank = 10,
     .group_keys = GROUP_KEYS_OF_ANY_SAMPLE,
     .create = create,

@@ -73,7 +73,6 @@ const struct view vmexits_view = {
     .lack = "trace events",
     .remedy = "perf record -e intel_pt/event/ -a -- COMMAND",
     .ordered = true,
-    .filters_rows = true,
     .summary_rank = 20,
     .group_keys = GROUP_KEYS_OF_ANY_SAMPLE,
     .create = create,

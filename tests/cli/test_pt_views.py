@@ -1,9 +1,12 @@
 """The views of trace events, on a trace whose durations can be read off its script."""
 
+import re
+
 import pytest
 
 from support.harness import DEMO, golden
-from support.pt import CYC, EVENT, OVF, RAW_OPTIONS, TIMED, Cfe, Packets, perf_time, pt_recording
+from support.pt import BRANCH, CYC, EVENT, NOTNT, OVF, RAW_OPTIONS, TIMED, Cfe, Packets
+from support.pt import perf_time, pt_recording
 
 HERE, THERE, HANDLER = 0x401010, 0x401100, 0xffffffff81000000
 
@@ -174,3 +177,32 @@ def test_a_view_says_that_none_of_its_events_happened(bsdecode):
     trace.psb()
     trace.interrupt(236, HERE)
     assert "No VM exits were found" in report_raw(bsdecode, trace, "vmexits").stdout
+
+
+def test_filters_choose_spans_by_their_beginnings(report):
+    result = report("interrupts", "--mode", "user", "--format", "json")
+    assert rows(result, "vector", "total_ns", "self_ns") == [
+        (236, 5220, 5220), (14, 1180, 880), (33, None, None)]
+    assert rows(report("interrupts", "--mode", "kernel", "--format", "json"), "vector",
+                "total_ns") == [(2, 300)]
+    assert rows(report("interrupts", "--symbol", "collatz_steps", "--format", "json"), "vector",
+                "total_ns") == [(236, 5000), (14, 110)]
+
+
+def test_a_trace_says_why_it_has_no_branches(bsdecode, tmp_path):
+    trace = Packets()
+    trace.psb(HERE)
+    for config, advice in ((BRANCH, "--binary"), (BRANCH | NOTNT, "notnt"), (EVENT, "branch=0")):
+        path = pt_recording(trace.data, config).write(tmp_path / "perf.data")
+        result = bsdecode("report", "--view", "branches", path, status=3)
+        assert advice in re.search("cannot show.*", result.stderr)[0]
+
+
+def test_only_the_views_that_a_trace_can_feed_are_suggested(bsdecode, corpus):
+    assert "branches, blocks" in bsdecode("info", corpus / "quipper/perf.data.intel_pt-4.14").stdout
+    assert "interrupts" not in bsdecode("report", corpus / "lldb/3842849.trace").stdout
+
+
+def test_there_are_no_packets_without_a_trace(bsdecode):
+    assert "needs an Intel PT trace" in bsdecode("dump", "--packets", DEMO.with_suffix(".data"),
+                                                 status=3).stderr
