@@ -155,7 +155,7 @@ static bool choose_views(struct diff *diff, struct error *error)
         vec_push(&diff->views, find_view("functions", error));
         return true;
     }
-    for (const struct view *const *view = all_views(); *view; view++)
+    for (const struct view *const *view = all_views; *view; view++)
         if (saved ? saved_table(saved, *view) != NULL : (*view)->summary_rank)
             vec_push(&diff->views, *view);
     vec_sort(&diff->views, compare_ranks);

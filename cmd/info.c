@@ -72,7 +72,7 @@ static void put_json(struct buffer *out, const struct survey *survey)
     }
     field_end(sink);
     field_list(sink, "views");
-    for (const struct view *const *view = all_views(); *view; view++)
+    for (const struct view *const *view = all_views; *view; view++)
         if (census_suits(survey->census, *view))
             field_text(sink, NULL, (*view)->name);
     field_end(sink);
@@ -162,7 +162,7 @@ static void put_plain(struct buffer *out, const struct survey *survey, size_t wi
         else
             put_count_line(&sheet, fact->key, fact->number);
     }
-    for (const struct view *const *view = all_views(); *view; view++)
+    for (const struct view *const *view = all_views; *view; view++)
         if (census_suits(survey->census, *view))
             put_format(&sheet.value, "%s%s", sheet.value.size ? ", " : "", (*view)->name);
     put_text_line(&sheet, "views", sheet.value.size ? "" : "none");

@@ -5,10 +5,8 @@
 #include "cmd/session.h"
 #include "cmd/signals.h"
 
-/* Weak while commands are being added. */
-extern const struct command info_command, report_command, dump_command,
-    export_command __attribute__((weak)), diff_command __attribute__((weak)),
-    script_command __attribute__((weak)), buildid_list_command __attribute__((weak));
+extern const struct command info_command, report_command, dump_command, export_command,
+    diff_command, script_command, buildid_list_command;
 
 static const struct command *const commands[] = {
     &info_command, &report_command, &dump_command,         &export_command,
@@ -31,8 +29,7 @@ static enum status print_overview(int fd)
              "Decode hardware traces: perf.data with branch stacks, Intel PT, AMD IBS and POWER "
              "trace-IMC.\n\nCommands:\n");
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        if (commands[i])
-            put_help_entry(&out, commands[i]->name, commands[i]->summary);
+        put_help_entry(&out, commands[i]->name, commands[i]->summary);
     put_text(&out,
              "\n`bsdecode COMMAND --help` lists a command's options; `bsdecode --version` gives "
              "the version.\n");
@@ -50,8 +47,8 @@ static const struct command *find_command(const char *name)
 {
     const char *names[ARRAY_SIZE(commands)];
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-        names[i] = commands[i] ? commands[i]->name : "";
-        if (commands[i] && !strcmp(name, names[i]))
+        names[i] = commands[i]->name;
+        if (!strcmp(name, names[i]))
             return commands[i];
     }
     struct error error;

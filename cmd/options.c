@@ -67,13 +67,13 @@ static struct known_options options_of(const struct command *command)
     add_options(&known, "Options", command->options);
     if (command->takes & TAKES_VIEWS) {
         add_options(&known, "Options", analysis_options);
-        for (const struct view *const *view = all_views(); *view; view++)
+        for (const struct view *const *view = all_views; *view; view++)
             add_options(&known, "Options", (*view)->options);
     }
     add_options(&known, "Options", common_options);
     add_options(&known, "Filters", command->takes & TAKES_FILTERS ? filter_options : NULL);
     add_options(&known, "Symbols", command->takes & TAKES_SYMBOLS ? symbol_options : NULL);
-    for (const struct decoder *const *decoder = all_decoders(); *decoder; decoder++) {
+    for (const struct decoder *const *decoder = all_decoders; *decoder; decoder++) {
         const struct option_spec flag[] = {{(*decoder)->name, NULL, (*decoder)->summary}, {0}};
         add_options(&known, "Input formats (detected, unless named)", flag);
         add_options(&known, "Input formats (detected, unless named)", (*decoder)->options);
@@ -210,7 +210,7 @@ void put_help(struct buffer *out, const struct command *command)
     }
     if (command->takes & TAKES_VIEWS) {
         put_text(out, "\nViews:\n");
-        for (const struct view *const *view = all_views(); *view; view++)
+        for (const struct view *const *view = all_views; *view; view++)
             put_help_entry(out, (*view)->name, (*view)->title);
     }
     if (command->explain)

@@ -31,7 +31,7 @@ static bool add_all_views(struct analysis *analysis, struct view *copies, size_t
 {
     if (!analysis_add_summary_views(analysis, top, error))
         return false;
-    for (const struct view *const *view = all_views(); *view; view++, copies++) {
+    for (const struct view *const *view = all_views; *view; view++, copies++) {
         *copies = **view;
         copies->needs &= ~(u32)HAS_STACK;
         if (!copies->summary_rank && !analysis_add_view(analysis, copies, top, error))
@@ -131,7 +131,7 @@ static bool finish(struct gathering *gathering)
 bool report_html(struct session *session, const struct view *view)
 {
     size_t view_count = 0;
-    while (all_views()[view_count])
+    while (all_views[view_count])
         view_count++;
     AUTO_FREE struct view *copies = xcalloc(view_count + 1, sizeof *copies);
     struct gathering gathering = {session, session_analysis(session), view};

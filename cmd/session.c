@@ -33,7 +33,7 @@ static bool configure(struct session *session, struct error *error)
     if (!settings_number(session->settings, "jobs", 1, MAX_JOBS, &jobs, error))
         return false;
     session->request =
-        (struct open_request){all_decoders(), .settings = session->settings, (unsigned)jobs};
+        (struct open_request){all_decoders, .settings = session->settings, (unsigned)jobs};
     if (!select_decoder(&session->request, error))
         return false;
     session->symbols = symbols_open(session->settings, session->catalog, error);

@@ -58,7 +58,7 @@ void summary_make(struct summary *summary, struct session *session, struct analy
         else
             table_free(table);
     }
-    for (const struct view *const *view = all_views(); *view; view++)
+    for (const struct view *const *view = all_views; *view; view++)
         if (census_suits(census, *view) && !shows_view(summary, (*view)->name))
             vec_push(&summary->other_views, (*view)->name);
 }

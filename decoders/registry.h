@@ -3,4 +3,4 @@
 #include "model/decoder.h"
 
 /* Ends with NULL. */
-const struct decoder *const *all_decoders(void);
+extern const struct decoder *const all_decoders[];

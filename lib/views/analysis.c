@@ -66,7 +66,7 @@ void analysis_free(struct analysis *analysis)
 const struct view *find_view(const char *name, struct error *error)
 {
     VEC(const char *) names = {0};
-    const struct view *const *each = all_views();
+    const struct view *const *each = all_views;
     for (; *each && strcmp((*each)->name, name) != 0; each++)
         vec_push(&names, (*each)->name);
     if (!*each)
@@ -102,7 +102,7 @@ static int compare_ranks(const void *a, const void *b)
 
 bool analysis_add_summary_views(struct analysis *analysis, size_t top, struct error *error)
 {
-    for (const struct view *const *each = all_views(); *each; each++)
+    for (const struct view *const *each = all_views; *each; each++)
         if ((*each)->summary_rank && !analysis_add_view(analysis, *each, top, error))
             return false;
     vec_sort(&analysis->views, compare_ranks);

@@ -61,4 +61,4 @@ struct view {
 };
 
 /* Ends with NULL. */
-const struct view *const *all_views(void);
+extern const struct view *const all_views[];

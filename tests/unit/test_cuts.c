@@ -62,7 +62,7 @@ static struct digests decode(struct span bytes, const char *decoder)
     /* A block of just this size, so that ASan sees a read beyond the cut. */
     AUTO_FREE u8 *copy = memcpy(xreallocarray(NULL, bytes.size, 1), bytes.data, bytes.size);
     struct settings settings = {0};
-    struct open_request request = {all_decoders(), NULL, &settings, .jobs = 1};
+    struct open_request request = {all_decoders, NULL, &settings, .jobs = 1};
     for (const struct decoder *const *each = request.decoders; *each; each++)
         if (!strcmp((*each)->name, decoder))
             request.selected = *each;
