@@ -9,7 +9,6 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "base/text.h"
 #include "cmd/options.h"
 #include "cmd/session.h"
 #include "tests/fuzz/targets.h"
@@ -41,10 +40,11 @@ static void run(const char *command_line, const char *ending)
     AUTO_FREE char *line = xasprintf("%s --jobs 1 -o /dev/null %s", command_line, ending);
     if (getenv("FUZZ_REPLAY"))
         fprintf(stderr, "fuzz: %s\n", line);
-    char *words[32], *rest;
+    char *words[32], *rest = line;
     int count = 0;
-    for (char *word = strtok_r(line, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
-        words[count++] = word;
+    do
+        words[count++] = strsep(&rest, " ");
+    while (rest);
     const struct command *command = find_command(words[0]);
     CLEANUP(arguments_free) struct arguments arguments = {0};
     struct error error;

@@ -16,6 +16,17 @@ from support.specimens import Specimens
 TESTDATA = Path(__file__).resolve().parents[2] / "testdata"
 DEMO = TESTDATA / "demo" / "demo"
 LIBRARY = "int far(int); int near(int n) { return far(n) + 1; } int (*table[])(int) = {near};"
+# Unwind rules that are expressions, over the addresses that mixed.data has samples at.
+EXPRESSIONS = """
+.globl _start; _start: _ZN4demo4stubEv: .cfi_startproc
+.cfi_escape 0x0f, 11, 0x77, 8, 0x80, 0, 0x3f, 0x1a, 0x3b, 0x2a, 0x33, 0x24, 0x22
+.skip 0x100; .cfi_endproc
+_RNvCs1234_4demo6signal: .cfi_startproc; .cfi_signal_frame
+.cfi_escape 0x0f, 3, 0x77, 0, 0x06, 0x10, 6, 4, 0x77, 8, 0x23, 8, 0x16, 3, 3, 0x31, 0x12, 0x1c
+.skip 0x100; .cfi_endproc
+framed: .cfi_startproc; .cfi_def_cfa 6, 16; .cfi_offset 6, -16; .cfi_register 3, 6
+.skip 0x100; .cfi_endproc
+"""
 
 
 def stored(*patterns: str) -> Specimens:
@@ -28,8 +39,8 @@ def output(directory: Path, *command: str | Path, stdin: bytes = b"") -> bytes:
 
 
 def elf_files(directory: Path) -> Specimens:
-    def made(*command: str | Path) -> bytes:
-        output(directory, *command, stdin=LIBRARY.encode())
+    def made(*command: str | Path, source: str = LIBRARY) -> bytes:
+        output(directory, *command, stdin=source.encode())
         return (directory / "made").read_bytes()
 
     gcc = ("gcc", "-xc", "-", "-o", "made", "-O1", "-fPIC", "-nostdlib")
@@ -40,6 +51,8 @@ def elf_files(directory: Path) -> Specimens:
         "stripped": made("objcopy", "--strip-all", f"--add-gnu-debuglink={DEMO}", DEMO, "made"),
         "plt": made(*link, "-gdwarf-4", "-fno-asynchronous-unwind-tables"),
         "plt-ibt": made(*link, "-fcf-protection", "-Wl,-z,ibtplt", "-s"),
+        "expressions": made("gcc", "-xassembler", "-", "-o", "made", "-nostdlib", "-static",
+                            source=EXPRESSIONS),
         "module": made(*gcc, "-c", "-ffunction-sections"),
     }
 

@@ -48,7 +48,7 @@ static const struct fuzz_target targets[] = {
           "report --view interrupts", "report --view irqoff"),
      LIST("--pt " DEMO, "--pt " PT_CLOCK " " DEMO, "--pt " PT_CLOCK " input")},
     {"lbr", "input", LIST(EVERYTHING, BRANCHES),
-     LIST("input", "--lbr " DEMO, "--lbr --lbr-layout haswell input",
+     LIST("input", "--lbr --binary demo input", "--lbr --lbr-layout haswell input",
           "--lbr --lbr-layout zen4 input")},
     {"edges", "input", LIST(EVERYTHING, BRANCHES, OPTIMIZERS), LIST(DEMO)},
     {"saved", "input",
