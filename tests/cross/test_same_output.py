@@ -13,19 +13,25 @@ from support.perfdata import BASIC, Branch, Recording, Sample
 COMMITTED = [*TESTDATA.glob("*/*.data"), *TESTDATA.glob("*/*.imc"), *TESTDATA.glob("*/*.msr"),
              *TESTDATA.glob("ibs/*.bin")]
 COMMANDS = ["info --format json", "dump --format jsonl --no-symbols", "report --no-symbols"]
+PT_TRACES = harness.manifest(feature="pt")
+NO_LIBIPT = "the branches of the Intel PT trace are left out"
 
 
 @pytest.fixture
-def same(tmp_path):
+def foreign(tmp_path):
+    return Program(Path(os.environ["BSDECODE"]), tmp_path)
+
+
+@pytest.fixture
+def same(foreign, tmp_path):
     """Runs both programs, and returns what both printed."""
     native = Program(ROOT / "build" / "bsdecode", tmp_path)
-    foreign = Program(Path(os.environ["BSDECODE"]), tmp_path)
 
     def run(command, *arguments, status=0):
         expected = native(*command.split(), *arguments, status=status)
         found = foreign(*command.split(), *arguments, status=expected.status)
         assert found.stdout_bytes.splitlines() == expected.stdout_bytes.splitlines()
-        assert found.stderr == expected.stderr
+        assert re.sub(f".*{NO_LIBIPT}.*\n", "", found.stderr) == expected.stderr
         return found.stdout
 
     return run
@@ -59,8 +65,16 @@ def test_symbols_of_a_little_endian_program(same, command):
     assert same(command, DEMO_DATA, "--binary", DEMO)
 
 
-@pytest.mark.parametrize("entry", harness.manifest())
+@pytest.mark.parametrize("entry", [each for each in harness.manifest() if each not in PT_TRACES],
+                         ids=lambda entry: entry.name)
 def test_corpus(same, entry):
     assert re.search(r'"format": *"', same("info --format json", entry.path))
     same("dump --format jsonl --no-symbols", entry.path)
     same("report --no-symbols", entry.path, status=(0, 3))
+
+
+@pytest.mark.parametrize("entry", PT_TRACES, ids=lambda entry: entry.name)
+def test_intel_pt_has_all_but_its_branches(same, foreign, entry):
+    assert "psb" in same("dump --pt --packets", entry.path)
+    same("dump --format jsonl --no-symbols", entry.path)
+    assert NO_LIBIPT in foreign("dump", "--pt", "--flow", entry.path).stderr
