@@ -1,14 +1,9 @@
 /* The first pass: absorbs everything but the samples, and cuts the records into chunks. */
 #include "decoders/perf/clock.h"
 #include "decoders/perf/framing.h"
+#include "decoders/perf/runs.h"
 #include "decoders/perf/sample.h"
 #include "decoders/perf/sideband.h"
-
-/* Small enough that a chunk and its text stay in a core's own cache. */
-enum {
-    CHUNK_SIZE = 192 << 10,
-    PREFETCH_RECORDS = 12
-};
 
 static const struct note_kind short_records = {"short_records", SEVERITY_DAMAGE,
                                                "records too short for their type, skipped", NULL};
@@ -19,6 +14,9 @@ struct indexer {
     u64 clock;
     struct buffer joined;
     struct parsed_sample *parsed;
+    struct runs runs;
+    size_t events_searched; /* how many there were when the runs were found; 0 before that */
+    size_t events_with_raw; /* those before this one need no first RAW data, or have it */
 };
 
 static void count_moment(struct indexer *indexer, u64 moment)
@@ -62,6 +60,29 @@ static ALWAYS_INLINE void index_sample(struct indexer *indexer, const struct rec
         keep_first_raw(indexer, event, record);
 }
 
+static bool awaits_raw(struct indexer *indexer)
+{
+    for (; indexer->events_with_raw < indexer->perf->events.count; indexer->events_with_raw++) {
+        const struct perf_event *event = &indexer->perf->events.items[indexer->events_with_raw];
+        if ((event->readable_fields & SAMPLE_RAW) && !event->first_raw.size)
+            return true;
+    }
+    return false;
+}
+
+/* Steps over the run that starts at *offset, if there is one and no sample in it needs a look. */
+static ALWAYS_INLINE bool take_run(struct indexer *indexer, size_t *offset)
+{
+    const struct run *run = run_at(&indexer->runs, *offset);
+    if (!run || indexer->events_searched != indexer->perf->events.count || awaits_raw(indexer))
+        return false;
+    indexer->chunk.has_samples = true;
+    count_moment(indexer, run->first_time);
+    clock_tick(indexer->perf, &indexer->clock, true, run->last_time);
+    *offset = run->end;
+    return true;
+}
+
 static bool index_other(struct indexer *indexer, const struct record *record, struct error *error)
 {
     struct perf_data *perf = indexer->perf;
@@ -97,6 +118,10 @@ static bool walk(struct indexer *indexer, size_t *offset, size_t end, bool may_s
     struct span bytes = {file->content.bytes.data, end};
     size_t at = *offset;
     for (*offset = end; at < end;) {
+        if (at - indexer->chunk.begin >= CHUNK_SIZE)
+            end_chunk(indexer, at);
+        if (take_run(indexer, &at))
+            continue;
         struct record record = {0};
         enum framing framing = next_record(perf, bytes, &at, &record);
         if (UNLIKELY(framing != FRAMED)) {
@@ -107,12 +132,11 @@ static bool walk(struct indexer *indexer, size_t *offset, size_t end, bool may_s
             break;
         }
         if (LIKELY(record.type == RECORD_SAMPLE)) {
-            /* Each header leads to the next, a miss at a time, unless we guess that sizes repeat.
-             */
-            uintptr_t ahead = (uintptr_t)bytes.data + at + PREFETCH_RECORDS * (at - record.offset);
-            __builtin_prefetch((const void *)ahead);
-            __builtin_prefetch((const void *)(ahead + 31));
             index_sample(indexer, &record);
+            if (UNLIKELY(!indexer->events_searched && perf->events.count)) {
+                indexer->events_searched = perf->events.count;
+                find_runs(&indexer->runs, perf, &file->content, at, end);
+            }
         } else if (may_stop && !perf->has_foreign_types &&
                    (record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2)) {
             at = *offset = record.offset;
@@ -120,8 +144,6 @@ static bool walk(struct indexer *indexer, size_t *offset, size_t end, bool may_s
         } else if (!index_other(indexer, &record, error)) {
             return false;
         }
-        if (at - indexer->chunk.begin >= CHUNK_SIZE)
-            end_chunk(indexer, at);
     }
     end_chunk(indexer, at);
     return true;
@@ -135,7 +157,8 @@ static bool index_stretch(struct perf_data *perf, const struct record_file *file
     perf->clock = indexer.clock;
     buffer_free(&indexer.joined);
     free(indexer.parsed);
-    mapped_release_behind(&file->content, 0, file->content.bytes.size);
+    vec_free(&indexer.runs.list);
+    mapped_release(&file->content, 0, file->content.bytes.size);
     return done;
 }
 

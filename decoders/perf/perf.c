@@ -213,6 +213,7 @@ static bool open_perf(struct recording *recording, const struct open_request *re
     perf->source =
         (struct source){.decode = decode_chunk, .first_moment = first_moment, .close = close_perf};
     perf->recording = recording;
+    perf->jobs = request->jobs;
     perf->decoders = request->decoders;
     perf->mapped = catalog_new();
     hashmap_init(&perf->event_by_id, 1, 1);

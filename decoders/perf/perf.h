@@ -65,6 +65,7 @@ struct perf_data {
     struct source source;
     struct recording *recording;
     const struct decoder *const *decoders;
+    unsigned jobs;
     bool big_endian;
     bool is_pipe;
     bool is_directory;

@@ -30,6 +30,13 @@ void mapped_close(struct mapped *mapped)
     *mapped = (struct mapped){0};
 }
 
+void mapped_release(const struct mapped *mapped, size_t begin, size_t end)
+{
+    begin -= begin % (size_t)getpagesize();
+    if (mapped->owned)
+        madvise((void *)(uintptr_t)(mapped->bytes.data + begin), end - begin, MADV_DONTNEED);
+}
+
 /*
  * Each release interrupts all workers to flush their TLBs, so it is done in large steps. It stays a
  * step behind, where other workers may still be reading, and covers two, to catch the slow ones.
@@ -38,13 +45,13 @@ void mapped_release_behind(const struct mapped *mapped, size_t begin, size_t end
 {
     const size_t step = 8 << 20;
     bool at_end = end >= mapped->bytes.size;
-    if (!mapped->owned || (!at_end && (begin / step == end / step || end < 2 * step)))
+    if (!at_end && (begin / step == end / step || end < 2 * step))
         return;
     /* On a busy machine a worker can sleep through both, so now and then it reaches far back. */
     size_t reach = end / step % 4 ? 2 : 32;
     size_t from = at_end || begin < reach * step ? 0 : (begin / step - reach) * step;
     size_t to = at_end ? mapped->bytes.size : (end / step - 1) * step;
-    madvise((void *)(uintptr_t)(mapped->bytes.data + from), to - from, MADV_DONTNEED);
+    mapped_release(mapped, from, to);
 }
 
 static const char *temporary_directory(void)

@@ -21,6 +21,9 @@ void mapped_close(struct mapped *mapped);
  */
 void mapped_release_behind(const struct mapped *mapped, size_t begin, size_t end);
 
+/* Gives back the pages of [begin, end) at once. */
+void mapped_release(const struct mapped *mapped, size_t begin, size_t end);
+
 /* A spool is an output to a nameless file in $TMPDIR. */
 bool spool_open(struct output *spool, struct error *error);
 /* Closes the spool, whether or not mapping it works. */

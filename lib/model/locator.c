@@ -7,7 +7,8 @@ void locator_init(struct locator *locator, const struct tasks *tasks)
 
 static bool same_scope(const struct locator_scope *a, const struct locator_scope *b)
 {
-    return !memcmp(a, b, sizeof *a);
+    return !((a->user ^ b->user) | (a->kernel ^ b->kernel) | (a->eventual ^ b->eventual) |
+             (a->is_guest ^ b->is_guest));
 }
 
 void locator_select(struct locator *locator, i32 pid, u64 moment, bool is_guest)
@@ -30,8 +31,11 @@ void locator_select(struct locator *locator, i32 pid, u64 moment, bool is_guest)
         if (!scope.kernel)
             scope.kernel = (u32)history_at(spaces, kernel, UINT64_MAX, NULL);
     }
-    if (!same_scope(&scope, &locator->scope))
-        locator->last = (struct region){0};
+    const size_t slots = ARRAY_SIZE(locator->by_process);
+    locator->by_process[(u32)locator->pid % slots] =
+        (struct scoped_region){locator->scope, locator->last};
+    const struct scoped_region *before = &locator->by_process[(u32)pid % slots];
+    locator->last = same_scope(&scope, &before->scope) ? before->region : (struct region){0};
     locator->scope = scope;
     locator->pid = pid;
 }

@@ -13,16 +13,19 @@ struct locator_scope {
     u32 is_guest;
 };
 
+struct scoped_region {
+    struct locator_scope scope;
+    struct region region;
+};
+
 struct locator {
     const struct tasks *tasks;
     struct region last;
     struct locator_scope scope;
     i32 pid;
     struct interval valid;
-    struct {
-        struct locator_scope scope;
-        struct region region;
-    } cache[256];
+    struct scoped_region by_process[64]; /* each one's last, for when it runs again */
+    struct scoped_region cache[256];
 };
 
 void locator_init(struct locator *locator, const struct tasks *tasks);
