@@ -35,11 +35,26 @@ static bool is_control(u32 code)
            (code >= 0x2066 && code <= 0x2069);
 }
 
-static size_t plain_prefix(const u8 *at, size_t left, bool json)
+typedef signed char sixteen_bytes __attribute__((vector_size(16)));
+
+/* Taken as signed, all that is not ASCII lies below the space. Works on one byte or on sixteen. */
+#define NEEDS_A_LOOK(bytes, json)          \
+    (((bytes) < ' ') | ((bytes) == 0x7f) | \
+     ((((bytes) == '"') | ((bytes) == '\\') | ((bytes) == '<')) & (signed char)-(json)))
+
+static ALWAYS_INLINE size_t plain_prefix(const u8 *at, size_t left, bool json)
 {
     size_t size = 0;
-    while (size < left && at[size] >= 0x20 && at[size] < 0x7f &&
-           !(json && (at[size] == '"' || at[size] == '\\' || at[size] == '<')))
+    for (; left - size >= sizeof(sixteen_bytes); size += sizeof(sixteen_bytes)) {
+        sixteen_bytes bytes;
+        u64 halves[2];
+        memcpy(&bytes, at + size, sizeof bytes);
+        bytes = NEEDS_A_LOOK(bytes, json);
+        memcpy(halves, &bytes, sizeof halves);
+        if (halves[0] | halves[1])
+            break;
+    }
+    while (size < left && !NEEDS_A_LOOK((signed char)at[size], json))
         size++;
     return size;
 }

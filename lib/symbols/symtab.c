@@ -153,12 +153,32 @@ static void lay_out_stretches(struct symtab *table)
     vec_free(&open);
 }
 
+static void put_up_signposts(struct symtab *table)
+{
+    const struct stretch *stretches = table->stretches.items;
+    size_t count = table->stretches.count;
+    if (!count)
+        return;
+    u64 extent = stretches[count - 1].start - stretches[0].start;
+    while (extent >> table->step_bits > count)
+        table->step_bits++;
+    u32 at = 0;
+    for (u64 step = 0; step <= extent >> table->step_bits; step++) {
+        while (at + 1 < count &&
+               stretches[at + 1].start - stretches[0].start <= step << table->step_bits)
+            at++;
+        vec_push(&table->signposts, at);
+    }
+    vec_push(&table->signposts, (u32)count - 1);
+}
+
 void symtab_seal(struct symtab *table)
 {
     sort_listed(table);
     choose_among_aliases(table);
     vec_free(&table->listed);
     lay_out_stretches(table);
+    put_up_signposts(table);
 }
 
 void symtab_free(struct symtab *table)
@@ -171,12 +191,19 @@ void symtab_free(struct symtab *table)
     vec_free(&table->listed);
     vec_free(&table->entries);
     vec_free(&table->stretches);
+    vec_free(&table->signposts);
     vec_free(&table->made_names);
 }
 
 const struct symbol *symtab_find(const struct symtab *table, u64 offset)
 {
-    const struct stretch *stretch = vec_floor(&table->stretches, offset);
+    const struct stretch *stretches = table->stretches.items;
+    if (!table->stretches.count || offset < stretches[0].start)
+        return NULL;
+    u64 step = (offset - stretches[0].start) >> table->step_bits;
+    const u32 *signpost = &table->signposts.items[MIN(step, table->signposts.count - 2)];
+    const struct stretch *stretch = last_at_or_below(
+        stretches + signpost[0], signpost[1] - signpost[0] + 1, sizeof *stretches, offset);
     return stretch && stretch->entry ? &stretch->entry->symbol : NULL;
 }
 

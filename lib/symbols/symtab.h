@@ -39,6 +39,10 @@ struct symtab {
     VEC(struct listed_symbol) listed;
     VEC(struct symtab_entry) entries;
     VEC(struct stretch) stretches;
+    /* Spares most of the search: the last stretch that starts at or below each multiple of a step.
+     */
+    VEC(u32) signposts;
+    unsigned step_bits;
     VEC(char *) made_names;
 };
 
