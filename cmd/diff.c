@@ -203,7 +203,9 @@ static bool refuse_empty(struct diff *diff, const struct operand *operand)
         error_set(&session->error, false, "nothing to compare: no view has rows on both sides");
         return session_fail(session, NULL);
     }
-    if (operand->is_saved)
+    if (operand->made && operand->made->mistake)
+        error_set(&session->error, true, "%s", operand->made->mistake);
+    else if (operand->is_saved)
         error_set(&session->error, false, "the saved report has no rows of the %s view",
                   view->name);
     else if (!filter_is_empty(session->filter))

@@ -42,6 +42,11 @@ static void dump_recording(struct session *session, struct recording *recording,
     struct scan scan = session_scan(session, recording, kinds);
     if (destination_is_terminal(&session->destination))
         scan.progress = NULL;
+    if (settings_get(session->settings, "packets") && !filter_is_empty(session->filter)) {
+        error_set(&session->error, true, "filters do not apply to --packets");
+        session_fail(session, NULL);
+        return;
+    }
     if (scan_listings(&scan, json, session->output))
         return;
     if (settings_get(session->settings, "packets")) {

@@ -96,16 +96,17 @@ static void suggest_command(const struct session *session, const struct exporter
                   is_saved ? "" : profile, tool, buffer_text(&arguments));
 }
 
-static bool add_recordings(struct session *session, const struct exporter *exporter, void *state)
+struct exporting {
+    const struct exporter *exporter;
+    struct export_run *run;
+    void *state;
+};
+
+static void add_recording(void *context, struct scan scan)
 {
-    vec_each (path, &session->arguments->files) {
-        struct recording *recording = session_open(session, *path);
-        if (!recording)
-            return false;
-        exporter->add(state, session_scan(session, recording, 0));
-        session_close(session, recording, SEVERITY_WARNING);
-    }
-    return filter_check_events(session->filter, &session->error) || session_fail(session, NULL);
+    const struct exporting *exporting = context;
+    exporting->run->has_trace |= !!(scan.recording->offers & HAS_TRACE);
+    exporting->exporter->add(exporting->state, scan);
 }
 
 static bool export_files(struct session *session, const struct exporter *exporter,
@@ -114,7 +115,8 @@ static bool export_files(struct session *session, const struct exporter *exporte
     struct export_run run = {session->catalog, session->symbols,      session->filter,
                              target,           session->request.jobs, session->output};
     void *state = exporter->create(&run);
-    bool has_input = add_recordings(session, exporter, state);
+    bool has_input =
+        session_read(session, add_recording, &(struct exporting){exporter, &run, state});
     bool done = has_input && exporter->finish(state, &session->error);
     exporter->destroy(state);
     bool written = output_flush(session->output);

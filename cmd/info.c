@@ -91,7 +91,7 @@ static void put_csv(struct buffer *out, const struct survey *survey)
 
 struct sheet {
     struct buffer *out;
-    size_t width;
+    size_t width, label_width;
     struct buffer value;
 };
 
@@ -102,9 +102,9 @@ static void put_line(struct sheet *sheet, const char *key)
     for (const char *letter = key; *letter; letter++)
         put_char(sheet->out, *letter == '_' ? ' ' : *letter);
     put_char(sheet->out, ' ');
-    align_left(sheet->out, start, LABEL_WIDTH);
-    put_wrapped(sheet->out, buffer_span(&sheet->value), sheet->out->size - start, LABEL_WIDTH,
-                sheet->width);
+    align_left(sheet->out, start, sheet->label_width);
+    put_wrapped(sheet->out, buffer_span(&sheet->value), sheet->out->size - start,
+                sheet->label_width, sheet->width);
     sheet->value.size = 0;
 }
 
@@ -151,7 +151,9 @@ static void put_plain(struct buffer *out, const struct survey *survey, size_t wi
 {
     static const char *const severities[] = {"note", "warning", "damage"};
     const struct recording *recording = survey->recording;
-    struct sheet sheet = {out, width};
+    struct sheet sheet = {out, width, LABEL_WIDTH};
+    vec_each (fact, &recording->facts)
+        sheet.label_width = MAX(sheet.label_width, strlen(fact->key) + 2);
     put_text_line(&sheet, "file", display_path(recording->input.path));
     put_text_line(&sheet, "format", recording->format);
     put_text_line(&sheet, "complete", notes_have_damage(&recording->notes) ? "no" : "yes");

@@ -1,7 +1,5 @@
 #include "cmd/messages.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/escape.h"
@@ -9,13 +7,11 @@
 
 void print_message(const char *format, ...)
 {
-    AUTO_FREE char *text = NULL;
+
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    if (length < 0)
-        out_of_memory();
     struct output output = {STDERR_FILENO};
     put_text(&output.buffer, "bsdecode: ");
     put_printable(&output.buffer, span_of(text));

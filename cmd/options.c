@@ -90,6 +90,10 @@ struct parser {
 
 static bool refuse_option(struct parser *parser, struct span word)
 {
+    for (const struct option_spec *filter = filter_options; filter->name; filter++)
+        if (word.size > 2 && span_equals((struct span){word.data + 2, word.size - 2}, filter->name))
+            return fail_usage(parser->error, "this command takes no filters such as --%s",
+                              filter->name);
     VEC(const char *) names = {0};
     vec_each (option, &parser->known.list)
         if (option->spec.help)

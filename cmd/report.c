@@ -8,7 +8,9 @@ static const struct option_spec options[] = {
     {"view", "NAME", "the table to show (default: a summary)"},
     {"format", "FORMAT", "text (the default), json, csv or html"},
     {"top", "N",
-     "rows for each event, or 0 for all (default: 20 as text, 500 as html, otherwise all)", 'n'},
+     "rows for each event, or 0 for all (default: 20 as text, 5 in a summary, 500 as html, "
+     "otherwise all)",
+     'n'},
     {"width", "N", "fit text into N columns, or 0 to shorten nothing (default: the terminal's)"},
     {0},
 };
@@ -56,7 +58,7 @@ void print_table(struct session *session, const struct table *table, enum table_
                  const struct text_style *style)
 {
     if (format == FORMAT_JSON)
-        render_json(table, NULL, 0, &session->notes, session->output);
+        render_json(table, NULL, 0, session_all_notes(session), session->output);
     else if (format == FORMAT_CSV)
         render_csv(table, session->output);
     else
@@ -81,8 +83,8 @@ static bool report_summary(const struct report *report)
     struct summary summary;
     summary_make(&summary, session, report->analysis, SUMMARY_TABLES);
     if (report->format == FORMAT_JSON)
-        render_json(summary.overview, summary.tables.items, summary.tables.count, &session->notes,
-                    session->output);
+        render_json(summary.overview, summary.tables.items, summary.tables.count,
+                    session_all_notes(session), session->output);
     else if (report->format == FORMAT_CSV)
         print_table(session, summary.tables.count ? summary.tables.items[0] : summary.overview,
                     FORMAT_CSV, NULL);

@@ -52,19 +52,12 @@ static void add_pictures(struct gathering *gathering)
         gathering->timeline = span_timeline_new(gathering->analysis, &setup, MAX_TIMELINE_SPANS);
 }
 
-static bool read_recordings(struct gathering *gathering)
+static void gather(void *context, struct scan scan)
 {
-    struct session *session = gathering->session;
-    vec_each (path, &session->arguments->files) {
-        struct recording *recording = session_open(session, *path);
-        if (!recording)
-            return false;
-        analysis_run(gathering->analysis, session_scan(session, recording, 0));
-        if (gathering->timeline)
-            span_timeline_end_recording(gathering->timeline);
-        session_close(session, recording, SEVERITY_WARNING);
-    }
-    return filter_check_events(session->filter, &session->error) || session_fail(session, NULL);
+    struct gathering *gathering = context;
+    analysis_run(gathering->analysis, scan);
+    if (gathering->timeline)
+        span_timeline_end_recording(gathering->timeline);
 }
 
 static void put_title(struct buffer *out, const struct arguments *arguments)
@@ -98,12 +91,10 @@ static void write_page(struct gathering *gathering, const struct summary *summar
     put_title(&title, session->arguments);
     put_headline(&headline, analysis_census(gathering->analysis));
     put_filters(&headline, session->settings);
-    CLEANUP(notes_free) struct notes notes = {0};
-    notes_merge(&notes, &session->notes);
-    symbols_explain(session->symbols, &notes);
-    render_html(&(struct page){buffer_text(&title), buffer_text(&headline), &notes,
-                               summary->overview, flame, timeline, summary->tables.items,
-                               summary->tables.count},
+
+    render_html(&(struct page){buffer_text(&title), buffer_text(&headline),
+                               session_all_notes(session), summary->overview, flame, timeline,
+                               summary->tables.items, summary->tables.count},
                 session->output);
     table_free(flame);
     table_free(timeline);
@@ -141,8 +132,8 @@ bool report_html(struct session *session, const struct view *view)
                  (view ? analysis_add_view(gathering.analysis, view, top, error)
                        : add_all_views(gathering.analysis, copies, top, error));
     add_pictures(&gathering);
-    bool done =
-        (valid || session_fail(session, NULL)) && read_recordings(&gathering) && finish(&gathering);
+    bool done = (valid || session_fail(session, NULL)) &&
+                session_read(gathering.session, gather, &gathering) && finish(&gathering);
     analysis_free(gathering.analysis);
     flame_free(gathering.flame);
     span_timeline_free(gathering.timeline);

@@ -119,14 +119,6 @@ static bool accepts(void *context, struct scan_worker *worker, const struct samp
         sample->kind == KIND_SAMPLE ? filters->samples : filters->records, worker, sample);
 }
 
-static bool has_instruction_trace(const struct recording *recording)
-{
-    vec_each (fact, &recording->facts)
-        if (!strcmp(fact->key, "pt_bytes"))
-            return fact->number;
-    return false;
-}
-
 static bool print_recording(struct session *session, struct recording *recording,
                             const struct script_options *chosen)
 {
@@ -146,7 +138,7 @@ static bool print_recording(struct session *session, struct recording *recording
         return session_fail(session, session->error.usage ? NULL : recording->input.path);
     if (!(chosen->kinds & KINDS(KIND_SAMPLE)) || chosen->tolerates_absence)
         return true;
-    if (has_instruction_trace(recording) && !settings_get(session->settings, "no-itrace"))
+    if ((recording->offers & HAS_TRACE) && !settings_get(session->settings, "no-itrace"))
         note(&recording->notes, &trace_left_out, 0, NO_OFFSET);
     if (output_flush(session->output) && !has_samples)
         print_message("%s: %s", display_path(recording->input.path),

@@ -99,21 +99,33 @@ void session_close(struct session *session, struct recording *recording, enum se
 
 struct analysis *session_analysis(struct session *session)
 {
+    session->catalog->joins_boots = true;
     return analysis_new(&(struct analysis_setup){session->catalog, session->symbols,
                                                  session->settings, session->filter,
                                                  session->request.jobs});
 }
 
-bool session_analyse(struct session *session, struct analysis *analysis)
+bool session_read(struct session *session, void (*read)(void *context, struct scan scan),
+                  void *context)
 {
     vec_each (path, &session->arguments->files) {
         struct recording *recording = session_open(session, *path);
         if (!recording)
             return false;
-        analysis_run(analysis, session_scan(session, recording, 0));
+        read(context, session_scan(session, recording, 0));
         session_close(session, recording, SEVERITY_WARNING);
     }
     return filter_check_events(session->filter, &session->error) || session_fail(session, NULL);
+}
+
+static void analyse(void *analysis, struct scan scan)
+{
+    analysis_run(analysis, scan);
+}
+
+bool session_analyse(struct session *session, struct analysis *analysis)
+{
+    return session_read(session, analyse, analysis);
 }
 
 static bool is_empty(const struct census *census)
@@ -171,6 +183,12 @@ struct table *session_table(struct session *session, struct analysis *analysis, 
     if (!table->rows.count && !table->remark)
         session_say_nothing_found(session, census);
     return table;
+}
+
+const struct notes *session_all_notes(struct session *session)
+{
+    symbols_explain(session->symbols, &session->notes);
+    return &session->notes;
 }
 
 static void explain_symbols(struct session *session)

@@ -43,7 +43,11 @@ void session_close(struct session *session, struct recording *recording, enum se
 
 struct analysis *session_analysis(struct session *session);
 
-/* Runs the analysis over each file of the command line. */
+/* Opens each file of the command line, and hands `read` a scan of it with no kinds chosen. */
+bool session_read(struct session *session, void (*read)(void *context, struct scan scan),
+                  void *context);
+
+/* The same, to run an analysis. */
 bool session_analyse(struct session *session, struct analysis *analysis);
 
 /*
@@ -51,5 +55,9 @@ bool session_analyse(struct session *session, struct analysis *analysis);
  * failure; one that has none gives an empty table and a message.
  */
 struct table *session_table(struct session *session, struct analysis *analysis, size_t index);
+
+/* The notes of all inputs and of their symbols, for a report. Call it once, after the last lookup.
+ */
+const struct notes *session_all_notes(struct session *session);
 
 void session_say_nothing_found(const struct session *session, const struct census *census);

@@ -86,12 +86,12 @@ void put_headline(struct buffer *out, const struct census *census)
         put_text(out, out->size > start ? ", " : "");
         put_quantity(out, total.branches, "branch", "branches");
     }
-    if (total.branches && total.mispredicts)
+    if (total.judged && total.mispredicts)
         put_format(out, " (%.1f%% mispredicted)",
-                   100 * (double)total.mispredicts / (double)total.branches);
-    if ((census->seen & HAS_TIME) && census->last_time > census->first_time) {
+                   100 * (double)total.mispredicts / (double)total.judged);
+    if (census->duration) {
         put_text(out, " in ");
-        put_duration(out, census->last_time - census->first_time);
+        put_duration(out, census->duration);
     }
 }
 
@@ -113,6 +113,8 @@ static void put_opening(struct buffer *line, const struct summary *summary,
     else
         put_format(line, "%zu files: ", arguments->files.count);
     put_headline(line, census);
+    if (filter_has_places(session->filter))
+        put_text(line, ", before --dso and --symbol");
     if (summary->overview->rows.count > 1)
         put_format(line, "; of its %zu events, each table shows the busiest (see --event)",
                    summary->overview->rows.count);

@@ -21,6 +21,9 @@ struct ibs_claim {
 
 _Static_assert(sizeof(struct ibs_record) <= sizeof(struct payload_space), "a record must fit");
 
+static const struct note_kind unnamed = {
+    "ibs_unnamed_pmu", SEVERITY_WARNING,
+    "a PMU that the file does not name has RAW data like IBS registers", "--ibs decodes them"};
 static const struct note_kind no_registers = {"ibs_no_registers", SEVERITY_INFO,
                                               "an IBS event was recorded without its registers",
                                               "add --raw-samples to perf record for every field"};
@@ -110,9 +113,19 @@ static bool is_ibs(const struct pmu_event *event, struct span first_raw, bool se
         return amd && selected && !(event->sample_type & PERF_SAMPLE_RAW);
     }
     if (!event->pmu)
-        return selected && event->type >= PERF_TYPE_MAX && type_from_size(first_raw.size, type);
+        return selected && event->type != PERF_TYPE_TRACEPOINT &&
+               type_from_size(first_raw.size, type);
     *type = strcmp(event->pmu, ibs_event_name(IBS_OP)) ? IBS_FETCH : IBS_OP;
     return !strcmp(event->pmu, ibs_event_name(*type));
+}
+
+/* Sizes alone would take in trace-IMC records, so the control register must say "valid" too. */
+static bool resembles_ibs(struct span raw)
+{
+    enum ibs_type type;
+    return type_from_size(raw.size, &type) &&
+           (load_u64(raw.data + 4, false) & BIT(type == IBS_OP ? 18 : 49)) &&
+           load_u32(raw.data, false) & 1;
 }
 
 /* The attribute's config has the layout of the control register. */
@@ -132,8 +145,11 @@ bool ibs_claim(struct recording *recording, const struct open_request *request,
                struct error *error)
 {
     enum ibs_type type;
-    if (!is_ibs(event, first_raw, request->selected == &ibs_decoder, &type))
+    if (!is_ibs(event, first_raw, request->selected == &ibs_decoder, &type)) {
+        if (!event->pmu && event->type >= PERF_TYPE_MAX && resembles_ibs(first_raw))
+            note(&recording->notes, &unnamed, 0, NO_OFFSET);
         return true;
+    }
     struct ibs_cpu cpu = ibs_cpu_from_cpuid(event->cpuid);
     if (!ibs_cpu_settle(&cpu, recording, request->settings, error))
         return false;

@@ -27,7 +27,9 @@ static void absorb_lost_samples(struct perf_data *perf, const struct sideband *s
     struct losses *losses = &perf->losses;
     if (sideband->loss == LEFT_OUT_BY_FILTER)
         note(&perf->recording->notes, &filtered_samples, count, NO_OFFSET);
-    else if (sideband->loss == LOST_IN_TOTAL)
+    /* Without times the closing total looks like any other, but it follows what it totals. */
+    else if (sideband->loss == LOST_IN_TOTAL ||
+             (!(sideband->sample.has & HAS_TIME) && losses->overflowed))
         losses->summarised = add_saturating(losses->summarised, count);
     else
         losses->dropped = add_saturating(losses->dropped, count);

@@ -8,6 +8,13 @@ static const struct note_kind unknown_events = {
     "unknown_events", SEVERITY_DAMAGE,
     "samples of an event that the file does not describe, skipped", NULL};
 
+static const struct note_kind missing_frames = {
+    "missing_deferred_frames", SEVERITY_WARNING,
+    "call chains whose deferred user frames are not in the file", NULL};
+static const struct note_kind aux_samples = {
+    "undecoded_aux_samples", SEVERITY_WARNING,
+    "bytes of hardware trace inside samples (--aux-sample), not decoded", NULL};
+
 static const struct note_kind misfits[] = {
     [SAMPLE_LACKS_FIELDS] = {"short_samples", SEVERITY_WARNING,
                              "samples that end before all the fields that their event promises",
@@ -46,6 +53,10 @@ static void decode_sample(struct chunk_decoder *decoder, const struct record *re
         return;
     if (UNLIKELY(fit != SAMPLE_FITS))
         note(&sink->notes, &misfits[fit], 1, record->offset);
+    if (UNLIKELY(parsed->fields.lacks_deferred_frames))
+        note(&sink->notes, &missing_frames, 1, record->offset);
+    if (UNLIKELY((parsed->fields.present & SAMPLE_AUX) && parsed->fields.aux.size))
+        note(&sink->notes, &aux_samples, parsed->fields.aux.size, record->offset);
     if (event->claim) {
         if (!event->claim->decode(event->claim, parsed->fields.raw, record->offset, sample,
                                   &decoder->space, &sink->notes))

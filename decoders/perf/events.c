@@ -16,6 +16,10 @@ static const struct note_kind ambiguous_events = {
     "ambiguous_events", SEVERITY_WARNING, "the samples do not say which event they belong to",
     "all are counted as the first"};
 
+static const struct note_kind unused_counts = {
+    "unused_counts", SEVERITY_WARNING, "the samples carry counter values, as with a group's :S",
+    "each counts for its own event alone, and only dump shows the values"};
+
 static void read_attr_flags(struct perf_event *event, u64 flags, bool big_endian)
 {
     event->pmu.excludes_user = bit_field(flags, 4, 1, big_endian);
@@ -43,7 +47,7 @@ static struct perf_event read_attr(const struct perf_data *perf, struct span att
     read_attr_flags(&event, cursor_u64(&cursor), perf->big_endian);
     cursor_skip(&cursor, 8); /* wakeup, breakpoint type */
     event.pmu.config1 = cursor_u64(&cursor);
-    event.pmu.config2 = cursor_u64(&cursor);
+    cursor_skip(&cursor, 8); /* config2 */
     event.branch_filter = cursor_u64(&cursor);
     event.user_register_mask = cursor_u64(&cursor);
     cursor_skip(&cursor, 8); /* stack size, clock */
@@ -249,6 +253,8 @@ bool finish_events(struct perf_data *perf, struct error *error)
                                  &event->pmu.event, error))
             return false;
         vec_last(&recording->events)->pmu = &event->pmu;
+        if (event->readable_fields & SAMPLE_READ)
+            note(&recording->notes, &unused_counts, 0, NO_OFFSET);
         if (event->readable_fields != event->pmu.sample_type)
             note_detail(&recording->notes, &unknown_fields, 1, NO_OFFSET,
                         "sample_type %#" PRIx64 ", read_format %#" PRIx64, event->pmu.sample_type,

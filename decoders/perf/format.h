@@ -52,6 +52,7 @@ enum record_type {
 };
 
 enum {
+    SMALLEST_ATTR = 64,
     RECORD_HEADER_SIZE = 8,
     AUXTRACE_RECORD_SIZE = 48,
     MAX_RECORD_SIZE = 1 << 16
@@ -116,7 +117,7 @@ enum {
 };
 
 enum {
-    BRANCH_FILTER_PRIVILEGE = 7,
+
     BRANCH_FILTER_ANY = 1 << 3,
     BRANCH_FILTER_KINDS = 0xf << 4 | 1 << 10 | 1 << 12 | 1 << 13,
     BRANCH_FILTER_CALL_STACK = 1 << 11,

@@ -137,17 +137,21 @@ bool finish_mappings(struct perf_data *perf, struct error *error)
 {
     CLEANUP(hashmap_free) struct hashmap by_path;
     index_build_ids(perf, &by_path);
-    AUTO_FREE u32 *numbers = xcalloc(perf->mapped->modules.count, sizeof *numbers);
+    struct catalog *catalog = perf->recording->catalog;
+    AUTO_FREE struct place *origins = xcalloc(perf->mapped->modules.count, sizeof *origins);
     for (size_t i = FIRST_NAMED_MODULE; i < perf->mapped->modules.count; i++) {
         struct module module = perf->mapped->modules.items[i];
         const u64 key[2] = {(uintptr_t)perf_keep(perf, span_of(module.path)), module.is_guest};
         const u64 *listed = hashmap_get(&by_path, key);
         if (listed && !module.build_id.size)
             module.build_id = ((const struct listed_build_id *)(uintptr_t)*listed)->id;
-        if (!catalog_add_module(perf->recording->catalog, &module, &numbers[i], error))
+        if (!catalog_add_module(catalog, &module, &origins[i].module, error))
             return false;
+        if (module.kind == MODULE_KIND_KERNEL)
+            origins[i].offset =
+                catalog_module(catalog, origins[i].module)->address - module.address;
     }
-    tasks_renumber_modules(&perf->recording->tasks, numbers);
+    tasks_renumber_modules(&perf->recording->tasks, origins);
     list_identified_files(perf);
     return true;
 }

@@ -2,7 +2,7 @@
 #include "decoders/perf/perf.h"
 
 enum {
-    SMALLEST_ATTR = 64,
+
     UPDATE_NAME = 2
 };
 

@@ -117,6 +117,7 @@ static void join_deferred_chain(struct parser *parser, struct span own, struct c
     const u64 key[2] = {(u32)parser->out->sample.tid, chain->addresses[chain->count - 1]};
     const u64 *found = hashmap_get(&parser->perf->deferred_chains, key);
     chain->count--;
+    parser->out->fields.lacks_deferred_frames = !found;
     if (!found)
         return;
     u64 *joined = copy_words(parser, (struct span){own.data, own.size - 8});
@@ -264,7 +265,7 @@ static struct parser parse(const struct perf_data *perf, const struct perf_event
                             .out = out};
     out->scratch.used = 0;
     out->fields.present = 0;
-    out->fields.has_hw_index = false;
+    out->fields.has_hw_index = out->fields.lacks_deferred_frames = false;
     take_leading_fields(&parser);
     if (begin_field(&parser, SAMPLE_READ))
         take_counts(&parser);

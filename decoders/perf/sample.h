@@ -15,6 +15,7 @@ struct perf_fields {
     bool exact_ip;
     bool has_hw_index;
     bool raw_is_claimed;
+    bool lacks_deferred_frames;
     u64 present;
     u64 id, stream_id, hw_index, weight, data_source, transaction;
     u64 physical_address, cgroup, data_page_size, code_page_size;

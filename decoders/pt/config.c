@@ -60,6 +60,10 @@ enum info_word {
 static const struct note_kind no_flow_note = {"pt_no_flow", SEVERITY_INFO,
                                               "the Intel PT trace has no control flow",
                                               "record without branch=0 and notnt to get branches"};
+static const struct note_kind coarse_time_note = {
+    "pt_coarse_time", SEVERITY_WARNING,
+    "times advance only at TSC packets, so short durations come out as 0",
+    "give --tsc-ctc-ratio to use MTC packets, and --nominal-ratio for CYC"};
 static const struct note_kind no_time_note = {"pt_no_time", SEVERITY_INFO,
                                               "the Intel PT trace gives no times"};
 
@@ -185,5 +189,7 @@ bool setup_from_options(struct pt_setup *setup, struct recording *recording,
     timing->nominal_ratio = (u32)nominal;
     if (!timing->tsc_hz)
         note_detail(&recording->notes, &no_time_note, 0, NO_OFFSET, "a raw trace needs --tsc-hz");
+    else if (!ratio)
+        note(&recording->notes, &coarse_time_note, 0, NO_OFFSET);
     return recording_add_event(recording, "intel_pt", NULL, &setup->event, error);
 }

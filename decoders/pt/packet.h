@@ -109,7 +109,7 @@ static inline bool packet_owns_fup(const struct packet *packet)
 enum {
     EXEC_WIDTH_MASK = 3,
     EXEC_64_BIT = 1,
-    EXEC_32_BIT = 2,
+
     EXEC_INTERRUPTS_ON = 4,
     TSX_INSIDE = 1,
     TSX_ABORT = 2,

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdarg.h>
 #include <stdlib.h>
 
 #include "base/types.h"
@@ -18,6 +19,8 @@ ALLOCATOR void *xreallocarray(void *block, size_t count, size_t size);
 ALLOCATOR char *xstrdup(const char *text);
 ALLOCATOR char *xspandup(struct span text);
 ALLOCATOR PRINTF_LIKE(1, 2) char *xasprintf(const char *format, ...);
+
+ALLOCATOR PRINTF_LIKE(1, 0) char *xvasprintf(const char *format, va_list arguments);
 
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))
 

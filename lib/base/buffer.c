@@ -1,8 +1,5 @@
 #include "base/buffer.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "base/alloc.h"
 
 void buffer_grow(struct buffer *buffer, size_t extra)
@@ -79,14 +76,12 @@ void put_duration(struct buffer *buffer, u64 nanoseconds)
 
 void put_format(struct buffer *buffer, const char *format, ...)
 {
-    AUTO_FREE char *text = NULL;
+
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    if (length < 0)
-        out_of_memory();
-    put_bytes(buffer, text, (size_t)length);
+    put_text(buffer, text);
 }
 
 void align_left(struct buffer *buffer, size_t start, size_t width)

@@ -221,6 +221,9 @@ void edge_counts_add(void *state, struct scan scan)
 
 bool export_lacks_branches(const struct export_run *run, struct error *error)
 {
+    if (run->has_trace && filter_is_empty(run->filter))
+        return fail(error, "the export would be empty: the trace gave no branches; it needs its "
+                           "code, and a recording without branch=0 and notnt");
     return export_lacks(run, "records of executed branches", BRANCH_REMEDY, error);
 }
 

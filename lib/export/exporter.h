@@ -17,6 +17,7 @@ struct export_run {
     unsigned jobs;
     struct output *output;
     VEC(char *) remarks;
+    bool has_trace; /* an input has an instruction trace */
 };
 
 struct exporter {

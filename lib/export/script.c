@@ -7,9 +7,6 @@
 static const struct note_kind no_branches = {"script_no_branches", SEVERITY_WARNING,
                                              "the samples have no branch stacks to print",
                                              "record with perf record -b"};
-static const struct note_kind no_counts = {
-    "script_no_counts", SEVERITY_WARNING, "the counter values that the samples carry are not shown",
-    "bsdecode dump shows them"};
 
 enum {
     DETAILS = SHOW_DATA_SRC | SHOW_WEIGHT | SHOW_INS_LAT | SHOW_RETIRE_LAT | SHOW_PHYS_ADDR |
@@ -250,17 +247,15 @@ static void lay_out(struct script *script, const struct recording *recording)
 static void note_omissions(const struct script *script, struct recording *recording)
 {
     u32 fields = 0;
-    bool has_counts = false, has_stacks = false;
+    bool has_stacks = false;
     vec_each (event, &recording->events) {
         fields |= script->events[event->event].fields;
-        has_counts |= event->pmu && (event->pmu->sample_type & PERF_SAMPLE_READ);
+
         has_stacks |= event->pmu ? event->pmu->sample_type & PERF_SAMPLE_BRANCH_STACK
                                  : recording->offers & HAS_BRANCHES;
     }
     if ((fields & SHOW_BRANCHES) && !has_stacks)
         note(&recording->notes, &no_branches, 0, NO_OFFSET);
-    if (has_counts)
-        note(&recording->notes, &no_counts, 0, NO_OFFSET);
 }
 
 bool script_write(const struct script_options *options, struct scan scan, struct symbols *symbols,

@@ -26,7 +26,7 @@ struct trace {
     struct hashmap tracks; /* of the recording in hand, by stream and kind */
     u64 track_count;
     bool has_begun;
-    u64 samples, slices, unpaired, untimed;
+    u64 samples, slices, unpaired, untimed, unshown_gaps;
 };
 
 struct thread {
@@ -181,11 +181,13 @@ static void take_ordered(void *context, struct scan_worker *worker, const struct
 {
     struct trace *trace = context;
     span_pairer_add(trace->pairer, worker, sample);
-    bool is_loss = sample->kind == KIND_GAP && !((sample->has & HAS_TRACE_EVENT) &&
-                                                 sample->trace_event->type == TRACE_FLOW_LOST);
-    /* Gaps alone make no export. */
-    if (!is_loss || !(sample->has & HAS_TIME) || !trace->has_begun)
+    if (!gap_lost_data(sample))
         return;
+    /* Gaps alone make no export. */
+    if (!(sample->has & HAS_TIME) || !trace->has_begun) {
+        trace->unshown_gaps++;
+        return;
+    }
     u64 track = track_of(trace, sample, GAP_TRACK);
     struct buffer *out = begin(trace);
     open_event(out, 'i', TRACKS_PID, track, "trace data lost");
@@ -304,6 +306,8 @@ static bool finish(void *state, struct error *error)
     struct trace *trace = state;
     export_remark_count(trace->run, "samples and spans left out for having no time",
                         trace->untimed);
+    export_remark_count(trace->run, "gaps left out for having no time or preceding all slices",
+                        trace->unshown_gaps);
     if (!trace->has_begun)
         return export_lacks(trace->run, "samples or trace events with a time",
                             "perf record -T -- COMMAND", error);

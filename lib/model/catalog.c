@@ -11,6 +11,7 @@ struct catalog *catalog_new(void)
     struct catalog *catalog = NEW(struct catalog);
     hashmap_init(&catalog->module_numbers, 5, 1);
     hashmap_init(&catalog->event_numbers, 1, 1);
+    hashmap_init(&catalog->first_with_path, 1, 1);
     for (size_t i = 0; i < ARRAY_SIZE(unknown); i++)
         vec_push(&catalog->modules, unknown[i]);
     return catalog;
@@ -23,6 +24,7 @@ void catalog_free(struct catalog *catalog)
     vec_free(&catalog->events);
     hashmap_free(&catalog->module_numbers);
     hashmap_free(&catalog->event_numbers);
+    hashmap_free(&catalog->first_with_path);
     free(catalog);
 }
 
@@ -60,6 +62,9 @@ bool catalog_add_module(struct catalog *catalog, const struct module *module, u3
     kept.path = keep(catalog, module->path);
     /* A kernel's offsets are addresses, which mean something else after each boot. */
     u64 key[5] = {(uintptr_t)kept.path, kept.kind == MODULE_KIND_KERNEL ? kept.address : 0};
+    kept.anchor = keep(catalog, module->anchor);
+    if (key[1] && catalog->joins_boots && !module->kcore_directory)
+        key[1] = (uintptr_t)kept.anchor;
     u8 identity[24] = {(u8)kept.kind, kept.is_guest};
     memcpy(identity + 4, kept.build_id.bytes, MAX_BUILD_ID);
     memcpy(key + 2, identity, sizeof identity);
@@ -67,7 +72,9 @@ bool catalog_add_module(struct catalog *catalog, const struct module *module, u3
     if (!*known) {
         if (catalog->modules.count == MAX_MODULES)
             return fail(error, "more than %d mapped files, which is the limit", MAX_MODULES);
-        kept.anchor = keep(catalog, module->anchor);
+        u64 *namesake = hashmap_put(&catalog->first_with_path, key);
+        *namesake = *namesake ? *namesake : catalog->modules.count;
+        kept.namesake = (u32)*namesake;
         kept.kcore_directory = keep(catalog, module->kcore_directory);
         *known = catalog->modules.count;
         vec_push(&catalog->modules, kept);

@@ -41,6 +41,7 @@ struct module {
     const char *anchor;
     /* The folder with the kcore, kallsyms and modules that `perf record --kcore` saved, or NULL. */
     const char *kcore_directory;
+    u32 namesake; /* set by the catalog: the first module with this path */
 };
 
 /* The kernels that have a build id. */
@@ -53,7 +54,9 @@ struct catalog {
     struct pool strings;
     VEC(struct module) modules;
     VEC(const char *) events;
-    struct hashmap module_numbers, event_numbers;
+    struct hashmap module_numbers, event_numbers, first_with_path;
+    /* One kernel is one module however it was relocated; its `address` is the first boot's. */
+    bool joins_boots;
     struct kernel_builds kernel_builds[2]; /* of hosts, and of guests */
 };
 

@@ -35,13 +35,25 @@ static void explain_undetected(const struct input *input, const struct open_requ
                   buffer_text(&all));
 }
 
+/* One of the decoder's own options confirms a likely format as well as its flag does. */
+static bool is_confirmed(const struct decoder *decoder, const struct input *input,
+                         const struct settings *settings)
+{
+    enum likelihood likelihood = probe(decoder, input);
+    for (const struct option_spec *option = decoder->options; option && option->name; option++)
+        if (likelihood == POSSIBLY_THIS_FORMAT && settings_get(settings, option->name))
+            return true;
+    return likelihood == THIS_FORMAT;
+}
+
 static const struct decoder *choose(const struct input *input, const struct open_request *request,
                                     struct error *error)
 {
     const struct decoder *sure = NULL;
     size_t sure_count = 0;
     for (const struct decoder *const *each = request->decoders; *each; each++) {
-        if ((request->selected && !(*each)->is_container) || probe(*each, input) != THIS_FORMAT)
+        if ((request->selected && !(*each)->is_container) ||
+            !is_confirmed(*each, input, request->settings))
             continue;
         if ((*each)->is_container)
             return *each;

@@ -32,7 +32,7 @@ struct pmu_event {
     u32 event;       /* in the catalog */
     const char *pmu; /* NULL if the file does not name it */
     u32 type;        /* this and the next are perf_event_attr's */
-    u64 config, config1, config2;
+    u64 config, config1;
     u64 sample_type;
     u64 period; /* or the frequency */
     bool is_frequency;

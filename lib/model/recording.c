@@ -1,8 +1,5 @@
 #include "model/recording.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 static const struct note_kind damaged_wrapper = {"damaged_wrapper", SEVERITY_DAMAGE,
                                                  "the compressed file is damaged", NULL};
 
@@ -65,20 +62,12 @@ bool recording_add_event(struct recording *recording, const char *name, const ch
     return true;
 }
 
-static PRINTF_LIKE(1, 0) char *format_text(const char *format, va_list arguments)
-{
-    char *text;
-    if (vasprintf(&text, format, arguments) < 0)
-        out_of_memory();
-    return text;
-}
-
 void recording_describe_event(struct recording *recording, u32 event, const char *format, ...)
 {
     struct recorded_event *recorded = find_event(recording, event);
     va_list arguments;
     va_start(arguments, format);
-    AUTO_FREE char *more = format_text(format, arguments);
+    AUTO_FREE char *more = xvasprintf(format, arguments);
     va_end(arguments);
     AUTO_FREE char *old = recorded->settings;
     recorded->settings = old ? xasprintf("%s, %s", old, more) : xstrdup(more);
@@ -100,7 +89,7 @@ void fact_text(struct recording *recording, const char *key, const char *format,
 {
     va_list arguments;
     va_start(arguments, format);
-    set_fact(recording, (struct fact){key, .text = format_text(format, arguments)});
+    set_fact(recording, (struct fact){key, .text = xvasprintf(format, arguments)});
     va_end(arguments);
 }
 

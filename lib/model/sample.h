@@ -67,6 +67,7 @@ enum {
     /* Never set in a sample: a census works these out. */
     HAS_HISTORY = 1 << 19,
     HAS_PREDICTIONS = 1 << 20,
+    HAS_MODE = 1 << 22,
     HAS_TRACE = 1 << 21, /* only ever offered: the recording holds a trace */
 };
 
@@ -163,6 +164,13 @@ static inline struct sample as_refused(const struct sample *sample, struct trace
     room->is_refused = true;
     marked.trace_event = room;
     return marked;
+}
+
+/* False for a gap where only the code could not be followed. */
+static inline bool gap_lost_data(const struct sample *sample)
+{
+    return sample->kind == KIND_GAP &&
+           !((sample->has & HAS_TRACE_EVENT) && sample->trace_event->type == TRACE_FLOW_LOST);
 }
 
 static inline bool mode_is_guest(enum mode mode)

@@ -80,11 +80,14 @@ void tasks_switch(struct tasks *tasks, u64 moment, i32 cpu, i32 pid, i32 tid)
                                          .cpu = cpu});
 }
 
-void tasks_renumber_modules(struct tasks *tasks, const u32 *numbers)
+void tasks_renumber_modules(struct tasks *tasks, const struct place *origins)
 {
-    vec_each (change, &tasks->pending)
-        if (change->type == CHANGE_MAP)
-            change->region.module = numbers[change->region.module];
+    vec_each (change, &tasks->pending) {
+        if (change->type == CHANGE_MAP) {
+            change->region.bias += origins[change->region.module].offset;
+            change->region.module = origins[change->region.module].module;
+        }
+    }
 }
 
 static void apply_fork(struct tasks *tasks, const struct pending_change *fork)

@@ -46,8 +46,8 @@ void tasks_fork(struct tasks *tasks, u64 moment, const struct task_change *fork)
 /* From this moment the CPU runs this thread; -1 for one that is not known. */
 void tasks_switch(struct tasks *tasks, u64 moment, i32 cpu, i32 pid, i32 tid);
 
-/* For a decoder that mapped under provisional numbers: module n becomes numbers[n]. */
-void tasks_renumber_modules(struct tasks *tasks, const u32 *numbers);
+/* For a decoder that mapped under provisional numbers: offset 0 of module n becomes origins[n]. */
+void tasks_renumber_modules(struct tasks *tasks, const struct place *origins);
 
 bool tasks_seal(struct tasks *tasks, struct error *error);
 

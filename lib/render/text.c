@@ -172,7 +172,7 @@ static bool only_counts_events(const struct table *table)
     vec_each (column, &table->columns)
         if (column->spec.flags & COLUMN_KEY)
             return false;
-    return table->rows.count > 1 && table->events.count > 1;
+    return table->observations != NO_COLUMN && table->rows.count > 1 && table->events.count > 1;
 }
 
 /* One table with a row for each event, the commonest first. */

@@ -6,7 +6,8 @@ static const struct note_kind missing_files = {"missing_symbols", SEVERITY_WARNI
                                                "supply them with --binary FILE or --symfs DIR"};
 static const struct note_kind missing_kernel = {
     "missing_symbols", SEVERITY_WARNING, "files without symbols",
-    "supply them with --binary FILE or --symfs DIR, and the kernel's with --kallsyms or --vmlinux"};
+    "supply them with --binary FILE or --symfs DIR, and the kernel's with --vmlinux or --kallsyms "
+    "(/proc/kallsyms, if recorded here)"};
 static const struct note_kind missing_guest = {
     "missing_symbols", SEVERITY_WARNING, "files without symbols",
     "supply them with --binary FILE or --symfs DIR, the kernel's with --kallsyms or --vmlinux, and "

@@ -82,8 +82,6 @@ enum target_match target_match(const struct target *target, u32 module)
 
 bool target_address(const struct target *target, struct place place, u64 *address)
 {
-    if (target_match(target, place.module) != TARGET_SAME)
-        return false;
     for (size_t i = 0; i < target->segment_count; i++) {
         const struct code_segment *segment = &target->segments[i];
         u64 start = place.module == MODULE_BARE_USER
@@ -100,24 +98,4 @@ bool target_address(const struct target *target, struct place place, u64 *addres
 const struct symbol *target_function(const struct target *target, u64 address)
 {
     return symtab_find(&opened(target)->loaded->table, address);
-}
-
-bool symbols_segment(struct symbols *symbols, struct place place, struct code_segment *segment)
-{
-    u64 address;
-    const struct image *image = symbols_image(symbols, place, &address);
-    const struct segment *found = image ? image_address(image, place.offset, &address) : NULL;
-    if (!found || !found->is_executable)
-        return false;
-    *segment = layout_of(found);
-    return true;
-}
-
-const char *symbols_file(struct symbols *symbols, u32 module, struct build_id *build_id)
-{
-    const struct loaded_module *loaded = symbols_module(symbols, module);
-    if (!loaded || loaded->images.count != 1)
-        return NULL;
-    *build_id = loaded->images.items[0]->file->build_id;
-    return loaded->images.items[0]->file->path;
 }

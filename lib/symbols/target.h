@@ -33,14 +33,9 @@ enum target_match {
 /* By build id if the module has one, and otherwise by base name. MODULE_BARE_USER is the same. */
 enum target_match target_match(const struct target *target, u32 module);
 
-/* False unless the place is in the target's executable segments. */
+/* For a module that is TARGET_SAME. False unless the place is in the target's executable segments.
+ */
 bool target_address(const struct target *target, struct place place, u64 *address);
 
 /* The function at a link-time address, or NULL. Its `start` is a link-time address too. */
 const struct symbol *target_function(const struct target *target, u64 address);
-
-/* For any module: the executable segment that holds the place, if the module's file was found. */
-bool symbols_segment(struct symbols *symbols, struct place place, struct code_segment *segment);
-
-/* The path of the file that was found for the module, with its build id; or NULL. */
-const char *symbols_file(struct symbols *symbols, u32 module, struct build_id *build_id);

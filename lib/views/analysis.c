@@ -193,6 +193,8 @@ static void end_recording(struct analysis *analysis, struct notes *notes)
         analysis->counts[worker] = NULL;
     }
     census_note_doubts(&census, notes);
+    if (census.seen & HAS_TIME)
+        analysis->census.duration += census.last_time - census.first_time;
     census_merge(&analysis->census, &census);
 }
 
@@ -303,6 +305,8 @@ struct table *analysis_finish(struct analysis *analysis, size_t index, bool *fed
         table_add_event(table, *event);
     *fed &= view->finish(state, table);
     view->destroy(state);
+    if (view->kinds == KINDS(KIND_SAMPLE) && table->rows.count && !table->remark)
+        table->remark = grouping_remark(&running->setup.grouping, analysis->census.seen);
 
     if (view->filters_rows && analysis->filters_places)
         filter_rows(table, setup->filter);

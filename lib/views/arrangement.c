@@ -59,11 +59,13 @@ static struct table *empty_table(const struct view *view, struct view_setup setu
     return table;
 }
 
-/* By its name, or by the title that the user sees above it. */
+/* By its name, by perf's, or by the title that the user sees above it. */
 static size_t column_called(const struct table *table, struct span word)
 {
     AUTO_FREE char *name = xspandup(word);
-    size_t column = table_find_column(table, name);
+    size_t column = table_find_column(table, !strcmp(name, "overhead")   ? "share"
+                                             : !strcmp(name, "children") ? "inclusive_share"
+                                                                         : name);
     for (size_t i = 0; column == NO_COLUMN && i < table->columns.count; i++)
         if (table->columns.items[i].spec.title &&
             !strcasecmp(table->columns.items[i].spec.title, name))
@@ -78,9 +80,12 @@ static bool refuse(const struct view *view, const struct table *columns, struct 
     for (enum group_key key = 0; key < GROUP_KEY_COUNT; key++)
         if (view->group_keys & GROUP_KEYS(key))
             vec_push(&choices, group_key_name(key));
-    for (size_t i = 0; columns && i < columns->columns.count; i++)
-        if (!(columns->columns.items[i].spec.flags & COLUMN_NO_DATA))
-            vec_push(&choices, columns->columns.items[i].spec.name);
+    for (size_t i = 0; columns && i < columns->columns.count; i++) {
+        const struct column_spec *spec = &columns->columns.items[i].spec;
+        if (!(spec->flags & COLUMN_NO_DATA) &&
+            !add_key(&(struct grouping){0}, view, span_of(spec->name)))
+            vec_push(&choices, spec->name);
+    }
     if (choices.count)
         explain_unknown_word(error, columns ? "--sort word" : "--by key", word, choices.items,
                              choices.count);

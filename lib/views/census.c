@@ -69,13 +69,14 @@ static void examine_history(struct census *census, const struct branch_stack *st
 static void count_stack(struct census *census, struct event_census *event,
                         const struct branch_stack *stack)
 {
-    u64 branches = 0, mispredicts = 0, all_flags = 0, newer_from = UINT64_MAX;
+    u64 branches = 0, mispredicts = 0, judged = 0, all_flags = 0, newer_from = UINT64_MAX;
     bool odd = false;
     for (u32 i = 0; i < stack->count; i++) {
         struct branch branch = stack->entries[i];
         bool real = !branch_is_padding(&branch);
         branches += real;
         mispredicts += branch.flags & real;
+        judged += (branch.flags | branch.flags >> 1) & real;
         all_flags |= branch.flags;
         odd |= (branch.to > newer_from) | (branch.from == newer_from);
         newer_from = branch.from;
@@ -84,6 +85,7 @@ static void count_stack(struct census *census, struct event_census *event,
                     (all_flags & stack->known_flags & BRANCH_PREDICTION_MASK ? HAS_PREDICTIONS : 0);
     event->has_branches = true;
     event->branches += branches;
+    event->judged += stack->known_flags & BRANCH_PREDICTED ? judged : 0;
     event->mispredicts += stack->known_flags & BRANCH_MISPREDICTED ? mispredicts : 0;
     for (u32 i = 0; branch_speculation(all_flags) && i < stack->count; i++)
         census->wrong_path_branches +=
@@ -98,6 +100,7 @@ void census_add(struct census *census, const struct sample *sample)
     event->samples += sample->kind == KIND_SAMPLE;
     event->trace_events += sample->kind == KIND_EVENT;
     census->kinds |= KINDS(sample->kind);
+    census->seen |= sample->mode ? HAS_MODE : 0;
     census->seen |= sample->kind == KIND_GAP ? sample->has & ~(u32)HAS_TRACE_EVENT : sample->has;
     if (sample->has & HAS_TIME) {
         census->first_time = MIN(census->first_time, sample->time);
@@ -109,6 +112,7 @@ void census_add(struct census *census, const struct sample *sample)
         event->has_branches = true;
         event->branches += sample->edge->is_range ? 0 : sample->edge->count;
         event->mispredicts += sample->edge->is_range ? 0 : sample->edge->mispredicts;
+        event->judged += sample->edge->flags & BRANCH_PREDICTION_MASK ? sample->edge->count : 0;
     } else if (sample->has & HAS_BRANCHES) {
         count_stack(census, event, &sample->branches);
     }
@@ -119,6 +123,7 @@ static void add_counts(struct event_census *into, const struct event_census *fro
     into->samples += from->samples;
     into->branches += from->branches;
     into->mispredicts += from->mispredicts;
+    into->judged += from->judged;
     into->trace_events += from->trace_events;
     into->has_branches |= from->has_branches;
 }

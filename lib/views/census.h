@@ -5,8 +5,8 @@
 
 struct event_census {
     u64 samples;
-    u64 branches; /* without padding */
-    u64 mispredicts;
+    u64 branches;            /* without padding */
+    u64 mispredicts, judged; /* the latter are known to be predicted or mispredicted */
     u64 trace_events;
     bool has_branches;
 };
@@ -16,6 +16,7 @@ struct census {
     u32 kinds;
     u32 seen, offered; /* HAS_* bits: what samples had, and what recordings said they might */
     u64 first_time, last_time; /* with HAS_TIME */
+    u64 duration;              /* summed over recordings, whose clocks may be unrelated */
 
     u64 backward_ranges, wrong_path_branches, impossible_repeats;
     struct hashmap self_loops; /* by (from, to): how often as the newest pair, and deeper */

@@ -223,16 +223,37 @@ void filter_update(struct filter *filter)
     }
 }
 
+/* Commas between slashes, as in cpu/event=1,umask=2/, are part of a name. */
+static struct span next_event_name(const char **list)
+{
+    struct span name = {(const u8 *)*list, 0};
+    for (bool inside = false; name.data[name.size] && (inside || name.data[name.size] != ',');
+         name.size++)
+        inside ^= name.data[name.size] == '/';
+    *list = name.data[name.size] ? *list + name.size + 1 : NULL;
+    return name;
+}
+
+static bool names_an_event(const struct catalog *catalog, struct span word)
+{
+    AUTO_FREE char *name = xspandup(word);
+    vec_each (event, &catalog->events)
+        if (list_has_event(name, *event))
+            return true;
+    return false;
+}
+
 bool filter_check_events(const struct filter *filter, struct error *error)
 {
+    const struct catalog *catalog = filter->catalog;
     vec_each (list, &filter->events.lists) {
-        bool known = false;
-        vec_each (event, &filter->catalog->events)
-            known |= list_has_event(*list, *event);
-        if (!known) {
-            explain_unknown_word(error, "--event", span_of(*list), filter->catalog->events.items,
-                                 filter->catalog->events.count);
-            return false;
+        for (const char *rest = *list; rest;) {
+            struct span word = next_event_name(&rest);
+            if (!names_an_event(catalog, word)) {
+                explain_unknown_word(error, "--event", word, catalog->events.items,
+                                     catalog->events.count);
+                return false;
+            }
         }
     }
     return true;

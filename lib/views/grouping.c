@@ -70,9 +70,10 @@ unsigned grouping_words(const struct grouping *grouping)
            (unsigned)__builtin_popcount(simple_keys(grouping->keys));
 }
 
-void grouper_init(struct grouper *grouper, const struct grouping *grouping, struct symbols *symbols)
+void grouper_init(struct grouper *grouper, const struct grouping *grouping,
+                  const struct catalog *catalog, struct symbols *symbols)
 {
-    *grouper = (struct grouper){grouping->keys, symbols};
+    *grouper = (struct grouper){grouping->keys, catalog, symbols};
     hashmap_init(&grouper->folded, 2, code_words(grouping->keys));
 }
 
@@ -156,10 +157,10 @@ void grouper_key(struct grouper *grouper, const struct scan_worker *worker,
                  const struct sample *sample, struct place place, u64 *key)
 {
     enum group_key code = code_key(grouper->keys);
-    /* The modules that have no name are all [unknown], so by dso they are one. */
-    bool has_module =
-        code != GROUP_KEY_COUNT && (code != GROUP_DSO || place.module >= FIRST_NAMED_MODULE);
-    *key++ = sample->event | (has_module ? (u64)place.module << 16 : 0);
+    u64 module = code == GROUP_KEY_COUNT ? 0
+                 : code == GROUP_DSO     ? catalog_module(grouper->catalog, place.module)->namesake
+                                         : place.module;
+    *key++ = sample->event | module << 16;
     if (code == GROUP_INSTRUCTION) {
         *key++ = place.offset;
     } else if (code == GROUP_FUNCTION) {
@@ -171,6 +172,25 @@ void grouper_key(struct grouper *grouper, const struct scan_worker *worker,
     }
     for (u32 left = simple_keys(grouper->keys); left; left &= left - 1)
         *key++ = simple_word(grouper->keys, (enum group_key)__builtin_ctz(left), worker, sample);
+}
+
+const char *grouping_remark(const struct grouping *grouping, u32 has)
+{
+    static const struct {
+        u32 keys, needs;
+        const char *remark;
+    } needs[] = {
+        {GROUP_KEYS(GROUP_CPU), HAS_CPU,
+         "The samples do not say on which CPU they were taken; see perf record --sample-cpu."},
+        {GROUP_KEYS_WITH_COMM, HAS_PID | HAS_TID,
+         "The samples do not say which thread they belong to."},
+        {GROUP_KEYS(GROUP_DOMAIN), HAS_DOMAIN, "The samples have no Xen domain."},
+        {GROUP_KEYS_OF_DATA, HAS_ADDRESS, "The samples have no data address; see perf record -d."},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(needs); i++)
+        if ((grouping->keys & needs[i].keys) && !(has & needs[i].needs))
+            return needs[i].remark;
+    return NULL;
 }
 
 size_t add_group_columns(struct table *table, const struct grouping *grouping)

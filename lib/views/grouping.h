@@ -50,17 +50,21 @@ unsigned grouping_words(const struct grouping *grouping);
 /* One worker's means of making keys. It looks each distinct place up only once. */
 struct grouper {
     u32 keys;
+    const struct catalog *catalog;
     struct symbols *symbols;
     struct hashmap folded;
 };
 
 void grouper_init(struct grouper *grouper, const struct grouping *grouping,
-                  struct symbols *symbols);
+                  const struct catalog *catalog, struct symbols *symbols);
 void grouper_free(struct grouper *grouper);
 
 /* `place` is the sample's own (locate_sample), or that of one of its frames. */
 void grouper_key(struct grouper *grouper, const struct scan_worker *worker,
                  const struct sample *sample, struct place place, u64 *key);
+
+/* Says which key samples with these HAS_* bits cannot be told apart by; NULL if there is none. */
+const char *grouping_remark(const struct grouping *grouping, u32 has);
 
 /* Returns the first column. */
 size_t add_group_columns(struct table *table, const struct grouping *grouping);

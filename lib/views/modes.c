@@ -49,7 +49,7 @@ static bool finish(void *state, struct table *table)
     table->observations = SAMPLES_COLUMN;
     table->share = SHARE_COLUMN;
     tally_rows(tally, table, add_row);
-    return true;
+    return table->columns.items[table_find_column(table, "mode")].cells;
 }
 
 const struct view modes_view = {
@@ -57,7 +57,8 @@ const struct view modes_view = {
     .title = "Samples by privilege level",
     .kinds = KINDS(KIND_SAMPLE),
     .needs = HAS_EVENT,
-    .lack = "samples",
+    .suits = HAS_MODE,
+    .lack = "samples that say in which mode they were taken",
     .remedy = "perf record -- COMMAND",
     .summary_rank = 90,
     .group_keys = GROUP_KEYS_OF_ANY_SAMPLE,

@@ -182,7 +182,7 @@ void span_pairer_add(struct span_pairer *pairer, struct scan_worker *worker,
         sample->has & HAS_TRACE_EVENT ? sample->trace_event->type : TRACE_OTHER;
     pairer->recording = worker->recording;
     select_stream(pairer, sample->stream);
-    if (sample->kind == KIND_GAP && type != TRACE_FLOW_LOST)
+    if (gap_lost_data(sample))
         abandon_all(pairer, worker);
 
     struct stream *stream = pairer->current;

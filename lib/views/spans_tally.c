@@ -14,7 +14,7 @@ struct span_tally *span_tally_new(const struct view_setup *setup, enum trace_spa
     *tally = (struct span_tally){setup, unpaired_note, .own_words = own_words};
     tally->pairer = span_pairer_new(SPAN_KINDS(kind), handle, tally);
     tally->group_words = grouping_words(&setup->grouping);
-    grouper_init(&tally->grouper, &setup->grouping, setup->symbols);
+    grouper_init(&tally->grouper, &setup->grouping, setup->catalog, setup->symbols);
     hashmap_init(&tally->numbers, tally->group_words + own_words, 1);
     hashmap_init(&tally->origins, ORIGIN_WORDS, 1);
     return tally;

@@ -5,7 +5,7 @@ void tally_init(struct tally *tally, const struct view_setup *setup, unsigned ke
 {
     tally->setup = setup;
     hashmap_init(&tally->counters, key_words, counter_count);
-    grouper_init(&tally->grouper, &setup->grouping, setup->symbols);
+    grouper_init(&tally->grouper, &setup->grouping, setup->catalog, setup->symbols);
 }
 
 void tally_release(struct tally *tally)

@@ -119,8 +119,7 @@ static void add(void *context, struct scan_worker *worker, const struct sample *
 {
     struct span_timeline *timeline = context;
     span_pairer_add(timeline->pairer, worker, sample);
-    bool lost_only_code = sample->trace_event && sample->trace_event->type == TRACE_FLOW_LOST;
-    if (sample->kind != KIND_GAP || lost_only_code)
+    if (!gap_lost_data(sample))
         return;
     timeline->gaps.offered++;
     if (sample->has & HAS_TIME)

@@ -108,3 +108,8 @@ def test_samples_that_lack_a_promised_field(bsdecode, corpus):
     assert [line["mode"] for line in result.jsonl()] == ["guest-kernel", "guest-user", "kernel",
                                                          "user"]
     assert "end before all the fields that their event promises: 4" in result.stderr
+
+
+@pytest.mark.parametrize("entry", [each for each in WITH_COUNTS if each.samples])
+def test_a_recording_does_not_differ_from_itself(bsdecode, entry):
+    assert bsdecode("diff", "--fail-above", 0, entry.path, entry.path).stdout

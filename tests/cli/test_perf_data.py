@@ -257,7 +257,7 @@ def test_events_with_different_layouts(bsdecode, tmp_path, id_field):
     path = recording.write(tmp_path / "perf.data")
     assert [(s["event"], s["ip"]) for s in samples(bsdecode, path)] \
         == [("a#2", "0x100"), ("a", "0x200")]
-    assert notes(bsdecode, path) == {"unknown_events": 1}
+    assert notes(bsdecode, path) == {"unknown_events": 1, "unused_counts": None}
 
 
 def test_deferred_call_chain(bsdecode, tmp_path):
@@ -266,8 +266,9 @@ def test_deferred_call_chain(bsdecode, tmp_path):
     for cookie in (7, 8):
         recording.sample(callchain=[Context.KERNEL, 2**64 - 2**20, Context.USER_DEFERRED, cookie])
     recording.callchain_deferred(7, [0x10, 0x20])
-    found = samples(bsdecode, recording.write(tmp_path / "perf.data"))
-    assert [sample["callchain"] for sample in found] \
+    path = recording.write(tmp_path / "perf.data")
+    assert notes(bsdecode, path) == {"missing_deferred_frames": 1}
+    assert [sample["callchain"] for sample in samples(bsdecode, path)] \
         == [["0xfffffffffff00000", "0x10", "0x20"], ["0xfffffffffff00000"]]
 
 
@@ -316,6 +317,26 @@ def test_time_order_across_chunks(bsdecode, tmp_path):
     for jobs in (1, 4):
         assert [(s["time"], s["cpu"], int(s["ip"], 16))
                 for s in samples(bsdecode, path, "--jobs", jobs)] == sorted(order)
+
+
+def test_large_file_whose_payloads_look_like_records(bsdecode, tmp_path):
+    """Above 4 MiB, workers guess where records start. Here most of their guesses are wrong."""
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.RAW)
+    decoy = bytes(4) + struct.pack("<IHH4Q", Kind.SAMPLE, 0, 40, 0, 0, 0, 0) * 50
+    expected = []
+    for n in range(7000):
+        if n % 1000 == 0:
+            recording.mmap2(0x1000, 0x8000, f"/lib{n // 1000}", time=n + 10000)
+            recording.finished_round()
+        time = 10000 + (n * 7 % 6999)
+        recording.sample(ip=0x1000 + n, time=time, raw=decoy)
+        expected.append((time, n, f"/lib{time // 1000 - 10}"))
+    path = recording.write(tmp_path / "perf.data")
+    for jobs in (1, 3):
+        text = bsdecode("script", "--ns", "-F", "time,ip,dso", "--jobs", jobs, path).stdout
+        assert [(int(time[2:-1]), int(ip, 16) - 0x1000, dso[1:-1])
+                for time, ip, dso in map(str.split, text.splitlines())] == sorted(expected)
 
 
 @pytest.mark.parametrize("content, cause", [

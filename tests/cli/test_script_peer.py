@@ -151,8 +151,9 @@ def test_build_ids(bsdecode, perf, entry):
 def record(perf, tmp_path):
     def run(*flags, build=("-fno-omit-frame-pointer",)):
         program, data = tmp_path / "workload", tmp_path / "perf.data"
-        subprocess.run([require_tool("gcc"), "-g", "-O1", "-fno-inline", "-fno-builtin", *build,
-                        "-xc", "-", "-o", program], input=WORKLOAD, text=True, check=True)
+        # No PLT, since perf 6.1 takes its stubs for a part of _init.
+        subprocess.run([require_tool("gcc"), "-g", "-O1", "-fno-inline", "-fno-builtin", "-fno-plt",
+                        *build, "-xc", "-", "-o", program], input=WORKLOAD, text=True, check=True)
         if perf("record", "-N", "-o", data, *flags, program, status=None).status:
             pytest.skip("perf cannot record here")
         return data

@@ -300,3 +300,41 @@ def test_branches_beyond_what_their_cache_holds(rows, tmp_path):
         ("/huge", "0xffffffff", "0x100000000", 200000, 199800, "call"),
         ("[unknown]", "0xffffffffffffffff", "0xfffff000", 200, None, None),
         *sorted((f"/lib{n}", "0x8", "0x100000000", 1, None, None) for n in range(600))]
+
+
+def test_boots_of_one_kernel_add_up(rows, tmp_path):
+    (tmp_path / "kallsyms").write_text("ffffffff81000000 T _text\nffffffff81000100 T schedule\n"
+                                       "ffffffff81000200 T _etext\n")
+    paths = []
+    for base in (0xffffffff85000000, 0xffffffff9a000000):
+        recording = Recording()
+        recording.event()
+        recording.mmap(base, 1 << 20, "[kernel.kallsyms]_text", base, pid=-1, mode=Mode.KERNEL)
+        recording.sample(ip=base + 0x108, mode=Mode.KERNEL)
+        paths.append(recording.write(tmp_path / f"{base:x}.data"))
+    [row] = rows("functions", "--kallsyms", tmp_path / "kallsyms", *paths)
+    assert (row["symbol"], row["samples"]) == ("schedule", 2)
+
+
+def test_builds_of_one_path_are_one_dso(rows, tmp_path):
+    recording = Recording()
+    recording.event()
+    for pid in (1, 2):
+        recording.mmap2(0x1000, 0x1000, "/opt/a", build_id=bytes([pid]) * 20, pid=pid)
+        recording.sample(ip=0x1000, pid=pid)
+    [row] = rows("functions", "--by", "dso", recording.write(tmp_path / "perf.data"))
+    assert row["samples"] == 2
+
+
+def test_report_says_what_the_samples_lack(bsdecode, tmp_path):
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.BRANCH_STACK)
+    recording.mmap2(0x1000, 0x1000, "/opt/absent")
+    recording.sample(ip=0x1000, mode=Mode.UNKNOWN,
+                     branches=[Branch(1, 2, True), Branch(1, 0, False), Branch(1, 0)])
+    path = recording.write(tmp_path / "perf.data")
+    report = bsdecode("report", "--by", "cpu,function", "--format", "json", path).json()
+    assert "--sample-cpu" in report["remark"]
+    assert "missing_symbols" in [note["key"] for note in report["notes"]]
+    assert "3 branches (50.0% mispredicted)" in bsdecode("report", path).stdout
+    assert "which mode" in bsdecode("report", "--view", "modes", path, status=3).stderr

@@ -121,7 +121,7 @@ START_TEST(target_is_matched_by_build_id_or_else_name)
     ck_assert_int_eq(target_match(target, named), TARGET_SAME);
     ck_assert_int_eq(target_match(target, unrelated), TARGET_UNRELATED);
     u64 address;
-    ck_assert(!target_address(target, (struct place){rebuilt, TEXT_OFFSET}, &address));
+
     ck_assert(!target_address(target, (struct place){renamed, 0x2000}, &address));
     ck_assert(target_address(target, (struct place){renamed, TEXT_OFFSET + 4}, &address));
     ck_assert_uint_eq(address, TEXT_ADDRESS + 4);
