@@ -33,19 +33,17 @@ libraries = [
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
 ]
 
-sources = run_command('find', 'lib', 'decoders', '-name', '*.c',
-  '!', '-path', 'decoders/pt/*instructions.c', check: true).stdout().split()
-sources += libipt.found() ? 'decoders/pt/instructions.c' : 'decoders/pt/no_instructions.c'
-subdir('lib/render/html')
+sources = []
+subdir('lib')
+subdir('decoders')
 core = declare_dependency(
-  link_whole: static_library('bsdecode', sources, include_directories: includes, dependencies: libraries),
+  link_with: static_library('bsdecode', sources,
+    include_directories: includes, dependencies: libraries),
   include_directories: includes,
   dependencies: libraries)
 
-commands = run_command('find', 'cmd', '-name', '*.c', check: true).stdout().split()
-if commands.length() > 0
-  bsdecode = executable('bsdecode', commands, dependencies: core, install: true)
-endif
+subdir('cmd')
+bsdecode = executable('bsdecode', 'cmd/main.c', commands, dependencies: core, install: true)
 
 datadir = get_option('datadir')
 install_subdir('man', install_dir: get_option('mandir') / 'man1', strip_directory: true)
@@ -57,3 +55,4 @@ install_data('completions/bsdecode.zsh', rename: '_bsdecode',
   install_dir: datadir / get_option('zsh_completions_dir'))
 
 subdir('tests/unit')
+subdir('tests/fuzz')

@@ -58,16 +58,16 @@ def forking(processes: int) -> Path:
     return cached(f"forks-{processes}.data", generate)
 
 
-def time_one(words: str, path: Path, piped: bool) -> Timing:
+def time_one(words: str, path: Path, piped: bool, runs: int) -> Timing:
     command = [BSDECODE, *words.format(other=path).split(), "-i", "-" if piped else str(path)]
-    return measure(command, 3, ["cat", path] if piped else None)
+    return measure(command, runs, ["cat", path] if piped else None)
 
 
 def compare(title: str, inputs: Callable[[int], Path], piped: bool = False) -> None:
     paths = [inputs(1), inputs(10)]
     print(f"\n| {title} | 1x | 10x | Ratio | MB at 1x | MB at 10x |\n|---|--:|--:|--:|--:|--:|")
     for label, words in COMMANDS.items():
-        small, large = (time_one(words, path, piped) for path in paths)
+        small, large = (time_one(words, path, piped, runs) for path, runs in zip(paths, (3, 1)))
         print(f"| `{label}` | {small.seconds:.2f} s | {large.seconds:.2f} s "
               f"| {large.seconds / small.seconds:.1f} | {small.megabytes:.0f} "
               f"| {large.megabytes:.0f} |", flush=True)

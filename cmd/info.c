@@ -100,7 +100,7 @@ static void put_line(struct sheet *sheet, const char *key)
 {
     size_t start = sheet->out->size;
     for (const char *letter = key; *letter; letter++)
-        put_char(sheet->out, *letter == '_' ? ' ' : *letter);
+        put_bytes(sheet->out, *letter == '_' ? " " : letter, 1);
     put_char(sheet->out, ' ');
     align_left(sheet->out, start, sheet->label_width);
     put_wrapped(sheet->out, buffer_span(&sheet->value), sheet->out->size - start,

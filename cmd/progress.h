@@ -13,6 +13,6 @@ struct progress {
 
 /* False if there is no terminal to draw on. */
 bool progress_start(struct progress *progress);
-/* A scan's `progress`. */
-void progress_update(void *progress, size_t done, size_t total);
+/* A scan's `progress`, whose context is a struct progress. */
+void progress_update(void *context, size_t done, size_t total);
 void progress_erase(struct progress *progress);

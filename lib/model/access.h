@@ -49,7 +49,7 @@ struct fetch_access {
     enum answer completed; /* or abandoned, as after a redirect */
     enum answer cache_miss, op_cache_miss, l2_miss, l3_miss;
     enum answer tlb_miss, tlb_walk; /* as for data */
-    u64 latency; /* cycles */
+    u64 latency;                    /* cycles */
 };
 
 /* NULL for LEVEL_UNKNOWN. */

@@ -37,7 +37,7 @@ void put_shortened(struct buffer *out, struct span text, size_t width)
     for (size_t kept = DEEPEST_KEPT + 1; text_width(best) > width && kept--;) {
         collapsed.size = 0;
         put_collapsed(&collapsed, text, kept);
-        best = buffer_span(&collapsed);
+        best = span_of(buffer_text(&collapsed));
     }
     size_t length = text_width(best), head = length <= width ? length : width / 4;
     put_bytes(out, best.data, text_prefix_size(best, head));

@@ -12,6 +12,7 @@ WRAP(open_regular_file);
 WRAP(mapped_from_fd);
 WRAP(spool_finish);
 WRAP(mapped_close);
+WRAP(mapped_release);
 WRAP(mapped_release_behind);
 
 /* An input may name any path. Only the programs that the targets give are opened. */
@@ -50,6 +51,11 @@ void wrapped_mapped_close(struct mapped *mapped)
     if (mapped->owned)
         free((void *)(uintptr_t)mapped->bytes.data);
     *mapped = (struct mapped){0};
+}
+
+void wrapped_mapped_release(UNUSED const struct mapped *mapped, UNUSED size_t begin,
+                            UNUSED size_t end)
+{
 }
 
 void wrapped_mapped_release_behind(UNUSED const struct mapped *mapped, UNUSED size_t begin,

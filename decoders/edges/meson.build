@@ -1,0 +1,3 @@
+sources += files(
+  'cells.c', 'edges.c', 'reader.c',
+)

@@ -1,0 +1,3 @@
+sources += files(
+  'findings.c', 'imc.c', 'pmu.c', 'record.c', 'survey.c',
+)

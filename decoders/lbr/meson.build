@@ -1,0 +1,3 @@
+sources += files(
+  'layout.c', 'lbr.c', 'readings.c', 'spec.c', 'stack.c',
+)

@@ -1,0 +1,4 @@
+sources += files('registry.c')
+foreach format : ['edges', 'ibs', 'imc', 'lbr', 'perf', 'pt', 'tracepoint']
+  subdir(format)
+endforeach

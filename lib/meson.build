@@ -1,0 +1,3 @@
+foreach part : ['base', 'export', 'model', 'render', 'symbols', 'table', 'views']
+  subdir(part)
+endforeach
