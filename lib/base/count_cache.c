@@ -19,6 +19,9 @@ void count_cache_init(struct count_cache *cache, size_t bytes, bool timed)
         bits--;
     *cache = (struct count_cache){huge_alloc(size_of(bits, timed)), .bucket_bits = bits};
     cache->timings = timed ? (void *)(cache->buckets + BIT(bits)) : NULL;
+    cache->next = cache->queue;
+    for (size_t i = 0; i < CACHE_QUEUE_SIZE; i++)
+        cache->queue[i].home = cache->buckets;
 }
 
 void count_cache_free(struct count_cache *cache)
@@ -62,17 +65,15 @@ static void count_in_way(struct count_cache *cache, size_t index, unsigned way,
 
 void count_cache_put_slowly(struct count_cache *cache, const struct cache_entry *entry)
 {
+    if (!entry->tag)
+        return;
     for (size_t neighbour = 0; neighbour < NEIGHBOURS; neighbour++) {
-        const struct cache_bucket *bucket = &cache->buckets[entry->home ^ neighbour];
+        size_t index = (size_t)(entry->home - cache->buckets) ^ neighbour;
+        const struct cache_bucket *bucket = &cache->buckets[index];
         /* Ways fill in order, so the first that is free or equal is the one. */
-        signed_lanes fits =
-            (bucket->tag == 0) | ((bucket->from == entry->from) & (bucket->to == entry->to) &
-                                  (bucket->tag == entry->tag));
-        fits &= (signed_lanes){1, 2, 4, 8};
-        int ways = fits[0] | fits[1] | fits[2] | fits[3];
+        unsigned ways = top_bits((lanes)(bucket->tag == 0) | ways_holding(bucket, entry));
         if (ways) {
-            count_in_way(cache, entry->home ^ neighbour, (unsigned)__builtin_ctz((unsigned)ways),
-                         entry);
+            count_in_way(cache, index, (unsigned)__builtin_ctz(ways), entry);
             return;
         }
     }
@@ -81,7 +82,7 @@ void count_cache_put_slowly(struct count_cache *cache, const struct cache_entry 
 
 void count_cache_drain(struct count_cache *cache)
 {
-    for (size_t i = 0; i < MIN(cache->queued, CACHE_QUEUE_SIZE); i++)
+    for (size_t i = 0; i < CACHE_QUEUE_SIZE; i++)
         count_cache_put_slowly(cache, &cache->queue[i]);
     struct cache_entry entries[MOST_SPILLED];
     size_t count = 0;

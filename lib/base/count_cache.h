@@ -7,6 +7,19 @@
 
 #include "base/types.h"
 
+/*
+ * A loop around count_cache_put is shorter with AVX2 and BMI2. Compile it a second time as
+ * a WITH_WIDE_INSTRUCTIONS function, and call that one if has_wide_instructions().
+ */
+#ifdef __x86_64__
+#include <emmintrin.h>
+#define WITH_WIDE_INSTRUCTIONS __attribute__((target("avx2,bmi2"), noinline))
+#define has_wide_instructions() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+#else
+#define WITH_WIDE_INSTRUCTIONS
+#define has_wide_instructions() false
+#endif
+
 enum {
     CACHE_WAYS = 4,
     CACHE_QUEUE_SIZE = 64, /* an entry waits for this many more while its bucket is fetched */
@@ -20,7 +33,7 @@ struct cache_entry {
     u32 from, to, tag; /* the key; the tag is never 0 */
     u32 counts;        /* executions in the lower half, mispredicts in the upper */
     u32 cycles, timed; /* kept only by a timed cache */
-    size_t home;
+    struct cache_bucket *home;
 };
 
 static inline u64 entry_count(const struct cache_entry *entry)
@@ -34,8 +47,16 @@ static inline u64 entry_mispredicts(const struct cache_entry *entry)
 }
 
 typedef u32 lanes __attribute__((vector_size(CACHE_WAYS * sizeof(u32))));
-typedef i32 signed_lanes __attribute__((vector_size(sizeof(lanes))));
-typedef u64 wide_lanes __attribute__((vector_size(sizeof(lanes))));
+
+/* A bit for each lane whose top bit is set. */
+static ALWAYS_INLINE unsigned top_bits(lanes vector)
+{
+#ifdef __x86_64__
+    return (unsigned)_mm_movemask_ps((__m128)vector);
+#else
+    return vector[0] >> 31 | vector[1] >> 31 << 1 | vector[2] >> 31 << 2 | vector[3] >> 31 << 3;
+#endif
+}
 
 struct cache_bucket {
     lanes from, to, tag, counts;
@@ -52,7 +73,8 @@ struct count_cache {
     size_t used;
     /* Gets up to MOST_SPILLED entries. A key may come more than once. */
     void (*spill)(struct count_cache *cache, const struct cache_entry *entries, size_t count);
-    size_t queued; /* ever */
+    /* The queue starts full of entries that are all zero, and so add nothing to a free way. */
+    struct cache_entry *next;
     struct cache_entry queue[CACHE_QUEUE_SIZE];
 };
 
@@ -66,46 +88,70 @@ void count_cache_drain(struct count_cache *cache);
 /* For a key that is new, or whose count is getting large, or whose bucket is full. */
 void count_cache_put_slowly(struct count_cache *cache, const struct cache_entry *entry);
 
-static ALWAYS_INLINE void count_cache_retire(struct count_cache *cache,
-                                             const struct cache_entry *entry, bool timed)
+/*
+ * What a loop keeps in registers, which the compiler may not do for members of the cache: as far as
+ * it knows, each store to a bucket could change them.
+ */
+struct cache_feed {
+    struct count_cache *cache;
+    struct cache_bucket *buckets;
+    unsigned shift;
+    struct cache_entry *next;
+};
+
+static ALWAYS_INLINE struct cache_feed cache_feed_begin(struct count_cache *cache)
 {
-    struct cache_bucket *bucket = &cache->buckets[entry->home];
-    signed_lanes has_room = (signed_lanes)(bucket->counts << CACHE_COUNT_BITS) >= 0;
-    lanes found = (lanes)((bucket->from == entry->from) & (bucket->to == entry->to) &
-                          (bucket->tag == entry->tag) & has_room);
-    if (UNLIKELY(!(((wide_lanes)found)[0] | ((wide_lanes)found)[1]))) {
-        count_cache_put_slowly(cache, entry);
+    return (struct cache_feed){cache, cache->buckets, 64 - cache->bucket_bits, cache->next};
+}
+
+static ALWAYS_INLINE void cache_feed_end(const struct cache_feed *feed)
+{
+    feed->cache->next = feed->next;
+}
+
+static ALWAYS_INLINE lanes ways_holding(const struct cache_bucket *bucket,
+                                        const struct cache_entry *entry)
+{
+    return (lanes)((bucket->from == entry->from) & (bucket->to == entry->to) &
+                   (bucket->tag == entry->tag));
+}
+
+static ALWAYS_INLINE void cache_feed_retire(const struct cache_feed *feed,
+                                            const struct cache_entry *entry, bool timed)
+{
+    struct cache_bucket *bucket = entry->home;
+    lanes found = ways_holding(bucket, entry), counts = bucket->counts;
+    if (UNLIKELY(!top_bits(found & ~(counts << CACHE_COUNT_BITS)))) {
+        count_cache_put_slowly(feed->cache, entry);
         return;
     }
-    bucket->counts += found & entry->counts;
+    bucket->counts = counts + (found & entry->counts);
     if (timed) {
-        cache->timings[entry->home].cycles += found & entry->cycles;
-        cache->timings[entry->home].timed += found & entry->timed;
+        struct cache_timing *timing = &feed->cache->timings[bucket - feed->buckets];
+        timing->cycles += found & entry->cycles;
+        timing->timed += found & entry->timed;
     }
 }
 
-/*
- * Counts one execution. `missed` is 0 or 1, `cycles` fits 16 bits and is 0 if unknown, and `timed`
- * is a constant. *queued stands in for cache->queued during a loop, so that it stays in a register.
- */
-static ALWAYS_INLINE void count_cache_put(struct count_cache *cache, size_t *queued, u32 from,
-                                          u32 to, u32 tag, u32 missed, u32 cycles, bool timed)
+/* Counts one execution. `missed` is 0 or 1, `cycles` fits 16 bits and is 0 if unknown. */
+static ALWAYS_INLINE void count_cache_put(struct cache_feed *feed, u32 from, u32 to, u32 tag,
+                                          u32 missed, u32 cycles, bool timed)
 {
-    size_t home = (((u64)from << 32 | to) + tag) * 0x9e3779b97f4a7c15 >> (64 - cache->bucket_bits);
-    struct cache_entry *slot = &cache->queue[(*queued)++ % CACHE_QUEUE_SIZE];
-    if (LIKELY(slot->tag))
-        count_cache_retire(cache, slot, timed);
+    size_t home = (((u64)to << 32 | from) + tag) * 0x9e3779b97f4a7c15 >> feed->shift;
+    struct cache_entry *slot = feed->next;
+    __builtin_prefetch(&feed->buckets[home]);
+    cache_feed_retire(feed, slot, timed);
     slot->from = from;
     slot->to = to;
     slot->tag = tag;
+    slot->home = &feed->buckets[home];
     slot->counts = 1 | missed << CACHE_COUNT_BITS;
-    slot->home = home;
-    __builtin_prefetch(&cache->buckets[home]);
     if (timed) {
         slot->cycles = cycles;
         slot->timed = cycles != 0;
-        __builtin_prefetch(&cache->timings[home]);
+        __builtin_prefetch(&feed->cache->timings[home]);
     }
+    feed->next = slot == &feed->cache->queue[CACHE_QUEUE_SIZE - 1] ? feed->cache->queue : slot + 1;
 }
 
 /* The hardware's own prefetching stops at each page of the input. */

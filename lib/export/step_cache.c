@@ -101,7 +101,7 @@ static ALWAYS_INLINE u32 add_run(struct step_cache *cache, struct region region,
     if (range && (end - region.start >= size || !branch_was_executed(stack, begin - 1) ||
                   is_kernel_address(end ^ entries[begin - 1].to)))
         return begin;
-    size_t queued = cache->counts.queued;
+    struct cache_feed feed = cache_feed_begin(&cache->counts);
     for (; i < count; i++) {
         struct branch branch = entries[i];
         prefetch_input(&entries[i]);
@@ -111,14 +111,21 @@ static ALWAYS_INLINE u32 add_run(struct step_cache *cache, struct region region,
             break;
         u32 from = (u32)(branch.from + region.bias), to = (u32)(branch.to + region.bias);
         u32 tag = step_flags(flags) | range | (u32)length << NARROW_FLAG_BITS | owner;
-        count_cache_put(&cache->counts, &queued, from, to, tag, flags & BRANCH_MISPREDICTED, cycles,
-                        timed);
+        count_cache_put(&feed, from, to, tag, flags & BRANCH_MISPREDICTED, cycles, timed);
         range = history;
         end = branch.from;
         cycles = history ? (u32)branch_cycles(flags) : 0;
     }
-    cache->counts.queued = queued;
+    cache_feed_end(&feed);
     return i;
+}
+
+WITH_WIDE_INSTRUCTIONS static u32 add_run_widely(struct step_cache *cache, struct region region,
+                                                 u32 owner, const struct branch_stack *stack,
+                                                 u32 begin)
+{
+    return cache->counts.timings ? add_run(cache, region, owner, stack, begin, true)
+                                 : add_run(cache, region, owner, stack, begin, false);
 }
 
 u32 step_cache_add(struct step_cache *cache, const struct region *region,
@@ -129,8 +136,9 @@ u32 step_cache_add(struct step_cache *cache, const struct region *region,
     u32 owner = part.end ? number_owner(cache, narrow_owner(sample->event, part.module)) : 0;
     if (!owner)
         return begin;
-    return cache->counts.timings ? add_run(cache, part, owner << OWNER_SHIFT, stack, begin, true)
-                                 : add_run(cache, part, owner << OWNER_SHIFT, stack, begin, false);
+    return has_wide_instructions()
+               ? add_run_widely(cache, part, owner << OWNER_SHIFT, stack, begin)
+               : add_run(cache, part, owner << OWNER_SHIFT, stack, begin, cache->counts.timings);
 }
 
 void step_cache_drain(struct step_cache *cache, struct step_table *table)

@@ -82,7 +82,7 @@ static inline u32 step_flags(u64 branch_flags)
 {
     return STEP_HAS_BRANCH | (u32)(branch_flags >> BRANCH_TYPE_SHIFT & STEP_RECORDED) |
            (branch_flags & BRANCH_NOT_TAKEN ? STEP_NOT_TAKEN : 0) |
-           (branch_flags & BRANCH_PREDICTION_MASK ? STEP_HAS_PREDICTION : 0);
+           ((branch_flags | branch_flags >> 1) & 1 ? STEP_HAS_PREDICTION : 0);
 }
 
 static inline u64 narrow_owner(u32 event, u32 module)

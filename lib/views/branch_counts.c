@@ -130,7 +130,7 @@ static ALWAYS_INLINE bool holds(struct stretch stretch, u64 address)
     return address - stretch.start < stretch.size;
 }
 
-static u32 cycles_after(const struct branch_stack *stack, u32 index)
+static ALWAYS_INLINE u32 cycles_after(const struct branch_stack *stack, u32 index)
 {
     return index && stack_is_history(stack) ? (u32)branch_cycles(branch_flags(stack, index - 1))
                                             : 0;
@@ -151,34 +151,55 @@ static void add_to_table(struct branch_counts *state, struct locator *locator,
         count_cycles(counters, flags, cycles, cycles != 0);
 }
 
+static ALWAYS_INLINE bool stays_within(struct stretch stretch, const struct branch *branch)
+{
+    return LIKELY(holds(stretch, branch->from) && holds(stretch, branch->to) &&
+                  !(branch->flags & BRANCH_NOT_TAKEN));
+}
+
+static ALWAYS_INLINE void put_branch(struct cache_feed *feed, const struct branch_stack *stack,
+                                     u32 index, struct stretch source, struct stretch target,
+                                     bool timed)
+{
+    struct branch branch = stack->entries[index];
+    prefetch_input(&stack->entries[index]);
+    u32 flags = (u32)(branch.flags & stack->known_flags), missed = flags & BRANCH_MISPREDICTED;
+    u32 windows = source.window << FROM_WINDOW_SHIFT | target.window << TO_WINDOW_SHIFT;
+    /* Hits and misses share an entry, unless their cycles have to stay apart. */
+    u32 tag = (flags & (TYPE_FLAGS | BRANCH_PREDICTED)) | (timed ? missed : missed << 1) | windows;
+    count_cache_put(feed, (u32)branch.from + source.bias, (u32)branch.to + target.bias, tag, missed,
+                    timed ? cycles_after(stack, index) : 0, timed);
+}
+
 static ALWAYS_INLINE void add_to_cache(struct branch_counts *state, struct locator *locator,
                                        const struct sample *sample, bool timed)
 {
     const struct branch_stack stack = sample->branches;
-    size_t queued = state->cache.queued;
-    struct stretch here = {0};
-    for (u32 i = 0; i < stack.count; i++) {
-        struct branch branch = stack.entries[i];
-        prefetch_input(&stack.entries[i]);
+    struct cache_feed feed = cache_feed_begin(&state->cache);
+    for (u32 i = 0; i < stack.count;) {
         /* Going back in time, a target is where the source before it was. */
-        if (UNLIKELY(!holds(here, branch.to)))
-            here = stretch_at(state, locator, sample->event, branch.to);
-        struct stretch target = here;
-        if (UNLIKELY(!holds(here, branch.from)))
-            here = stretch_at(state, locator, sample->event, branch.from);
-        if (UNLIKELY(!target.size || !here.size || (branch.flags & BRANCH_NOT_TAKEN))) {
-            add_to_table(state, locator, sample, i);
+        struct stretch target = stretch_at(state, locator, sample->event, stack.entries[i].to),
+                       source = target;
+        if (!holds(target, stack.entries[i].from))
+            source = stretch_at(state, locator, sample->event, stack.entries[i].from);
+        if (!target.size || !source.size || (stack.entries[i].flags & BRANCH_NOT_TAKEN)) {
+            add_to_table(state, locator, sample, i++);
             continue;
         }
-        u32 flags = (u32)(branch.flags & stack.known_flags), missed = flags & BRANCH_MISPREDICTED;
-        /* Hits and misses share an entry, unless their cycles have to stay apart. */
-        u32 tag = (flags & (TYPE_FLAGS | BRANCH_PREDICTED)) | (timed ? missed : missed << 1) |
-                  here.window << FROM_WINDOW_SHIFT | target.window << TO_WINDOW_SHIFT;
-        count_cache_put(&state->cache, &queued, (u32)branch.from + here.bias,
-                        (u32)branch.to + target.bias, tag, missed,
-                        timed ? cycles_after(&stack, i) : 0, timed);
+        put_branch(&feed, &stack, i++, source, target, timed);
+        while (i < stack.count && stays_within(source, &stack.entries[i]))
+            put_branch(&feed, &stack, i++, source, source, timed);
     }
-    state->cache.queued = queued;
+    cache_feed_end(&feed);
+}
+
+WITH_WIDE_INSTRUCTIONS static void add_widely(struct branch_counts *state, struct locator *locator,
+                                              const struct sample *sample)
+{
+    if (state->timed)
+        add_to_cache(state, locator, sample, true);
+    else
+        add_to_cache(state, locator, sample, false);
 }
 
 static void add_stack(struct branch_counts *state, struct locator *locator,
@@ -195,10 +216,10 @@ static void add_stack(struct branch_counts *state, struct locator *locator,
         count_cache_init(&state->cache, CACHES_BYTES / state->tally.setup->jobs, state->timed);
         state->cache.spill = spill;
     }
-    if (state->timed)
-        add_to_cache(state, locator, sample, true);
+    if (has_wide_instructions())
+        add_widely(state, locator, sample);
     else
-        add_to_cache(state, locator, sample, false);
+        add_to_cache(state, locator, sample, state->timed);
 }
 
 void branch_counts_add(void *opaque, struct scan_worker *worker, const struct sample *sample)

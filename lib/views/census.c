@@ -69,18 +69,22 @@ static void examine_history(struct census *census, const struct branch_stack *st
 static void count_stack(struct census *census, struct event_census *event,
                         const struct branch_stack *stack)
 {
-    u64 branches = 0, mispredicts = 0, judged = 0, all_flags = 0, newer_from = UINT64_MAX;
-    bool odd = false;
+    u64 branches = stack->count, mispredicts = 0, hits = 0, all_flags = 0, newer_from = UINT64_MAX,
+        oddities = 0;
     for (u32 i = 0; i < stack->count; i++) {
         struct branch branch = stack->entries[i];
-        bool real = !branch_is_padding(&branch);
-        branches += real;
-        mispredicts += branch.flags & real;
-        judged += (branch.flags | branch.flags >> 1) & real;
+        if (UNLIKELY(!branch.from) && branch_is_padding(&branch)) {
+            branches--;
+            continue;
+        }
+        mispredicts += branch.flags & BRANCH_MISPREDICTED;
+        hits += branch.flags & BRANCH_PREDICTED;
         all_flags |= branch.flags;
-        odd |= (branch.to > newer_from) | (branch.from == newer_from);
+        oddities += branch.to > newer_from;
+        oddities += branch.from == newer_from;
         newer_from = branch.from;
     }
+    u64 judged = MIN(mispredicts + hits / BRANCH_PREDICTED, branches);
     census->seen |= (stack_is_history(stack) && branches > 1 ? HAS_HISTORY : 0) |
                     (all_flags & stack->known_flags & BRANCH_PREDICTION_MASK ? HAS_PREDICTIONS : 0);
     event->has_branches = true;
@@ -90,7 +94,7 @@ static void count_stack(struct census *census, struct event_census *event,
     for (u32 i = 0; branch_speculation(all_flags) && i < stack->count; i++)
         census->wrong_path_branches +=
             branch_speculation(branch_flags(stack, i)) == SPECULATION_WRONG_PATH;
-    if (stack->kind == STACK_HISTORY && (odd || branch_speculation(all_flags)))
+    if (stack->kind == STACK_HISTORY && (oddities || branch_speculation(all_flags)))
         examine_history(census, stack);
 }
 
