@@ -50,7 +50,8 @@ def forking(processes: int) -> Path:
         for pid in range(2, 2 + processes):
             recording.fork(pid - 1, pid=pid)
             for n in range(LIBRARIES):
-                recording.mmap2((2 << 30) + (n << 20), 1 << 20, f"/lib/{(pid + n) % 50}.so", pid=pid)
+                recording.mmap2((2 << 30) + (n << 20), 1 << 20, f"/lib/{(pid + n) % 50}.so",
+                                pid=pid)
             recording.sample(ip=1 << 30, branches=stack, pid=pid)
             recording.records += recording.records[-1:] * 49
         recording.write(path)

@@ -18,9 +18,9 @@ enum {
 void *branch_counts_new(const struct view_setup *setup, bool timed);
 
 /* These serve as a view's add, merge and destroy. */
-void branch_counts_add(void *state, struct scan_worker *worker, const struct sample *sample);
-void branch_counts_merge(void *into, void *from);
-void branch_counts_destroy(void *state);
+void branch_counts_add(void *opaque, struct scan_worker *worker, const struct sample *sample);
+void branch_counts_merge(void *opaque, void *other);
+void branch_counts_destroy(void *opaque);
 
 /* Call it once, at the end. */
-const struct tally *branch_counts_finish(void *state);
+const struct tally *branch_counts_finish(void *opaque);

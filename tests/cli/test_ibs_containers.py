@@ -229,7 +229,8 @@ def test_branch_ops_feed_the_branch_views(rows):
 
 
 EXAMPLES = {
-    "oprofile": lambda: ibs.oprofile(ibs.random_ops(16, seed=11) + ibs.random_fetches(4), target=True),
+    "oprofile": lambda: ibs.oprofile(ibs.random_ops(16, seed=11) + ibs.random_fetches(4),
+                                     target=True),
     "xenoprof": domains,
     "toolkit-op": lambda: ibs.toolkit(ibs.random_ops(16, seed=11)),
     "toolkit-fetch": lambda: ibs.toolkit(ibs.random_fetches(8)),
