@@ -4,8 +4,7 @@
 
 : "${here:?}"
 tarball=${BSDECODE_LINUX_TARBALL:-/usr/src/linux-source-6.12.tar.xz}
-patches=("$here"/patches/*.patch)
-patches=("${patches[@]:1}") # without the cover letter
+mapfile -t patches < <(printf '%s\n' "$here"/patches/*.patch | grep -v 'cover-letter\.patch$')
 mapfile -t touched < <(sed -n 's|^+++ b/||p' "${patches[@]}" | sort -u)
 
 # Status 2 tells a test that could not run from one that failed.
@@ -27,6 +26,10 @@ require() {
 require_toolchain() {
     require make:make gcc:gcc libc6-dev:/usr/include/stdio.h flex:flex bison:bison bc:bc \
         perl:perl gcc-powerpc64le-linux-gnu:powerpc64le-linux-gnu-gcc "$@"
+}
+
+require_bsdecode() {
+    command -v "$1" >/dev/null || die "no program at $1; run: meson setup build && ninja -C build"
 }
 
 # extract DIRECTORY [FILE...]: the whole tree, or only those files of it.
@@ -54,14 +57,19 @@ unpack() {
 
     echo "Unpacking $tarball in $work"
     : >"$work/unpacked"
-    rm -rf "$work"/{linux,stock,perf,powerpc,warnings-powerpc,warnings-x86}
+    rm -rf "$work"/{linux,stock,perf,powerpc,x86,warnings-powerpc,warnings-x86}
     extract "$work/linux"
     mkdir "$work/stock"
     (cd "$work/linux" && cp --parents "${touched[@]}" "$work/stock")
     echo "$stamp" >"$work/unpacked"
 }
 
-# select_patches N. Files that stay the same keep their times, so make rebuilds the least.
+# update SOURCE TARGET. A file that stays the same keeps its time, so make rebuilds the least.
+update() {
+    cmp -s "$1" "$2" || cp --remove-destination "$1" "$2"
+}
+
+# select_patches N
 select_patches() {
     local patch file
     rm -rf "$work/staged"
@@ -70,8 +78,7 @@ select_patches() {
         apply_patch "$work/staged" "$patch" || die "${patch##*/} does not apply"
     done
     for file in "${touched[@]}"; do
-        cmp -s "$work/staged/$file" "$work/linux/$file" ||
-            cp --remove-destination "$work/staged/$file" "$work/linux/$file"
+        update "$work/staged/$file" "$work/linux/$file"
     done
 }
 
