@@ -1,119 +1,129 @@
 """What the guest asks the kernel for, which records it feeds, and how many must come out."""
-import struct
-import time
-from dataclasses import dataclass
+from dataclasses import replace
 
-from support.perfabi import BASIC, Encoder, Event, Read, Sample
+from support.perfabi import BASIC, Sample
 
-TIMEBASE_HZ = 512_000_000
+from scenario import BUFFER_RECORDS, PAGE_BYTES, TIMEBASE_HZ, Case, Feed, Record, Then
+
 MILLISECOND = TIMEBASE_HZ // 1000
-RING_BYTES = 65536
-BUFFER_RECORDS = 4096
-STEP_OPEN, STEP_FEED, STEP_FEED_PAUSED, STEP_CLOSE, STEP_PERF_RECORD = range(5)  # as in guest.c
+INSTANT = 128  # 250 ns: the least that the kernel converts from ticks without rounding
 
+EVENT = "-e trace_imc/trace_cycles/GH"
 RAW = BASIC | Sample.CPU | Sample.RAW  # what `perf record -R` asks for
 EVERYTHING = (RAW | Sample.ADDR | Sample.ID | Sample.STREAM_ID | Sample.WEIGHT
               | Sample.DATA_SRC | Sample.IDENTIFIER | Sample.TRANSACTION | Sample.PHYS_ADDR
               | Sample.DATA_PAGE_SIZE)
 
 
-@dataclass(frozen=True)
-class Record:
-    age: int  # in ticks, at the moment of the feed
-    ip: int
-    hv: int
-    pr: int
-    val: int
-    cpmc: tuple[int, ...]
-    torn: bool
-
-    def pack(self, timebase: int) -> bytes:
-        """As it stood in the driver's buffer."""
-        written = timebase - self.age
-        return struct.pack(">8Q", written, self.ip, self.val, *self.cpmc,
-                           written % 2**42 ^ self.torn)
-
-    def pack_for_guest(self) -> bytes:
-        return (struct.pack("<Q", self.age) + struct.pack(">6Q", self.ip, self.val, *self.cpmc)
-                + struct.pack("<Q", self.torn))
-
-
-@dataclass(frozen=True)
-class Feed:
-    """One buffer of records. The first `delivered` become samples, and `lost` are counted."""
-    records: list[Record]
-    delivered: int
-    lost: int = 0
-    paused: bool = False
-
-    def pack_for_guest(self) -> bytes:
-        return b"".join(record.pack_for_guest() for record in self.records)
-
-
-@dataclass(frozen=True)
-class Case:
-    name: str
-    sample_type: Sample
-    feeds: list[Feed]
-    refused: bool = False
-    sample_id_all: bool = True
-    through_perf: bool = False  # the guest's `perf record -R` opens the event and writes the file
-
-    def event(self, pmu_type: int = 0, event_id: int = 0) -> Event:
-        """It runs on CLOCK_MONOTONIC_RAW, which the guest can read too."""
-        return Event(
-            "trace_imc/trace_cycles/", self.sample_type, pmu_type, config=0x10200000,
-            read_format=Read.ID | Read.LOST, clockid=time.CLOCK_MONOTONIC_RAW, ids=[event_id],
-            flags={"disabled": 1, "use_clockid": 1, "sample_id_all": self.sample_id_all},
-            regs_user=int(Sample.REGS_USER in self.sample_type),
-            regs_intr=int(Sample.REGS_INTR in self.sample_type),
-            stack_user=64 if Sample.STACK_USER in self.sample_type else 0)
-
-    def steps(self) -> list[tuple[int, bytes]]:
-        if self.through_perf:
-            return [(STEP_PERF_RECORD, self.feeds[0].pack_for_guest())]
-        return [(STEP_OPEN, self.event().encode(Encoder("<"), 128)),
-                *((STEP_FEED_PAUSED if feed.paused else STEP_FEED, feed.pack_for_guest())
-                  for feed in self.feeds),
-                (STEP_CLOSE, b"")]
+def _record(serial: int, age: int, torn: bool = False) -> Record:
+    """Serial numbers go through the four HV/PR values."""
+    hv, pr = divmod(serial % 4, 2)
+    return Record(
+        age=age, ip=(0x10000000 if pr else 0xC000000000100000) + 4 * serial, hv=hv, pr=pr,
+        # The low byte's top bits are the opposite of HV and PR, to catch a missing byte swap.
+        val=hv << 63 | pr << 62 | serial << 8 | (3 - serial % 4) << 6,
+        cpmc=tuple(counter << 32 | counter << 16 | serial for counter in (1, 2, 3, 4)),
+        torn=torn)
 
 
 def _records(count: int, first: int = 0, step: int = MILLISECOND, torn: int = -1) -> list[Record]:
-    """Records that go through the four HV/PR values, the newest of them a second old."""
-    records = []
-    for i in range(count):
-        serial = first + i
-        hv, pr = divmod(serial % 4, 2)
-        records.append(Record(
-            age=TIMEBASE_HZ + (count - 1 - i) * step,
-            ip=(0x10000000 if pr else 0xC000000000100000) + 4 * serial,
-            hv=hv, pr=pr,
-            # The low byte's top bits are the opposite of HV and PR, to catch a missing byte swap.
-            val=hv << 63 | pr << 62 | serial << 8 | (3 - serial % 4) << 6,
-            cpmc=tuple(counter << 32 | counter << 16 | serial for counter in (1, 2, 3, 4)),
-            torn=i == torn))
-    return records
+    """The newest is a second old, so that the time of the drain cannot pass for theirs."""
+    return [_record(first + i, TIMEBASE_HZ + (count - 1 - i) * step, i == torn)
+            for i in range(count)]
 
 
 def _overflow(sample_bytes: int) -> list[Feed]:
     """A full buffer for a smaller ring, then a feed that brings out the PERF_RECORD_LOST."""
-    room = RING_BYTES // sample_bytes
+    room = PAGE_BYTES // sample_bytes
     return [Feed(_records(BUFFER_RECORDS, step=4096), room, BUFFER_RECORDS - room),
             Feed(_records(4, first=BUFFER_RECORDS), 4)]
 
 
+def _run(*counts: int, slot: int = 0, first: int = 0, between: Then = Then.TICK) -> list[Feed]:
+    """Feeds from an engine that keeps running: each goes on where the one before ended."""
+    feeds = []
+    for count in counts:
+        feeds.append(Feed(_records(count, first, INSTANT), min(count, BUFFER_RECORDS),
+                          slot=slot, then=between))
+        slot = (slot + count) % BUFFER_RECORDS
+        first += count
+    return [*feeds[:-1], replace(feeds[-1], then=Then.STOP)]
+
+
+def _torn_at_tick() -> list[Feed]:
+    """A tick comes while the eighth record is half written."""
+    return [Feed(_records(8, step=INSTANT, torn=7), 7, then=Then.TICK),
+            *_run(9, slot=7, first=7)]
+
+
+def _restarts() -> list[Feed]:
+    """Nothing says whether a restarted engine rewinds, so this one does both."""
+    return [*_run(8, 8), *_run(8, 8, slot=16, first=16), *_run(40, 8, first=32),
+            *_run(4, first=80)]
+
+
+def _sibling(*runs: tuple[int, int]) -> list[Feed]:
+    """Between two runs of the event come others for a sibling: the first slot, and how many."""
+    others = [Feed(_records(count, 100, INSTANT), 0, slot=slot, for_sibling=True, then=Then.NOTHING)
+              for slot, count in runs]
+    others[-1] = replace(others[-1], then=Then.TICK)
+    return [*_run(8), *others, *_run(8, slot=sum(runs[-1]) % BUFFER_RECORDS, first=8)]
+
+
+def _guests_shifted(age: int = 0, fixed_timebase: int = 0) -> list[Feed]:
+    """The guests' records, and only those, have a timebase that the host's cannot have had."""
+    return [Feed([record if record.hv else replace(record, age=age, fixed_timebase=fixed_timebase)
+                  for record in _records(10, first=2)], 10)]
+
+
+def _fresh(index: int, slot: int, then: Then) -> Feed:
+    """Eight of the host's records, as old as an engine's would be when they are written."""
+    serials = (16 * index + 4 * (i // 2) + 2 + i % 2 for i in range(8))
+    return Feed([_record(serial, INSTANT * (7 - i)) for i, serial in enumerate(serials)], 8,
+                slot=slot, then=then)
+
+
 _EIGHT = [Feed(_records(8), 8)]
+_TWO_RUNS = [*_run(8, 8, 8, 8), *_run(8, 8, first=32)]
 CASES = [
-    Case("perf-record", RAW, _EIGHT, through_perf=True),
+    Case("perf-record", RAW, _EIGHT, perf_options=f"-R {EVENT}"),
+    Case("perf-ticks", RAW, _TWO_RUNS, perf_options=f"-R {EVENT}"),
+    # The command that docs/capture.md gives for a stock kernel, where this case passes too.
+    Case("perf-period", BASIC, _TWO_RUNS, perf_options=f"-c 1 {EVENT}", timed=False),
+    # --no-buffering makes perf end a round whenever it can, as it would in a far longer recording.
+    Case("perf-long", BASIC,
+         [_fresh(i, i % 2 * 8, Then.STOP if i % 2 else Then.TICK) for i in range(200)],
+         perf_options=f"--no-buffering {EVENT}", out_of_order=False),
+    # An event for a CPU, with a fixed period, is not drained until perf ends.
+    Case("perf-undrained", BASIC, [_fresh(0, 0, Then.MAP_CODE)],
+         perf_options=f"-m 1 -a -c 1 {EVENT}", out_of_order=True, needs_features=True),
+
     Case("raw", RAW, _EIGHT),
     Case("plain", BASIC, _EIGHT),
     Case("no-sample-id-all", BASIC, _EIGHT, sample_id_all=False),
     Case("every-field", EVERYTHING, _EIGHT),
     Case("torn", RAW, [Feed(_records(8, torn=2), 2)]),
     Case("overflow", BASIC, _overflow(40)),
-    Case("overflow-raw", RAW, _overflow(120)),
+    Case("overflow-raw", RAW, _overflow(120), needs_features=True),
     Case("paused", RAW, [Feed(_records(8), 8), Feed(_records(5, first=8), 0, 5, paused=True),
                          Feed(_records(4, first=13), 4)]),
+
+    Case("ticks", BASIC, _run(8, 8, 8, 8), frequency_mode=True),
+    # Ticks divide the feed that wraps, and spacing is exact only within a drain.
+    Case("ticks-wrap", BASIC, _run(1500, 1500, 1500, 1500), frequency_mode=True, timed=False),
+    Case("ticks-torn", BASIC, _torn_at_tick(), frequency_mode=True),
+    Case("restarts", BASIC, _restarts(), frequency_mode=True),
+    Case("sibling", BASIC, _sibling((8, 100))),
+    Case("sibling-wrap", BASIC, _sibling((8, BUFFER_RECORDS - 2))),
+    Case("sibling-rewound", BASIC, _sibling((8, 100), (0, 4))),
+    Case("set-period", BASIC, _run(8, 8, between=Then.SET_PERIOD)),
+    Case("overwritten", BASIC, _run(8, BUFFER_RECORDS + 300, between=Then.SET_PERIOD),
+         ring_pages=4),
+    Case("overwritten-rewound", BASIC, [*_EIGHT, *_run(BUFFER_RECORDS + 5, first=8)],
+         ring_pages=4),
+    Case("timebase-ahead", BASIC, _guests_shifted(age=-3600 * TIMEBASE_HZ)),
+    Case("timebase-behind", BASIC, _guests_shifted(fixed_timebase=1)),
+
     *(Case(name, BASIC | sample, [], refused=True) for name, sample in [
         ("branch-stack", Sample.BRANCH_STACK), ("user-registers", Sample.REGS_USER),
         ("registers", Sample.REGS_INTR), ("user-stack", Sample.STACK_USER), ("aux", Sample.AUX),
@@ -121,9 +131,3 @@ CASES = [
     # Last, because a kernel that accepts it dies in the feed.
     Case("callchain", BASIC | Sample.CALLCHAIN, _EIGHT, refused=True),
 ]
-
-
-def plan() -> bytes:
-    """CASES as steps for the guest."""
-    return b"".join(struct.pack("<2I", kind, len(payload)) + payload
-                    for case in CASES for kind, payload in case.steps())

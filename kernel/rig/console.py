@@ -1,10 +1,7 @@
 """The guest's report, picked out of the console log."""
-import re
 from dataclasses import dataclass, field
 
-
-class RigError(Exception):
-    """The test could not run, which says nothing about the driver."""
+import machine
 
 
 @dataclass
@@ -38,13 +35,7 @@ class Report:
 
 
 def parse(log: str) -> Report:
-    if fatal := re.search(r"^@ fatal (.*)", log, re.MULTILINE):
-        raise RigError(f"the guest failed at {fatal[1]}")
-    whole_lines = log.split("\n")[:-1]  # a guest that hangs may stop within one
-    lines = [line.split()[1:] for line in whole_lines if line.startswith("@ ")]
-    if not lines:
-        raise RigError("the guest did not start")
-
+    lines = machine.report_lines(log)
     _, release, arch, pvr, pmu_type = lines[0]
     report = Report(release, arch, int(pvr), int(pmu_type))
     for line in lines[1:]:
@@ -66,6 +57,6 @@ def parse(log: str) -> Report:
             case ["end"]:
                 report.finished = True
             case _:
-                raise RigError(f"garbled line from the guest: {' '.join(line)}")
-    report.complaints = re.findall(r"\] ((?:BUG:|WARNING:|NIP \[c).*)", log)
+                raise machine.RigError(f"garbled line from the guest: {' '.join(line)}")
+    report.complaints = machine.complaints(log)
     return report

@@ -1,7 +1,7 @@
 /*
  * The guest's init. QEMU has no trace engine, so this plays its part: it writes records
  * into the driver's buffer through /dev/mem, makes the driver drain them, and prints what reaches
- * the perf ring. It follows the steps in /plan (see cases.py) and judges nothing itself.
+ * the perf ring. It follows the steps in /plan (see plan.py) and judges nothing itself.
  * Every line of its report starts with "@ ".
  */
 #define _GNU_SOURCE
@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,43 +33,71 @@
 
 enum {
     BUFFER_RECORDS = 4096,
-    HEX_LINE_BYTES = 256
+    HEX_LINE_BYTES = 256,
+    MAX_PERF_WORDS = 16
 };
+
+/* A case runs from STEP_OPEN or STEP_PERF_RECORD to STEP_END. Some steps take an argument. */
 enum {
-    STEP_OPEN,
-    STEP_FEED,
-    STEP_FEED_PAUSED,
-    STEP_CLOSE,
-    STEP_PERF_RECORD
+    STEP_OPEN,        /* pages of the ring */
+    STEP_PERF_RECORD, /* the case's other steps are perf's workload */
+    STEP_WRITE,       /* the first slot */
+    STEP_ENABLE,
+    STEP_DISABLE,
+    STEP_PAUSE, /* or resume, if 0 */
+    STEP_SET_PERIOD,
+    STEP_SET_THREADS, /* how many the kernel is to believe that a core has */
+    STEP_AWAIT_TICK,
+    STEP_SLEEP,    /* milliseconds */
+    STEP_MAP_CODE, /* how often */
+    STEP_REPORT,
+    STEP_END
 };
 
 struct record {
-    uint64_t tb1;     /* in the plan: the record's age in ticks */
-    uint8_t body[48]; /* already big-endian */
-    uint64_t tb2;     /* in the plan: bits to flip, which tears the record */
+    uint64_t tb1;
+    uint8_t body[48];
+    uint64_t tb2;
+};
+
+struct planned_record {
+    int64_t age;             /* in ticks */
+    uint64_t fixed_timebase; /* if not 0, in place of the age */
+    uint8_t body[48];        /* already big-endian */
+    uint64_t tear;           /* bits to flip in tb2 */
 };
 
 struct step {
-    uint32_t kind;
-    uint32_t size; /* of the payload */
+    struct {
+        uint32_t kind, argument, payload_size;
+    } head;
     union {
         struct perf_event_attr attr;
-        struct record records[BUFFER_RECORDS];
+        char perf_options[256];
+        struct planned_record records[BUFFER_RECORDS];
     };
 };
 
 struct rig {
+    FILE *plan;
     int memory;
-    uint64_t buffer; /* kernel address of CPU 0's trace buffer */
+    uint64_t buffer;           /* kernel address of CPU 0's trace buffer */
+    uint64_t threads_per_core; /* kernel address of that variable */
     uint32_t pmu_type;
-    int event;                         /* negative if the kernel refused it */
-    struct perf_event_mmap_page *ring; /* with one page of data */
+    int event;                         /* negative under perf, or if the kernel refused it */
+    struct perf_event_mmap_page *ring; /* NULL without an event */
+    uint64_t fed_timebase, fed_clock;  /* of the last STEP_WRITE */
 };
 
-static _Noreturn void power_off(void)
+static void flush_console(void)
 {
     fflush(stdout);
     tcdrain(STDOUT_FILENO);
+}
+
+static _Noreturn void power_off(void)
+{
+    flush_console();
     reboot(RB_POWER_OFF);
     exit(1);
 }
@@ -102,6 +131,11 @@ static uint64_t peek(const struct rig *rig, uint64_t address)
     return value;
 }
 
+static void poke(const struct rig *rig, uint64_t address, const void *bytes, size_t size)
+{
+    need(pwrite(rig->memory, bytes, size, physical(address)) == (ssize_t)size, "/dev/mem");
+}
+
 static void read_line(const char *path, char *line, int size)
 {
     FILE *file = fopen(path, "r");
@@ -128,12 +162,14 @@ static void print_caps(void)
 
 static struct rig find_driver(void)
 {
-    struct rig rig = {.memory = open("/dev/mem", O_RDWR), .event = -1};
+    struct rig rig = {fopen("/plan", "rb"), open("/dev/mem", O_RDWR), .event = -1};
+    need(rig.plan != NULL, "/plan");
     need(rig.memory >= 0, "/dev/mem");
     char type[16];
     read_line(PMU "/type", type, sizeof type);
     rig.pmu_type = (uint32_t)strtoul(type, NULL, 10);
     rig.buffer = peek(&rig, symbol("trace_imc_mem") + peek(&rig, symbol("__per_cpu_offset")));
+    rig.threads_per_core = symbol("threads_per_core");
     return rig;
 }
 
@@ -147,19 +183,20 @@ static void print_machine(const struct rig *rig)
     print_caps();
 }
 
-static void open_event(struct rig *rig, struct perf_event_attr *attr)
+static void open_event(struct rig *rig, struct perf_event_attr *attr, size_t pages)
 {
     uint64_t id = 0;
     attr->type = rig->pmu_type;
     rig->event = (int)syscall(SYS_perf_event_open, attr, 0, -1, -1, 0);
     int error = rig->event < 0 ? errno : 0;
     if (rig->event >= 0) {
-        rig->ring = mmap(NULL, 2 * (size_t)getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED,
-                         rig->event, 0);
+        rig->ring = mmap(NULL, (1 + pages) * (size_t)getpagesize(), PROT_READ | PROT_WRITE,
+                         MAP_SHARED, rig->event, 0);
         need(rig->ring != MAP_FAILED, "mmap");
         need(ioctl(rig->event, PERF_EVENT_IOC_ID, &id) == 0, "event id");
     }
     printf("@ open %d %" PRIu64 "\n", error, id);
+    flush_console(); /* the next steps may crash a stock kernel */
 }
 
 /* Prints positions [at, end) of a circular buffer. */
@@ -180,66 +217,188 @@ static void print_ring(struct perf_event_mmap_page *ring)
     __atomic_store_n(&ring->data_tail, head, __ATOMIC_RELEASE);
 }
 
-static uint64_t clock_ns(void)
+static uint64_t clock_ns(clockid_t clock)
 {
     struct timespec now;
-    need(clock_gettime(CLOCK_MONOTONIC_RAW, &now) == 0, "clock");
+    need(clock_gettime(clock, &now) == 0, "clock");
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-static void write_records(const struct rig *rig, struct step *step, uint64_t timebase)
+static struct record stamp(const struct planned_record *planned, uint64_t now)
 {
-    for (size_t i = 0; i < step->size / sizeof *step->records; i++) {
-        struct record *record = &step->records[i];
-        uint64_t written = timebase - record->tb1;
-        record->tb1 = htobe64(written);
-        record->tb2 = htobe64((written & TB2_MASK) ^ record->tb2);
-    }
-    /* The driver sees no records while the first word is zero, so that word goes in last. */
-    const uint8_t *bytes = (const uint8_t *)step->records;
-    const ssize_t word = sizeof(uint64_t), rest = step->size - word;
-    off_t at = physical(rig->buffer);
-    need(pwrite(rig->memory, bytes + word, rest, at + word) == rest, "/dev/mem");
-    need(pwrite(rig->memory, bytes, word, at) == word, "/dev/mem");
+    uint64_t written =
+        planned->fixed_timebase ? planned->fixed_timebase : now - (uint64_t)planned->age;
+    struct record record = {htobe64(written), .tb2 = htobe64((written & TB2_MASK) ^ planned->tear)};
+    memcpy(record.body, planned->body, sizeof record.body);
+    return record;
 }
 
-static void feed(const struct rig *rig, struct step *step)
+static void write_records(struct rig *rig, const struct step *step)
 {
-    usleep(50000); /* longer than any feed spans, so that feeds do not overlap in time */
-    uint64_t before = clock_ns();
-    uint64_t timebase = __ppc_get_timebase();
-    write_records(rig, step, timebase);
+    rig->fed_clock = clock_ns(CLOCK_MONOTONIC_RAW);
+    rig->fed_timebase = __ppc_get_timebase();
     /*
-     * Under perf, the drain is left to the exit. Otherwise it is asked for: a stock kernel that
-     * oopses in a task switch can hang without a word.
+     * A drain stops at a missing record, so written backwards they appear all at once, and a tick
+     * cannot divide them. Not if they wrap: one in slot 0 would be drained before older ones.
      */
-    if (rig->event >= 0) {
-        need(ioctl(rig->event, PERF_EVENT_IOC_ENABLE, 0) == 0, "enable");
-        need(ioctl(rig->event, PERF_EVENT_IOC_DISABLE, 0) == 0, "disable");
+    size_t count = step->head.payload_size / sizeof *step->records;
+    bool wraps = step->head.argument + count > BUFFER_RECORDS;
+    for (size_t written = 0; written < count; written++) {
+        size_t i = wraps ? written : count - 1 - written;
+        struct record record = stamp(&step->records[i], rig->fed_timebase);
+        size_t slot = (step->head.argument + i) % BUFFER_RECORDS;
+        poke(rig, rig->buffer + slot * sizeof record, &record, sizeof record);
     }
-    printf("@ feed %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", timebase, before, clock_ns());
 }
 
-static void feed_event(const struct rig *rig, struct step *step)
+/* So that no case sees what a faulty driver left of another. */
+static void clear_buffer(const struct rig *rig)
 {
-    unsigned long paused = step->kind == STEP_FEED_PAUSED;
-    need(ioctl(rig->event, PERF_EVENT_IOC_PAUSE_OUTPUT, paused) == 0, "pause");
-    feed(rig, step);
-    print_ring(rig->ring);
+    static const struct record empty[BUFFER_RECORDS];
+    poke(rig, rig->buffer, empty, sizeof empty);
 }
 
-/* perf's workload is this program again, which finds its step in a file. */
-static void perf_record(const struct step *step)
+/* Spins, since sleeping would schedule the event out. The coarse clock moves on each tick. */
+static void await_tick(void)
 {
-    FILE *file = fopen("/step", "wb");
-    need(file && fwrite(step, sizeof *step, 1, file) == 1 && fclose(file) == 0, "/step");
+    /* The second change shows that a whole tick has passed, however late the first was. */
+    for (int i = 0; i < 2; i++) {
+        uint64_t start = clock_ns(CLOCK_MONOTONIC_COARSE);
+        while (clock_ns(CLOCK_MONOTONIC_COARSE) == start)
+            continue;
+    }
+}
+
+/* Each time, perf gets a PERF_RECORD_MMAP2 with the present time. */
+static void map_code(uint32_t times)
+{
+    for (uint32_t i = 0; i < times; i++) {
+        void *page = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        need(page != MAP_FAILED && munmap(page, 1) == 0, "mmap");
+    }
+}
+
+static void report_feed(const struct rig *rig)
+{
+    printf("@ feed %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", rig->fed_timebase, rig->fed_clock,
+           clock_ns(CLOCK_MONOTONIC_RAW));
+    if (rig->ring)
+        print_ring(rig->ring);
+}
+
+static void control(const struct rig *rig, unsigned long request, uintptr_t argument)
+{
+    need(ioctl(rig->event, request, argument) == 0, "ioctl");
+}
+
+static void take_step(struct rig *rig, const struct step *step)
+{
+    const uint64_t period = 2000;
+    switch (step->head.kind) {
+    case STEP_WRITE:
+        write_records(rig, step);
+        break;
+    case STEP_ENABLE:
+        control(rig, PERF_EVENT_IOC_ENABLE, 0);
+        break;
+    case STEP_DISABLE:
+        control(rig, PERF_EVENT_IOC_DISABLE, 0);
+        break;
+    case STEP_PAUSE:
+        control(rig, PERF_EVENT_IOC_PAUSE_OUTPUT, step->head.argument);
+        break;
+    case STEP_SET_PERIOD:
+        control(rig, PERF_EVENT_IOC_PERIOD, (uintptr_t)&period);
+        break;
+    case STEP_SET_THREADS:
+        poke(rig, rig->threads_per_core, &step->head.argument, sizeof step->head.argument);
+        break;
+    case STEP_AWAIT_TICK:
+        await_tick();
+        break;
+    case STEP_SLEEP:
+        usleep(1000 * step->head.argument);
+        break;
+    case STEP_MAP_CODE:
+        map_code(step->head.argument);
+        break;
+    case STEP_REPORT:
+        report_feed(rig);
+        break;
+    default:
+        need(false, "an unknown step");
+    }
+}
+
+static bool read_step(FILE *plan, struct step *step)
+{
+    if (fread(&step->head, sizeof step->head, 1, plan) != 1)
+        return false;
+    size_t size = step->head.payload_size;
+    need(size <= sizeof step->records && fread(step->records, 1, size, plan) == size, "/plan");
+    return true;
+}
+
+static void finish_case(struct rig *rig)
+{
+    for (struct step step; read_step(rig->plan, &step) && step.head.kind != STEP_END;)
+        take_step(rig, &step);
+}
+
+static void skip_case(const struct rig *rig)
+{
+    for (struct step step; read_step(rig->plan, &step) && step.head.kind != STEP_END;)
+        continue;
+}
+
+static void close_event(struct rig *rig)
+{
+    struct {
+        uint64_t value, id, lost;
+    } counts;
+    need(read(rig->event, &counts, sizeof counts) == sizeof counts, "read");
+    printf("@ close %" PRIu64 "\n", counts.lost);
+    munmap(rig->ring, rig->ring->data_offset + rig->ring->data_size);
+    close(rig->event);
+    rig->ring = NULL;
+}
+
+static void record_with_own_event(struct rig *rig, struct step *first)
+{
+    open_event(rig, &first->attr, first->head.argument);
+    if (rig->event < 0) {
+        skip_case(rig);
+        return;
+    }
+    finish_case(rig);
+    close_event(rig);
+}
+
+/* perf's workload is this program again, which is told where in the plan to go on. */
+static _Noreturn void exec_perf(char *options, long plan_offset)
+{
+    char offset[24], *words[MAX_PERF_WORDS + 3] = {"perf", "record"};
+    size_t count = 2;
+    for (char *word; count < MAX_PERF_WORDS && (word = strsep(&options, " "));)
+        words[count++] = word;
+    snprintf(offset, sizeof offset, "%ld", plan_offset);
+    words[count++] = "/init";
+    words[count] = offset;
+    execv("/perf", words);
+    need(false, "/perf");
+    exit(1);
+}
+
+static void record_with_perf(const struct rig *rig, struct step *first)
+{
     printf("@ perf\n");
+    flush_console();
+    long plan_offset = ftell(rig->plan);
     pid_t child = fork();
-    if (child == 0) {
-        execl("/perf", "perf", "record", "-R", "-e", "trace_imc/trace_cycles/GH", "/init", NULL);
-        need(false, "/perf");
-    }
+    if (child == 0)
+        exec_perf(first->perf_options, plan_offset);
     need(child > 0 && waitpid(child, NULL, 0) == child, "perf");
+    skip_case(rig);
 
     int data = open("/perf.data", O_RDONLY);
     size_t size = (size_t)lseek(data, 0, SEEK_END);
@@ -248,63 +407,45 @@ static void perf_record(const struct step *step)
     print_hex("file", bytes, size, 0, size);
 }
 
-static void close_event(const struct rig *rig)
-{
-    struct {
-        uint64_t value, id, lost;
-    } counts;
-    need(read(rig->event, &counts, sizeof counts) == sizeof counts, "read");
-    printf("@ close %" PRIu64 "\n", counts.lost);
-    munmap(rig->ring, 2 * (size_t)getpagesize());
-    close(rig->event);
-}
-
-static bool read_step(FILE *plan, struct step *step)
-{
-    if (fread(step, sizeof step->kind + sizeof step->size, 1, plan) != 1)
-        return false;
-    need(step->size <= sizeof step->records &&
-             fread(step->records, 1, step->size, plan) == step->size,
-         "/plan");
-    return true;
-}
-
 static void follow_plan(struct rig *rig)
 {
-    FILE *plan = fopen("/plan", "rb");
-    need(plan != NULL, "/plan");
-    for (struct step step; read_step(plan, &step);) {
-        if (step.kind == STEP_PERF_RECORD)
-            perf_record(&step);
-        else if (step.kind == STEP_OPEN)
-            open_event(rig, &step.attr);
-        else if (rig->event >= 0 && step.kind == STEP_CLOSE)
-            close_event(rig);
-        else if (rig->event >= 0)
-            feed_event(rig, &step);
-        tcdrain(STDOUT_FILENO); /* the next step may crash a stock kernel */
+    for (struct step first; read_step(rig->plan, &first); flush_console()) {
+        clear_buffer(rig);
+        if (first.head.kind == STEP_PERF_RECORD)
+            record_with_perf(rig, &first);
+        else
+            record_with_own_event(rig, &first);
     }
-    fclose(plan);
 }
 
-static void be_workload(void)
+/*
+ * A task switch drains the buffer and restarts the engine, so only the plan may cause one: no other
+ * task may preempt this one, and it must not wait for the console.
+ */
+static void keep_the_cpu(void)
+{
+    static char output[1 << 20];
+    setvbuf(stdout, output, _IOFBF, sizeof output);
+    const struct sched_param lowest = {.sched_priority = 1};
+    need(sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &lowest) == 0, "SCHED_FIFO");
+}
+
+static void be_workload(const char *plan_offset)
 {
     struct rig rig = find_driver();
-    struct step step;
-    FILE *file = fopen("/step", "rb");
-    need(file && read_step(file, &step), "/step");
-    fclose(file);
-    feed(&rig, &step);
+    need(fseek(rig.plan, strtol(plan_offset, NULL, 10), SEEK_SET) == 0, "/plan");
+    finish_case(&rig);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     if (!getenv("trace_imc_mem")) {
         fprintf(stderr, "This program is only for the guest of kernel/test-qemu.\n");
         return 2;
     }
+    keep_the_cpu();
     if (getpid() != 1) {
-        be_workload();
+        be_workload(argv[argc - 1]);
         return 0;
     }
     need(mount("proc", "/proc", "proc", 0, NULL) == 0, "/proc");

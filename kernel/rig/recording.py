@@ -2,8 +2,8 @@
 from support.perfdata import Kind, Recording
 from support.perfrecords import Record
 
-from cases import Case
 from console import Outcome, Report
+from scenario import Case
 
 
 def perf_data(report: Report, case: Case, outcome: Outcome) -> bytes:
