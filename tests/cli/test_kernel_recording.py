@@ -1,4 +1,4 @@
-"""Recordings from the patched kernel, against the records that its driver was fed."""
+"""What the patched kernel puts out, against the records and registers that it was fed."""
 
 import struct
 
@@ -11,6 +11,8 @@ KERNEL = TESTDATA / "kernel"
 MODES = ["guest-kernel", "guest-user", "kernel", "user"]
 # Which of the records fed became samples.
 DELIVERED = {"perf-record": range(8), "paused": [*range(8), *range(13, 17)]}
+LBR_KEYS = ["from", "to", "mispredicted", "cycles", "type", "in_tx", "abort"]
+ARCH_LBR_TYPES = ["cond", "ind", "uncond", "ind_call", "call", "ret"]
 
 
 def fed(name):
@@ -73,3 +75,14 @@ def test_caps_say_whether_hv_and_pr_are_known(bsdecode, tmp_path):
 @pytest.mark.parametrize("name", DELIVERED)
 def test_golden_dump(bsdecode, name):
     golden(f"kernel/{name}.jsonl", dump(bsdecode, KERNEL / f"{name}.data").stdout)
+
+
+@pytest.mark.parametrize("name", ["core2-format0", "haswell-no-tsx", "knights-landing", "goldmont",
+                                  "skylake", "sapphire-rapids"])
+def test_lbr_layout_gives_the_branches_that_the_driver_reads(bsdecode, name):
+    (_, layout), *rows = map(str.split, (KERNEL / f"lbr/{name}.driver").read_text().splitlines())
+    (sample,) = bsdecode("dump", "--lbr", "--lbr-layout", layout, "--strict", "--no-symbols",
+                         "--format", "jsonl", KERNEL / f"lbr/{name}.msr").jsonl()
+    for branch, (_, *words) in zip(sample["branches"], rows, strict=True):
+        branch["type"] = ARCH_LBR_TYPES.index(branch.get("type", "cond"))
+        assert [number(branch.get(key, 0)) for key in LBR_KEYS] == [int(word, 16) for word in words]
