@@ -50,7 +50,7 @@ def _enable(feed: Feed) -> bytes:
         return b""
     if not feed.for_sibling:
         return _step(Step.ENABLE)
-    # This QEMU has one thread in a core, so the kernel is told otherwise for a moment.
+    # QEMU 7.2 boots only with one thread in a core, so the kernel is told otherwise for a moment.
     return _step(Step.SET_THREADS, 2) + _step(Step.ENABLE) + _step(Step.SET_THREADS, 1)
 
 
