@@ -26,9 +26,8 @@ static void mark_hits(void *hits, struct scan_worker *worker, const struct sampl
 {
     struct locator *locator = &worker->locator;
     mark(hits, locate_sample(locator, sample));
-    for (u32 i = 0; (sample->has & HAS_CHAIN) && i < sample->chain.count; i++)
-        if (sample->chain.addresses[i] < CHAIN_MARKERS)
-            mark(hits, locate(locator, sample->chain.addresses[i]));
+    for (struct chain_entry entry = {0}; next_chain_entry(sample, &entry);)
+        mark(hits, locate(locator, entry.address));
     for (u32 i = 0; (sample->has & HAS_BRANCHES) && i < sample->branches.count; i++) {
         mark(hits, locate(locator, sample->branches.entries[i].from));
         mark(hits, locate(locator, sample->branches.entries[i].to));
@@ -51,8 +50,12 @@ static void find_hits(struct session *session, struct recording *recording, stru
 {
     const struct catalog *catalog = session->catalog;
     AUTO_FREE atomic_bool *hits = xcalloc(catalog->modules.count, sizeof *hits);
-    struct scan scan = session_scan(session, recording, KINDS(KIND_SAMPLE) | KINDS(KIND_FLOW));
-    scan_samples(&scan, mark_hits, NULL, hits);
+    static const struct consumer_type type = {KINDS(KIND_SAMPLE) | KINDS(KIND_FLOW),
+                                              .take = mark_hits};
+    CLEANUP(consumer_free) struct consumer marker;
+    consumer_init(&marker, &type, hits, session->request.jobs);
+    struct scan scan = session_scan(session, recording);
+    scan_samples(&scan, &(struct consumer *){&marker}, 1);
     for (u32 i = 0; i < catalog->modules.count; i++)
         if (hits[i])
             hashmap_put(ids, key_of(&catalog_module(catalog, i)->build_id).words);

@@ -1,8 +1,8 @@
 #include "base/text.h"
 #include "cmd/messages.h"
 #include "cmd/report.h"
-#include "table/compare.h"
-#include "table/load.h"
+#include "diff/compare.h"
+#include "diff/load.h"
 
 static const struct option_spec options[] = {
     {"view", "NAME", "the table to compare (default: a saved report's, or one that suits both)"},
@@ -18,13 +18,13 @@ static const struct option_spec options[] = {
 static const struct note_kind damaged_origin = {"saved_from_damage", SEVERITY_DAMAGE,
                                                 "the report was made from a damaged recording"};
 
-/* One side: a saved report, or a recording and its analysis. */
+/* One side: a saved report, or a recording and its query. */
 struct operand {
     const char *path;
     struct input input;
     bool is_open, is_saved;
     struct saved_report saved;
-    struct analysis *analysis;
+    struct query *query;
     struct table *made;
 };
 
@@ -82,6 +82,8 @@ static bool configure(struct diff *diff, struct error *error)
     const char *name = settings_get(settings, "view");
     if (name)
         vec_push(&diff->views, find_view(name, error));
+    if (name && diff->views.items[0] && diff->views.items[0]->is_tree)
+        return fail_usage(error, TREES_DO_NOT_COMPARE);
     return (!name || diff->views.items[0]) &&
            settings_number(settings, "top", 0, UINT32_MAX, &diff->top, error) &&
            read_limit(settings_get(settings, "fail-above"), &diff->options, error) &&
@@ -105,6 +107,9 @@ static bool open_operand(struct session *session, struct operand *operand, const
     }
     if (!saved_report_load(&operand->saved, bytes, REPORT_SCHEMA, &session->error))
         return session_fail(session, path);
+    /* Or rows that have since been corrected would count as changes. */
+    if (operand->saved.revision <= REVISION_FIRST)
+        session->catalog->revision = REVISION_FIRST;
     CLEANUP(notes_free) struct notes notes = {0};
     if (operand->saved.had_damage)
         note(&notes, &damaged_origin, 0, NO_OFFSET);
@@ -118,7 +123,7 @@ static void close_operand(struct operand *operand)
     if (operand->is_open)
         input_close(&operand->input);
     saved_report_free(&operand->saved);
-    analysis_free(operand->analysis);
+    query_free(operand->query);
     table_free(operand->made);
 }
 
@@ -169,15 +174,16 @@ static bool analyse_operand(struct diff *diff, struct operand *operand)
     struct session *session = diff->session;
     if (operand->is_saved)
         return true;
-    operand->analysis = session_analysis(session);
+    operand->query = session_query(session);
     vec_each (view, &diff->views)
-        if (!analysis_add_view(operand->analysis, *view, 0, &session->error))
+        if (!query_add_view(operand->query, *view, (struct view_request){0, FOR_PROGRAMS},
+                            &session->error))
             return session_fail(session, NULL);
     operand->is_open = false;
     struct recording *recording = session_open_input(session, &operand->input);
     if (!recording)
         return false;
-    analysis_run(operand->analysis, session_scan(session, recording, 0));
+    query_run(operand->query, session_scan(session, recording));
     session_close(session, recording, SEVERITY_WARNING);
     return true;
 }
@@ -188,14 +194,14 @@ static const struct table *table_of(struct diff *diff, struct operand *operand, 
     bool fed = true;
     if (!operand->is_saved) {
         table_free(operand->made);
-        operand->made = analysis_finish(operand->analysis, index, &fed);
+        operand->made = query_finish(operand->query, index, &fed);
     }
     const struct table *table =
         operand->is_saved ? saved_table(operand, diff->views.items[index]) : operand->made;
     return fed && table && table->rows.count ? table : NULL;
 }
 
-static bool refuse_empty(struct diff *diff, const struct operand *operand)
+static bool refuse_empty(struct diff *diff, struct operand *operand)
 {
     struct session *session = diff->session;
     const struct view *view = diff->views.items[0];
@@ -203,9 +209,9 @@ static bool refuse_empty(struct diff *diff, const struct operand *operand)
         error_set(&session->error, false, "nothing to compare: no view has rows on both sides");
         return session_fail(session, NULL);
     }
-    if (operand->made && operand->made->mistake)
-        error_set(&session->error, true, "%s", operand->made->mistake);
-    else if (operand->is_saved)
+    if (operand->query && !query_check(operand->query, 0, &session->error))
+        return session_fail(session, operand->path);
+    if (operand->is_saved)
         error_set(&session->error, false, "the saved report has no rows of the %s view",
                   view->name);
     else if (!filter_is_empty(session->filter))
@@ -235,8 +241,13 @@ static bool show_changes(struct diff *diff, const struct view *view,
     struct session *session = diff->session;
     AUTO_FREE char *title = xasprintf("%s, old and new", view->title);
     diff->options.title = title;
+    struct query_setup setup = session_query_setup(session);
+    struct table *look = view_columns(&setup, view);
+    diff->options.look = look;
     CLEANUP(comparison_free) struct comparison comparison;
-    if (!compare_tables(&comparison, tables, &diff->options, &session->error))
+    bool is_compared = compare_tables(&comparison, tables, &diff->options, &session->error);
+    table_free(look);
+    if (!is_compared)
         return session_fail(session, NULL);
     if (diff->options.has_limit && comparison.is_blind) {
         error_set(&session->error, false,

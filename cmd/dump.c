@@ -4,6 +4,7 @@
 
 #include "cmd/messages.h"
 #include "cmd/session.h"
+#include "symbols/labels.h"
 
 static const struct option_spec options[] = {
     {"format", "FORMAT", "text (the default) or jsonl"},
@@ -17,29 +18,27 @@ struct dump {
     atomic_bool has_samples;
 };
 
-static const char *function_at(void *symbols, struct place place, u64 *offset)
+static const char *name_at(void *symbols, struct place place, u64 *offset)
 {
-    const struct symbol *symbol = symbols_function(symbols, place);
-    if (!symbol)
-        return NULL;
-    *offset = place.offset - symbol->start;
-    return symbols_name(symbols, symbol, NAME_SHORT);
+    struct location location = resolve(symbols, place, 0);
+    if (location.symbol)
+        *offset = place.offset - location.symbol->start;
+    return location_name(symbols, &location);
 }
 
-static void print_record(void *context, struct scan_worker *worker, const struct sample *sample,
-                         struct buffer *out)
+static void print_record(void *context, struct scan_worker *worker, const struct sample *sample)
 {
     struct dump *dump = context;
     /* Read first, so that workers do not fight over the cache line. */
     if (sample->kind < KIND_GAP && !dump->has_samples)
         dump->has_samples = true;
-    (dump->json ? dump_as_json : dump_as_text)(&dump->namer, worker, sample, out);
+    (dump->json ? dump_as_json : dump_as_text)(&dump->namer, worker, sample, worker->out);
 }
 
 static void dump_recording(struct session *session, struct recording *recording, bool json)
 {
     u32 kinds = settings_get(session->settings, "flow") ? ALL_KINDS : ALL_KINDS & ~KINDS(KIND_FLOW);
-    struct scan scan = session_scan(session, recording, kinds);
+    struct scan scan = session_scan(session, recording);
     if (destination_is_terminal(&session->destination))
         scan.progress = NULL;
     if (settings_get(session->settings, "packets") && !filter_is_empty(session->filter)) {
@@ -54,10 +53,14 @@ static void dump_recording(struct session *session, struct recording *recording,
         session_fail(session, recording->input.path);
         return;
     }
-    struct dump dump = {{function_at, session->symbols}, json};
+    struct dump dump = {{name_at, session->symbols}, json};
     if (!json)
         put_dump_heading(&session->output->buffer, recording);
-    scan_in_time_order(&scan, print_record, &dump, session->output);
+    const struct consumer_type type = {kinds, .take = print_record};
+    CLEANUP(consumer_free) struct consumer printer;
+    consumer_init(&printer, &type, &dump, scan.jobs);
+    filter_apply(session->filter, &scan, kinds, SYMBOLS_OF_INSTRUCTIONS);
+    scan_in_time_order(&scan, &printer, session->output);
     if (output_flush(session->output) && !dump.has_samples)
         print_message("%s: %s", display_path(recording->input.path),
                       !filter_is_empty(session->filter) ? "no samples match the filters"

@@ -99,33 +99,33 @@ static void suggest_command(const struct session *session, const struct exporter
 struct exporting {
     const struct exporter *exporter;
     struct export_run *run;
-    void *state;
 };
 
 static void add_recording(void *context, struct scan scan)
 {
     const struct exporting *exporting = context;
-    exporting->run->has_trace |= !!(scan.recording->offers & HAS_TRACE);
-    exporting->exporter->add(exporting->state, scan);
+    export_recording(exporting->exporter, exporting->run, scan);
 }
 
 static bool export_files(struct session *session, const struct exporter *exporter,
                          const struct target *target)
 {
-    struct export_run run = {session->catalog, session->symbols,      session->filter,
-                             target,           session->request.jobs, session->output};
-    void *state = exporter->create(&run);
-    bool has_input =
-        session_read(session, add_recording, &(struct exporting){exporter, &run, state});
-    bool done = has_input && exporter->finish(state, &session->error);
-    exporter->destroy(state);
+    struct export_run run = {session->catalog, session->symbols, session->settings,
+                             session->filter,  target,           session->request.jobs,
+                             session->output};
+    aggregates_init(&run.shared, run.symbols, session->unwinder, run.jobs);
+    exporter->request(&run);
+    bool has_input = session_read(session, add_recording, &(struct exporting){exporter, &run});
+    aggregates_seal(&run.shared);
+    bool done = has_input && exporter->finish(&run, &session->error);
+    if (exporter->release)
+        exporter->release(&run);
+    aggregates_free(&run.shared);
+
     bool written = output_flush(session->output);
-    vec_each (remark, &run.remarks) {
-        if (written)
-            print_message("%s", *remark);
-        free(*remark);
-    }
-    vec_free(&run.remarks);
+    if (written)
+        print_remarks(&run.remarks);
+    notes_free(&run.remarks);
     const struct arguments *arguments = session->arguments;
     if (has_input && !done)
         session_fail(session, arguments->files.count == 1 ? arguments->files.items[0] : NULL);

@@ -19,18 +19,18 @@ static const struct option_spec options[] = {
     {0},
 };
 
-struct survey {
+struct facts {
     const struct recording *recording;
-    const struct census *census;
-    struct event_census total;
+    const struct totals *totals;
+    struct event_totals total;
 };
 
-static struct event_census counts_of(const struct census *census, u32 event)
+static struct event_totals counts_of(const struct totals *totals, u32 event)
 {
-    return event < census->events.count ? census->events.items[event] : (struct event_census){0};
+    return event < totals->events.count ? totals->events.items[event] : (struct event_totals){0};
 }
 
-static void describe_counts(const struct event_census *counts, struct field_sink *sink)
+static void describe_counts(const struct event_totals *counts, struct field_sink *sink)
 {
     field_number(sink, "samples", counts->samples);
     field_number(sink, "branches", counts->branches);
@@ -39,9 +39,9 @@ static void describe_counts(const struct event_census *counts, struct field_sink
         field_number(sink, "trace_events", counts->trace_events);
 }
 
-static void put_json(struct buffer *out, const struct survey *survey)
+static void put_json(struct buffer *out, const struct facts *facts)
 {
-    const struct recording *recording = survey->recording;
+    const struct recording *recording = facts->recording;
     struct json_sink json = json_sink_to(out);
     struct field_sink *sink = &json.sink;
     field_object(sink, NULL);
@@ -50,10 +50,10 @@ static void put_json(struct buffer *out, const struct survey *survey)
     field_text(sink, "format", recording->format);
     put_text(out,
              notes_have_damage(&recording->notes) ? ",\"complete\":false" : ",\"complete\":true");
-    describe_counts(&survey->total, sink);
-    if (survey->census->seen & HAS_TIME) {
-        field_number(sink, "first_time", survey->census->first_time);
-        field_number(sink, "last_time", survey->census->last_time);
+    describe_counts(&facts->total, sink);
+    if (facts->totals->seen & HAS_TIME) {
+        field_number(sink, "first_time", facts->totals->first_time);
+        field_number(sink, "last_time", facts->totals->last_time);
     }
     vec_each (fact, &recording->facts) {
         if (fact->text)
@@ -63,7 +63,7 @@ static void put_json(struct buffer *out, const struct survey *survey)
     }
     field_list(sink, "events");
     vec_each (event, &recording->events) {
-        struct event_census counts = counts_of(survey->census, event->event);
+        struct event_totals counts = counts_of(facts->totals, event->event);
         field_object(sink, NULL);
         field_text(sink, "event", recording->catalog->events.items[event->event]);
         describe_counts(&counts, sink);
@@ -73,7 +73,7 @@ static void put_json(struct buffer *out, const struct survey *survey)
     field_end(sink);
     field_list(sink, "views");
     for (const struct view *const *view = all_views; *view; view++)
-        if (census_suits(survey->census, *view))
+        if (view_suits(*view, facts->totals))
             field_text(sink, NULL, (*view)->name);
     field_end(sink);
     put_text(out, ",\"notes\":");
@@ -81,12 +81,12 @@ static void put_json(struct buffer *out, const struct survey *survey)
     put_text(out, "}\n");
 }
 
-static void put_csv(struct buffer *out, const struct survey *survey)
+static void put_csv(struct buffer *out, const struct facts *facts)
 {
-    put_csv_field(out, span_of(survey->recording->input.path));
-    put_format(out, ",%s,%s,%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\n", survey->recording->format,
-               notes_have_damage(&survey->recording->notes) ? "false" : "true",
-               survey->total.samples, survey->total.branches, survey->total.mispredicts);
+    put_csv_field(out, span_of(facts->recording->input.path));
+    put_format(out, ",%s,%s,%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\n", facts->recording->format,
+               notes_have_damage(&facts->recording->notes) ? "false" : "true", facts->total.samples,
+               facts->total.branches, facts->total.mispredicts);
 }
 
 struct sheet {
@@ -120,44 +120,44 @@ static void put_text_line(struct sheet *sheet, const char *key, const char *text
     put_line(sheet, key);
 }
 
-static void put_contents(struct sheet *sheet, const struct survey *survey)
+static void put_contents(struct sheet *sheet, const struct facts *facts)
 {
-    const struct census *census = survey->census;
-    put_count_line(sheet, "samples", survey->total.samples);
-    if (survey->total.has_branches) {
-        put_count_line(sheet, "branches", survey->total.branches);
-        put_count_line(sheet, "mispredicts", survey->total.mispredicts);
+    const struct totals *totals = facts->totals;
+    put_count_line(sheet, "samples", facts->total.samples);
+    if (facts->total.has_branches) {
+        put_count_line(sheet, "branches", facts->total.branches);
+        put_count_line(sheet, "mispredicts", facts->total.mispredicts);
     }
-    if (survey->total.trace_events)
-        put_count_line(sheet, "trace events", survey->total.trace_events);
-    if (census->seen & HAS_TIME) {
-        put_duration(&sheet->value, census->last_time - census->first_time);
+    if (facts->total.trace_events)
+        put_count_line(sheet, "trace events", facts->total.trace_events);
+    if (totals->seen & HAS_TIME) {
+        put_duration(&sheet->value, totals->last_time - totals->first_time);
         put_text(&sheet->value, ", from ");
-        put_seconds(&sheet->value, census->first_time, 6);
+        put_seconds(&sheet->value, totals->first_time, 6);
         put_text(&sheet->value, " to ");
-        put_seconds(&sheet->value, census->last_time, 6);
+        put_seconds(&sheet->value, totals->last_time, 6);
         put_line(sheet, "time");
     }
-    vec_each (event, &survey->recording->events) {
-        put_format(&sheet->value, "%s: ", survey->recording->catalog->events.items[event->event]);
-        put_quantity(&sheet->value, counts_of(census, event->event).samples, "sample", "samples");
+    vec_each (event, &facts->recording->events) {
+        put_format(&sheet->value, "%s: ", facts->recording->catalog->events.items[event->event]);
+        put_quantity(&sheet->value, counts_of(totals, event->event).samples, "sample", "samples");
         if (event->settings)
             put_format(&sheet->value, "; %s", event->settings);
         put_line(sheet, "event");
     }
 }
 
-static void put_plain(struct buffer *out, const struct survey *survey, size_t width)
+static void put_plain(struct buffer *out, const struct facts *facts, size_t width)
 {
     static const char *const severities[] = {"note", "warning", "damage"};
-    const struct recording *recording = survey->recording;
+    const struct recording *recording = facts->recording;
     struct sheet sheet = {out, width, LABEL_WIDTH};
     vec_each (fact, &recording->facts)
         sheet.label_width = MAX(sheet.label_width, strlen(fact->key) + 2);
     put_text_line(&sheet, "file", display_path(recording->input.path));
     put_text_line(&sheet, "format", recording->format);
     put_text_line(&sheet, "complete", notes_have_damage(&recording->notes) ? "no" : "yes");
-    put_contents(&sheet, survey);
+    put_contents(&sheet, facts);
     vec_each (fact, &recording->facts) {
         if (fact->text)
             put_text_line(&sheet, fact->key, fact->text);
@@ -165,7 +165,7 @@ static void put_plain(struct buffer *out, const struct survey *survey, size_t wi
             put_count_line(&sheet, fact->key, fact->number);
     }
     for (const struct view *const *view = all_views; *view; view++)
-        if (census_suits(survey->census, *view))
+        if (view_suits(*view, facts->totals))
             put_format(&sheet.value, "%s%s", sheet.value.size ? ", " : "", (*view)->name);
     put_text_line(&sheet, "views", sheet.value.size ? "" : "none");
     vec_each (note, &recording->notes.list) {
@@ -175,22 +175,21 @@ static void put_plain(struct buffer *out, const struct survey *survey, size_t wi
     buffer_free(&sheet.value);
 }
 
-static void survey_recording(struct session *session, struct recording *recording,
-                             enum format format, const struct text_style *style)
+static void describe_recording(struct session *session, struct recording *recording,
+                               enum format format, const struct text_style *style)
 {
     struct buffer *out = &session->output->buffer;
-    struct analysis *analysis = session_analysis(session);
-    analysis_add_observer(analysis, KINDS(KIND_EVENT) | KINDS(KIND_GAP), NULL, NULL, NULL);
-    analysis_run(analysis, session_scan(session, recording, 0));
-    struct survey survey = {recording, analysis_census(analysis),
-                            census_total(analysis_census(analysis))};
+    struct query *query = session_query(session);
+    query_count_kinds(query, KINDS(KIND_EVENT) | KINDS(KIND_GAP));
+    query_run(query, session_scan(session, recording));
+    struct facts facts = {recording, query_totals(query), totals_sum(query_totals(query))};
     if (format == FORMAT_JSON)
-        put_json(out, &survey);
+        put_json(out, &facts);
     else if (format == FORMAT_CSV)
-        put_csv(out, &survey);
+        put_csv(out, &facts);
     else
-        put_plain(out, &survey, style->width);
-    analysis_free(analysis);
+        put_plain(out, &facts, style->width);
+    query_free(query);
     /* The text has just shown the warnings; only damage is worth saying twice. */
     session_close(session, recording, format == FORMAT_TEXT ? SEVERITY_DAMAGE : SEVERITY_WARNING);
 }
@@ -212,7 +211,7 @@ static bool run_info(struct session *session)
             continue;
         put_text(&session->output->buffer, first || format != FORMAT_TEXT ? "" : "\n");
         first = false;
-        survey_recording(session, recording, format, &style);
+        describe_recording(session, recording, format, &style);
     }
     return true;
 }

@@ -31,6 +31,15 @@ enum status print_error(const char *path, const struct error *error)
     return error->usage ? STATUS_USAGE : STATUS_INPUT;
 }
 
+void print_remarks(const struct notes *remarks)
+{
+    vec_each (note, &remarks->list) {
+        AUTO_BUFFER text = {0};
+        put_note(&text, note);
+        print_message("%s", buffer_text(&text));
+    }
+}
+
 void print_notes(const char *path, const struct notes *notes, enum severity least)
 {
     vec_each (note, &notes->list) {

@@ -1,8 +1,8 @@
 #include "cmd/options.h"
 
 #include "decoders/registry.h"
+#include "query/query.h"
 #include "render/shorten.h"
-#include "views/analysis.h"
 
 enum {
     HELP_COLUMN = 28,
@@ -66,7 +66,7 @@ static struct known_options options_of(const struct command *command)
     struct known_options known = {0};
     add_options(&known, "Options", command->options);
     if (command->takes & TAKES_VIEWS) {
-        add_options(&known, "Options", analysis_options);
+        add_options(&known, "Options", query_options);
         for (const struct view *const *view = all_views; *view; view++)
             add_options(&known, "Options", (*view)->options);
     }

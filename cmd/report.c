@@ -8,7 +8,8 @@ static const struct option_spec options[] = {
     {"view", "NAME", "the table to show (default: a summary)"},
     {"format", "FORMAT", "text (the default), json, csv or html"},
     {"top", "N",
-     "rows for each event, or 0 for all (default: 20 as text, 5 in a summary, 500 as html, "
+     "rows for each event, or 0 for all (default: 20 as text and more of a tree, 5 in a summary, "
+     "500 as html, "
      "otherwise all)",
      'n'},
     {"width", "N", "fit text into N columns, or 0 to shorten nothing (default: the terminal's)"},
@@ -17,7 +18,7 @@ static const struct option_spec options[] = {
 
 struct report {
     struct session *session;
-    struct analysis *analysis;
+    struct query *query;
     const struct view *view; /* NULL for the summary */
     enum table_format format;
     struct text_style style;
@@ -45,13 +46,20 @@ static bool configure(struct report *report, struct error *error)
         return false;
     if (report->format == FORMAT_HTML)
         return true;
-    u64 top = !report->view ? SUMMARY_ROWS : report->format == FORMAT_TEXT ? TEXT_ROWS : 0;
+    bool is_text = report->format == FORMAT_TEXT;
+    u64 top = !report->view             ? SUMMARY_ROWS
+              : !is_text                ? 0
+              : report->view->text_rows ? report->view->text_rows
+                                        : TEXT_ROWS;
     report->style.width = report->view ? 0 : SUMMARY_WIDTH;
     if (!settings_number(settings, "top", 0, UINT32_MAX, &top, error) ||
         !destination_style(&report->session->destination, settings, &report->style, error))
         return false;
-    return report->view ? analysis_add_view(report->analysis, report->view, top, error)
-                        : analysis_add_summary_views(report->analysis, top, error);
+    struct view_request request = {top, !is_text       ? FOR_PROGRAMS
+                                        : report->view ? FOR_PEOPLE
+                                                       : FOR_SCREEN};
+    return report->view ? query_add_view(report->query, report->view, request, error)
+                        : query_add_summary_views(report->query, request, error);
 }
 
 void print_table(struct session *session, const struct table *table, enum table_format format,
@@ -63,13 +71,13 @@ void print_table(struct session *session, const struct table *table, enum table_
         render_csv(table, session->output);
     else
         render_text(table, ALL_EVENTS, style, session->output);
-    if (format == FORMAT_CSV && table->remark)
-        print_message("%s", table->remark);
+    if (format == FORMAT_CSV)
+        print_remarks(&table->notes);
 }
 
 static bool report_view(const struct report *report)
 {
-    struct table *table = session_table(report->session, report->analysis, 0);
+    struct table *table = session_table(report->session, report->query, 0);
     if (!table)
         return false;
     print_table(report->session, table, report->format, &report->style);
@@ -81,7 +89,7 @@ static bool report_summary(const struct report *report)
 {
     struct session *session = report->session;
     struct summary summary;
-    summary_make(&summary, session, report->analysis, SUMMARY_TABLES);
+    summary_make(&summary, session, report->query, query_view_count(report->query), SUMMARY_TABLES);
     if (report->format == FORMAT_JSON)
         render_json(summary.overview, summary.tables.items, summary.tables.count,
                     session_all_notes(session), session->output);
@@ -89,23 +97,23 @@ static bool report_summary(const struct report *report)
         print_table(session, summary.tables.count ? summary.tables.items[0] : summary.overview,
                     FORMAT_CSV, NULL);
     else
-        summary_print(&summary, session, analysis_census(report->analysis), &report->style);
+        summary_print(&summary, session, query_totals(report->query), &report->style);
     if (!summary.tables.count && output_flush(session->output))
-        session_say_nothing_found(session, analysis_census(report->analysis));
+        session_say_nothing_found(session, query_totals(report->query));
     summary_free(&summary);
     return true;
 }
 
 static bool run_report(struct session *session)
 {
-    struct report report = {session, session_analysis(session)};
+    struct report report = {session, session_query(session)};
     bool done = configure(&report, &session->error) || session_fail(session, NULL);
     if (done && report.format == FORMAT_HTML)
         done = report_html(session, report.view);
     else if (done)
-        done = session_analyse(session, report.analysis) &&
+        done = session_analyse(session, report.query) &&
                (report.view ? report_view(&report) : report_summary(&report));
-    analysis_free(report.analysis);
+    query_free(report.query);
     return done;
 }
 

@@ -3,8 +3,6 @@
 #include "cmd/report.h"
 #include "cmd/summary.h"
 #include "render/html.h"
-#include "views/flame.h"
-#include "views/timeline.h"
 
 enum {
     HTML_ROWS = 500,
@@ -12,52 +10,55 @@ enum {
     MAX_TIMELINE_SPANS = 20000,
 };
 
-#define HAS_STACK (HAS_CHAIN | HAS_USER_STATE)
-
+/* The pictures come after the tables among the query's views. */
 struct gathering {
     struct session *session;
-    struct analysis *analysis;
+    struct query *query;
     const struct view *view;
-    struct flame *flame;
-    struct span_timeline *timeline;
+    size_t table_count;
 };
 
-/*
- * A page has room for the views that a screen's summary never shows. The flame graph has the calls
- * of call chains already, so here these views take branches only.
+/* A page has room for the views that a screen's summary never shows. Its flame graph is its tree.
  */
-static bool add_all_views(struct analysis *analysis, struct view *copies, size_t top,
-                          struct error *error)
+static bool add_all_views(struct query *query, struct view_request request, struct error *error)
 {
-    if (!analysis_add_summary_views(analysis, top, error))
+    request.is_implied = true;
+    if (!query_add_summary_views(query, request, error))
         return false;
-    for (const struct view *const *view = all_views; *view; view++, copies++) {
-        *copies = **view;
-        copies->needs &= ~(u32)HAS_STACK;
-        if (!copies->summary_rank && !analysis_add_view(analysis, copies, top, error))
+    for (const struct view *const *view = all_views; *view; view++)
+        if (!(*view)->summary_rank && !(*view)->is_tree &&
+            !query_add_view(query, *view, request, error))
             return false;
-    }
     return true;
 }
 
-static void add_pictures(struct gathering *gathering)
+static bool add_pictures(struct gathering *gathering, struct error *error)
 {
-    struct session *session = gathering->session;
     const struct view *view = gathering->view;
-    struct analysis_setup setup = {session->catalog, session->symbols, session->settings,
-                                   session->filter, session->request.jobs};
-    if (!view || (view->needs & HAS_STACK) || !strcmp(view->name, "functions"))
-        gathering->flame = flame_new(gathering->analysis, &setup);
-    if (!view || (view->needs & HAS_TRACE_EVENT))
-        gathering->timeline = span_timeline_new(gathering->analysis, &setup, MAX_TIMELINE_SPANS);
+    gathering->table_count = query_view_count(gathering->query);
+    bool has_flame = !view || (view->needs & HAS_STACK) || !strcmp(view->name, "functions");
+    bool has_timeline = !view || (view->needs & HAS_TRACE_EVENT);
+    return (!has_flame ||
+            query_add_view(gathering->query, &flame_view,
+                           (struct view_request){MAX_FLAME_FRAMES, FOR_PEOPLE, true}, error)) &&
+           (!has_timeline ||
+            query_add_view(gathering->query, &timeline_view,
+                           (struct view_request){MAX_TIMELINE_SPANS, FOR_PEOPLE, true}, error));
 }
 
-static void gather(void *context, struct scan scan)
+/* NULL if the page lacks it, or the samples do not give it. */
+static struct table *finish_picture(struct gathering *gathering, const struct view *picture)
 {
-    struct gathering *gathering = context;
-    analysis_run(gathering->analysis, scan);
-    if (gathering->timeline)
-        span_timeline_end_recording(gathering->timeline);
+    for (size_t i = gathering->table_count; i < query_view_count(gathering->query); i++) {
+        if (query_view(gathering->query, i) != picture)
+            continue;
+        bool fed;
+        struct table *table = query_finish(gathering->query, i, &fed);
+        if (fed)
+            return table;
+        table_free(table);
+    }
+    return NULL;
 }
 
 static void put_title(struct buffer *out, const struct arguments *arguments)
@@ -84,12 +85,11 @@ static void put_filters(struct buffer *out, const struct settings *settings)
 static void write_page(struct gathering *gathering, const struct summary *summary)
 {
     struct session *session = gathering->session;
-    struct table *flame =
-        gathering->flame ? flame_finish(gathering->flame, MAX_FLAME_FRAMES) : NULL;
-    struct table *timeline = gathering->timeline ? span_timeline_finish(gathering->timeline) : NULL;
+    struct table *flame = finish_picture(gathering, &flame_view);
+    struct table *timeline = finish_picture(gathering, &timeline_view);
     AUTO_BUFFER title = {0}, headline = {0};
     put_title(&title, session->arguments);
-    put_headline(&headline, analysis_census(gathering->analysis));
+    put_headline(&headline, query_totals(gathering->query));
     put_filters(&headline, session->settings);
 
     render_html(&(struct page){buffer_text(&title), buffer_text(&headline),
@@ -105,37 +105,33 @@ static bool finish(struct gathering *gathering)
     struct session *session = gathering->session;
     struct summary summary = {0};
     if (gathering->view) {
-        struct table *table = session_table(session, gathering->analysis, 0);
+        struct table *table = session_table(session, gathering->query, 0);
         if (!table)
             return false;
         vec_push(&summary.tables, table);
     } else {
-        summary_make(&summary, session, gathering->analysis, SIZE_MAX);
+        summary_make(&summary, session, gathering->query, gathering->table_count, SIZE_MAX);
     }
     write_page(gathering, &summary);
     if (!summary.tables.count && output_flush(session->output))
-        session_say_nothing_found(session, analysis_census(gathering->analysis));
+        session_say_nothing_found(session, query_totals(gathering->query));
     summary_free(&summary);
     return true;
 }
 
 bool report_html(struct session *session, const struct view *view)
 {
-    size_t view_count = 0;
-    while (all_views[view_count])
-        view_count++;
-    AUTO_FREE struct view *copies = xcalloc(view_count + 1, sizeof *copies);
-    struct gathering gathering = {session, session_analysis(session), view};
+    struct gathering gathering = {session, session_query(session), view};
     struct error *error = &session->error;
     u64 top = HTML_ROWS;
-    bool valid = settings_number(session->settings, "top", 0, UINT32_MAX, &top, error) &&
-                 (view ? analysis_add_view(gathering.analysis, view, top, error)
-                       : add_all_views(gathering.analysis, copies, top, error));
-    add_pictures(&gathering);
+    bool valid = settings_number(session->settings, "top", 0, UINT32_MAX, &top, error);
+    struct view_request request = {top, FOR_PEOPLE};
+    valid = valid &&
+            (view ? query_add_view(gathering.query, view, request, error)
+                  : add_all_views(gathering.query, request, error)) &&
+            add_pictures(&gathering, error);
     bool done = (valid || session_fail(session, NULL)) &&
-                session_read(gathering.session, gather, &gathering) && finish(&gathering);
-    analysis_free(gathering.analysis);
-    flame_free(gathering.flame);
-    span_timeline_free(gathering.timeline);
+                session_analyse(session, gathering.query) && finish(&gathering);
+    query_free(gathering.query);
     return done;
 }

@@ -1,4 +1,4 @@
-#include "export/script.h"
+#include "script/script.h"
 
 #include "cmd/messages.h"
 #include "cmd/session.h"
@@ -19,7 +19,7 @@ static const struct option_spec options[] = {
     {"symbols", "NAME,...", "the same as --symbol", 'S'},
     {"vmlinux", "FILE", "the kernel's ELF image", 'k'},
     {"no-itrace", NULL, "do not warn that instruction traces are left out"},
-    {"no-inline", NULL, "always so: inlined functions are not frames"},
+    {"inline", NULL, "print the inlined functions of a call chain (the default)"},
     {"force", NULL, "always so: a file may belong to anybody", 'f'},
     /* perf has these, and we do not. */
     {"addr-range"},
@@ -44,7 +44,7 @@ static const struct option_spec options[] = {
     {"guestvmlinux"},
     {"header"},
     {"header-only"},
-    {"inline"},
+
     {"insn-trace"},
     {"itrace"},
     {"Latency", .letter = 'L'},
@@ -76,17 +76,6 @@ static const struct note_kind trace_left_out = {
     "the instruction trace is not shown, only the samples beside it",
     "bsdecode dump --flow, report and export decode it"};
 
-/* As in perf, records that are not samples are filtered by their CPU alone. */
-struct filters {
-    struct filter *samples, *records;
-};
-
-static void free_filters(struct filters *filters)
-{
-    filter_free(filters->samples);
-    filter_free(filters->records);
-}
-
 static const char *shared_name(const char *name)
 {
     static const char *const aliases[][2] = {
@@ -97,44 +86,35 @@ static const char *shared_name(const char *name)
     return name;
 }
 
-/* Of all the settings, or of those called `only`. */
-static struct filter *make_filter(struct session *session, const char *only)
+/* Replaces the session's filter by one that also knows perf's names for the options. */
+static bool read_filters(struct session *session)
 {
-    struct settings settings = {0};
+    struct settings renamed = {0};
     vec_each (setting, &session->settings->given)
-        if (!only || !strcmp(setting->name, only))
-            vec_push(&settings.given, (struct setting){shared_name(setting->name), setting->value});
-    struct filter *filter =
-        filter_new(&settings, session->catalog, session->symbols, &session->error);
-    vec_free(&settings.given);
-    if (filter)
-        filter_update(filter);
-    return filter;
-}
-
-static bool accepts(void *context, struct scan_worker *worker, const struct sample *sample)
-{
-    const struct filters *filters = context;
-    return filter_accepts_with_place(
-        sample->kind == KIND_SAMPLE ? filters->samples : filters->records, worker, sample);
+        vec_push(&renamed.given, (struct setting){shared_name(setting->name), setting->value});
+    struct filter *filter = filter_new(&renamed, session->symbols, session->unwinder,
+                                       session->request.jobs, &session->error);
+    vec_free(&renamed.given);
+    if (!filter)
+        return false;
+    filter_free(session->filter);
+    filter_spare_records(session->filter = filter);
+    return true;
 }
 
 static bool print_recording(struct session *session, struct recording *recording,
                             const struct script_options *chosen)
 {
-    CLEANUP(free_filters)
-    struct filters filters = {make_filter(session, NULL), make_filter(session, "cpu")};
-    if (!filters.samples || !filters.records ||
-        !filter_check_events(filters.samples, &session->error))
+    if (!filter_check_events(session->filter, &session->error))
         return session_fail(session, NULL);
-    bool is_filtered = !filter_is_empty(filters.samples), has_samples = false;
-    struct scan scan = session_scan(session, recording, 0);
-    scan.accept = is_filtered ? accepts : NULL;
-    scan.accept_context = &filters;
+    bool is_filtered = !filter_is_empty(session->filter), has_samples = false;
+    struct scan scan = session_scan(session, recording);
+    unwinder_keep_skid(session->unwinder);
+    filter_apply(session->filter, &scan, chosen->kinds, SYMBOLS_OF_INSTRUCTIONS);
     if (destination_is_terminal(&session->destination))
         scan.progress = NULL;
-    if (!script_write(chosen, scan, session->symbols, session->output, &has_samples,
-                      &session->error))
+    if (!script_write(chosen, scan, session->symbols, session->unwinder, session->output,
+                      &has_samples, &session->error))
         return session_fail(session, session->error.usage ? NULL : recording->input.path);
     if (!(chosen->kinds & KINDS(KIND_SAMPLE)) || chosen->tolerates_absence)
         return true;
@@ -150,7 +130,7 @@ static bool print_recording(struct session *session, struct recording *recording
 static bool run_script(struct session *session)
 {
     struct script_options chosen;
-    if (!script_read_options(session->settings, &chosen, &session->error))
+    if (!script_read_options(session->settings, &chosen, &session->error) || !read_filters(session))
         return session_fail(session, NULL);
     if (session->arguments->as_perf)
         script_suit_caller(session->settings, &chosen);

@@ -40,7 +40,9 @@ static bool configure(struct session *session, struct error *error)
     if (!session->symbols)
         return false;
     session->request.code = symbols_code_reader(session->symbols);
-    session->filter = filter_new(session->settings, session->catalog, session->symbols, error);
+    session->unwinder = unwinder_new(session->symbols, session->request.jobs);
+    session->filter = filter_new(session->settings, session->symbols, session->unwinder,
+                                 session->request.jobs, error);
     return session->filter && destination_open(&session->destination, session->arguments, error);
 }
 
@@ -73,23 +75,18 @@ struct recording *session_open(struct session *session, const char *path)
     return NULL;
 }
 
-struct scan session_scan(struct session *session, struct recording *recording, u32 kinds)
+struct scan session_scan(struct session *session, struct recording *recording)
 {
-    return (struct scan){
-        recording,
-        session->request.jobs,
-        kinds,
-        filter_is_empty(session->filter) ? NULL : filter_accepts_with_place,
-        session->filter,
-        session->shows_progress ? progress_update : NULL,
-        &session->progress,
-    };
+    return (struct scan){recording, session->request.jobs,
+                         .progress = session->shows_progress ? progress_update : NULL,
+                         .progress_context = &session->progress};
 }
 
 void session_close(struct session *session, struct recording *recording, enum severity least)
 {
     progress_erase(&session->progress);
     output_flush(session->output);
+    unwinder_end_scan(session->unwinder, &recording->notes);
     /* After a closed pipe the counts are short, and nobody is listening. */
     if (!session->output->failure)
         print_notes(recording->input.path, &recording->notes, least);
@@ -97,12 +94,17 @@ void session_close(struct session *session, struct recording *recording, enum se
     recording_free(recording);
 }
 
-struct analysis *session_analysis(struct session *session)
+struct query_setup session_query_setup(struct session *session)
+{
+    return (struct query_setup){session->symbols, session->unwinder, session->settings,
+                                session->filter, session->request.jobs};
+}
+
+struct query *session_query(struct session *session)
 {
     session->catalog->joins_boots = true;
-    return analysis_new(&(struct analysis_setup){session->catalog, session->symbols,
-                                                 session->settings, session->filter,
-                                                 session->request.jobs});
+    struct query_setup setup = session_query_setup(session);
+    return query_new(&setup);
 }
 
 bool session_read(struct session *session, void (*read)(void *context, struct scan scan),
@@ -112,33 +114,33 @@ bool session_read(struct session *session, void (*read)(void *context, struct sc
         struct recording *recording = session_open(session, *path);
         if (!recording)
             return false;
-        read(context, session_scan(session, recording, 0));
+        read(context, session_scan(session, recording));
         session_close(session, recording, SEVERITY_WARNING);
     }
     return filter_check_events(session->filter, &session->error) || session_fail(session, NULL);
 }
 
-static void analyse(void *analysis, struct scan scan)
+static void analyse(void *query, struct scan scan)
 {
-    analysis_run(analysis, scan);
+    query_run(query, scan);
 }
 
-bool session_analyse(struct session *session, struct analysis *analysis)
+bool session_analyse(struct session *session, struct query *query)
 {
-    return session_read(session, analyse, analysis);
+    return session_read(session, analyse, query);
 }
 
-static bool is_empty(const struct census *census)
+static bool is_empty(const struct totals *totals)
 {
-    struct event_census total = census_total(census);
+    struct event_totals total = totals_sum(totals);
     return !total.samples && !total.branches && !total.trace_events;
 }
 
-void session_say_nothing_found(const struct session *session, const struct census *census)
+void session_say_nothing_found(const struct session *session, const struct totals *totals)
 {
     const char *text = !filter_is_empty(session->filter) ? "no samples match the filters"
-                       : !is_empty(census)               ? "nothing to show; try bsdecode dump"
-                       : census->offered & HAS_TRACE
+                       : !is_empty(totals)               ? "nothing to show; try bsdecode dump"
+                       : totals->offered & HAS_TRACE
                            ? "the trace gave no events or branches; try bsdecode dump --packets"
                            : "the recording has no samples";
     const struct arguments *arguments = session->arguments;
@@ -147,54 +149,63 @@ void session_say_nothing_found(const struct session *session, const struct censu
         arguments->files.count == 1 ? display_path(arguments->files.items[0]) : "all files", text);
 }
 
-static void explain_lack(struct error *error, const struct view *view, const struct census *census)
+static void explain_lack(struct error *error, const struct view *view, const struct totals *totals)
 {
     bool wants_flow = (view->needs & HAS_BRANCHES) && !(view->suits & HAS_PREDICTIONS);
-    if (!wants_flow || !(census->offered & HAS_TRACE) || (census->seen & HAS_BRANCHES))
+    if (!wants_flow || !(totals->offered & HAS_TRACE) || (totals->seen & HAS_BRANCHES))
         error_set(error, false, "cannot show the %s view: the input has no %s; record with: %s",
                   view->name, view->lack, view->remedy);
     else
         error_set(
             error, false, "cannot show the %s view: %s", view->name,
-            census->offered & HAS_BRANCHES
+            totals->offered & HAS_BRANCHES
                 ? "no branches were found in the trace; is its code given, by --binary or --symfs?"
                 : "the trace gives no control flow; it needs a recording without branch=0 and "
                   "notnt");
 }
 
-struct table *session_table(struct session *session, struct analysis *analysis, size_t index)
+struct table *session_table(struct session *session, struct query *query, size_t index)
 {
-    const struct view *view = analysis_view(analysis, index);
-    const struct census *census = analysis_census(analysis);
+    const struct view *view = query_view(query, index);
+    const struct totals *totals = query_totals(query);
     const struct arguments *arguments = session->arguments;
+    const char *path = arguments->files.count == 1 ? arguments->files.items[0] : NULL;
+    if (!query_check(query, index, &session->error)) {
+        session_fail(session, path);
+        return NULL;
+    }
     bool fed;
-    struct table *table = analysis_finish(analysis, index, &fed);
-    bool has_nothing = is_empty(census) && !(census->offered & HAS_TRACE);
-    bool filtered_away = !filter_is_empty(session->filter) && (census->offered & view->needs);
-    if (table->mistake || (!fed && !has_nothing && !filtered_away)) {
-        if (table->mistake)
-            error_set(&session->error, true, "%s", table->mistake);
-        else
-            explain_lack(&session->error, view, census);
-        session_fail(session, arguments->files.count == 1 ? arguments->files.items[0] : NULL);
+    struct table *table = query_finish(query, index, &fed);
+    bool has_nothing = is_empty(totals) && !(totals->offered & HAS_TRACE);
+    bool filtered_away =
+        !filter_is_empty(session->filter) && ((totals->offered | totals->seen) & view->needs);
+    if (!fed && !has_nothing && !filtered_away) {
+        explain_lack(&session->error, view, totals);
+        session_fail(session, path);
         table_free(table);
         return NULL;
     }
-    if (!table->rows.count && !table->remark)
-        session_say_nothing_found(session, census);
+    if (!table->rows.count && !table->notes.list.count)
+        session_say_nothing_found(session, totals);
     return table;
+}
+
+static void note_on_names(struct session *session, struct notes *notes)
+{
+    symbols_explain(session->symbols, notes);
+    code_filter_explain(filter_of_code(session->filter), notes);
 }
 
 const struct notes *session_all_notes(struct session *session)
 {
-    symbols_explain(session->symbols, &session->notes);
+    note_on_names(session, &session->notes);
     return &session->notes;
 }
 
 static void explain_symbols(struct session *session)
 {
     CLEANUP(notes_free) struct notes notes = {0};
-    symbols_explain(session->symbols, &notes);
+    note_on_names(session, &notes);
     print_notes(NULL, &notes, SEVERITY_WARNING);
 }
 
@@ -213,6 +224,7 @@ enum status session_end(struct session *session)
         session_fail(session, NULL);
     notes_free(&session->notes);
     filter_free(session->filter);
+    unwinder_free(session->unwinder);
     if (session->symbols)
         symbols_close(session->symbols);
     catalog_free(session->catalog);

@@ -6,7 +6,7 @@
 
 #include "cmd/destination.h"
 #include "cmd/progress.h"
-#include "views/analysis.h"
+#include "query/query.h"
 
 struct session {
     const struct arguments *arguments;
@@ -15,6 +15,7 @@ struct session {
     struct error error; /* scratch space for session_fail */
     struct catalog *catalog;
     struct symbols *symbols;
+    struct unwinder *unwinder;
     struct filter *filter;
     struct open_request request;
     struct destination destination;
@@ -35,29 +36,30 @@ bool session_fail(struct session *session, const char *path);
 struct recording *session_open(struct session *session, const char *path);
 struct recording *session_open_input(struct session *session, const struct input *input);
 
-/* A scan of the samples of these kinds that pass all filters. */
-struct scan session_scan(struct session *session, struct recording *recording, u32 kinds);
+/* It has no filters yet. */
+struct scan session_scan(struct session *session, struct recording *recording);
 
 /* Prints the recording's notes of this severity or worse, and frees it. */
 void session_close(struct session *session, struct recording *recording, enum severity least);
 
-struct analysis *session_analysis(struct session *session);
+struct query_setup session_query_setup(struct session *session);
+struct query *session_query(struct session *session);
 
-/* Opens each file of the command line, and hands `read` a scan of it with no kinds chosen. */
+/* Opens each file of the command line, and hands `read` a scan of it. */
 bool session_read(struct session *session, void (*read)(void *context, struct scan scan),
                   void *context);
 
-/* The same, to run an analysis. */
-bool session_analyse(struct session *session, struct analysis *analysis);
+/* The same, to run an query. */
+bool session_analyse(struct session *session, struct query *query);
 
 /*
  * Finishes one of its views. An input that has samples, but not the ones that the view needs, is a
  * failure; one that has none gives an empty table and a message.
  */
-struct table *session_table(struct session *session, struct analysis *analysis, size_t index);
+struct table *session_table(struct session *session, struct query *query, size_t index);
 
 /* The notes of all inputs and of their symbols, for a report. Call it once, after the last lookup.
  */
 const struct notes *session_all_notes(struct session *session);
 
-void session_say_nothing_found(const struct session *session, const struct census *census);
+void session_say_nothing_found(const struct session *session, const struct totals *totals);

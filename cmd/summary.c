@@ -11,7 +11,7 @@ enum {
     OVERVIEW_COLUMNS
 };
 
-static struct table *make_overview(const struct catalog *catalog, const struct census *census)
+static struct table *make_overview(const struct catalog *catalog, const struct totals *totals)
 {
     static const struct column_spec columns[OVERVIEW_COLUMNS] = {
         {"samples", "Samples", COLUMN_COUNT},
@@ -21,8 +21,8 @@ static struct table *make_overview(const struct catalog *catalog, const struct c
     };
     struct table *table = table_new("summary", "Events");
     table_add_columns(table, columns, OVERVIEW_COLUMNS);
-    for (u32 event = 0; event < census->events.count; event++) {
-        const struct event_census *counts = &census->events.items[event];
+    for (u32 event = 0; event < totals->events.count; event++) {
+        const struct event_totals *counts = &totals->events.items[event];
         if (!counts->samples && !counts->branches && !counts->trace_events)
             continue;
         size_t row = table_add_row(table, table_add_event(table, catalog->events.items[event]));
@@ -45,21 +45,21 @@ static bool shows_view(const struct summary *summary, const char *name)
     return false;
 }
 
-void summary_make(struct summary *summary, struct session *session, struct analysis *analysis,
-                  size_t most)
+void summary_make(struct summary *summary, struct session *session, struct query *query,
+                  size_t views, size_t most)
 {
-    const struct census *census = analysis_census(analysis);
-    *summary = (struct summary){make_overview(session->catalog, census)};
-    for (size_t i = 0; i < analysis_view_count(analysis) && summary->tables.count < most; i++) {
+    const struct totals *totals = query_totals(query);
+    *summary = (struct summary){make_overview(session->catalog, totals)};
+    for (size_t i = 0; i < views && summary->tables.count < most; i++) {
         bool fed;
-        struct table *table = analysis_finish(analysis, i, &fed);
+        struct table *table = query_finish(query, i, &fed);
         if (fed && table->rows.count)
             vec_push(&summary->tables, table);
         else
             table_free(table);
     }
     for (const struct view *const *view = all_views; *view; view++)
-        if (census_suits(census, *view) && !shows_view(summary, (*view)->name))
+        if (view_suits(*view, totals) && !shows_view(summary, (*view)->name))
             vec_push(&summary->other_views, (*view)->name);
 }
 
@@ -72,9 +72,9 @@ void summary_free(struct summary *summary)
     vec_free(&summary->other_views);
 }
 
-void put_headline(struct buffer *out, const struct census *census)
+void put_headline(struct buffer *out, const struct totals *totals)
 {
-    struct event_census total = census_total(census);
+    struct event_totals total = totals_sum(totals);
     size_t start = out->size;
     if (total.samples || (!total.branches && !total.trace_events))
         put_quantity(out, total.samples, "sample", "samples");
@@ -82,16 +82,16 @@ void put_headline(struct buffer *out, const struct census *census)
         put_text(out, out->size > start ? ", " : "");
         put_quantity(out, total.trace_events, "trace event", "trace events");
     }
-    if (total.branches) {
+    if (total.branches > total.call_stack_entries) {
         put_text(out, out->size > start ? ", " : "");
-        put_quantity(out, total.branches, "branch", "branches");
+        put_quantity(out, total.branches - total.call_stack_entries, "branch", "branches");
     }
-    if (total.judged && total.mispredicts)
+    if (total.judged && total.mispredicts && !total.call_stack_entries)
         put_format(out, " (%.1f%% mispredicted)",
                    100 * (double)total.mispredicts / (double)total.judged);
-    if (census->duration) {
+    if (totals->duration) {
         put_text(out, " in ");
-        put_duration(out, census->duration);
+        put_duration(out, totals->duration);
     }
 }
 
@@ -105,15 +105,15 @@ static u32 busiest_event(const struct table *table)
 }
 
 static void put_opening(struct buffer *line, const struct summary *summary,
-                        const struct session *session, const struct census *census)
+                        const struct session *session, const struct totals *totals)
 {
     const struct arguments *arguments = session->arguments;
     if (arguments->files.count == 1)
         put_format(line, "%s: ", path_basename(display_path(arguments->files.items[0])));
     else
         put_format(line, "%zu files: ", arguments->files.count);
-    put_headline(line, census);
-    if (filter_has_places(session->filter))
+    put_headline(line, totals);
+    if (code_filter_has_places(filter_of_code(session->filter)))
         put_text(line, ", before --dso and --symbol");
     if (summary->overview->rows.count > 1)
         put_format(line, "; of its %zu events, each table shows the busiest (see --event)",
@@ -121,11 +121,11 @@ static void put_opening(struct buffer *line, const struct summary *summary,
 }
 
 void summary_print(const struct summary *summary, struct session *session,
-                   const struct census *census, const struct text_style *style)
+                   const struct totals *totals, const struct text_style *style)
 {
     struct buffer *out = &session->output->buffer;
     AUTO_BUFFER line = {0};
-    put_opening(&line, summary, session, census);
+    put_opening(&line, summary, session, totals);
     put_wrapped(out, buffer_span(&line), 0, 2, style->width);
     vec_each (table, &summary->tables) {
         put_char(out, '\n');

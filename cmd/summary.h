@@ -15,13 +15,13 @@ struct summary {
     VEC(const char *) other_views;
 };
 
-/* Finishes the analysis' views until `most` of them have had rows. */
-void summary_make(struct summary *summary, struct session *session, struct analysis *analysis,
-                  size_t most);
+/* Finishes the query's first `views` views, until `most` of them have had rows. */
+void summary_make(struct summary *summary, struct session *session, struct query *query,
+                  size_t views, size_t most);
 void summary_free(struct summary *summary);
 
 /* "366 samples, 5,856 branches (3.1% mispredicted) in 1.20 s" */
-void put_headline(struct buffer *out, const struct census *census);
+void put_headline(struct buffer *out, const struct totals *totals);
 
 void summary_print(const struct summary *summary, struct session *session,
-                   const struct census *census, const struct text_style *style);
+                   const struct totals *totals, const struct text_style *style);

@@ -1,3 +1,6 @@
-foreach part : ['base', 'export', 'model', 'render', 'symbols', 'table', 'views']
+foreach part : [
+  'aggregate', 'base', 'columns', 'diff', 'export', 'model', 'query', 'render', 'scan', 'script',
+  'symbols', 'table', 'unwind', 'views',
+]
   subdir(part)
 endforeach

@@ -43,12 +43,11 @@ static size_t stop_offset(const struct imc_buffer *buffer)
     return buffer->offset + buffer->accepted * IMC_RECORD_SIZE;
 }
 
-static void report_buffers(struct recording *recording, const struct imc_survey *survey,
-                           bool salvage)
+static void report_buffers(struct recording *recording, const struct imc_index *index, bool salvage)
 {
     struct notes *notes = &recording->notes;
     u64 beyond = 0, torn_offset = NO_OFFSET;
-    vec_each (buffer, &survey->buffers) {
+    vec_each (buffer, &index->buffers) {
         beyond += buffer->beyond;
         if (buffer->beyond)
             note_detail(notes, salvage ? &salvaged : &left_out, buffer->beyond, stop_offset(buffer),
@@ -64,16 +63,16 @@ static void report_buffers(struct recording *recording, const struct imc_survey 
     fact_number(recording, "imc_records_beyond", beyond);
 }
 
-static void report_stops(struct recording *recording, const struct imc_survey *survey)
+static void report_stops(struct recording *recording, const struct imc_index *index)
 {
-    const struct imc_buffer *first = survey->buffers.items;
-    if (survey->buffers.count == 1) {
+    const struct imc_buffer *first = index->buffers.items;
+    if (index->buffers.count == 1) {
         fact_text(recording, "imc_stop", "at offset 0x%zx: %s", stop_offset(first),
                   stop_reasons[first->stop]);
         return;
     }
     size_t counts[IMC_STOP_COUNT] = {0};
-    vec_each (buffer, &survey->buffers)
+    vec_each (buffer, &index->buffers)
         counts[buffer->stop]++;
     AUTO_BUFFER text = {0};
     for (size_t stop = 0; stop < IMC_STOP_COUNT; stop++)
@@ -87,11 +86,11 @@ static void report_stops(struct recording *recording, const struct imc_survey *s
  * Firmware and real-mode code run privileged at low addresses, so a few contradictions are normal.
  * But a POWER9 that leaves both bits clear seems to run nothing except a guest kernel.
  */
-static void check_mode_bits(struct recording *recording, const struct imc_survey *survey)
+static void check_mode_bits(struct recording *recording, const struct imc_index *index)
 {
     u64 whole = 0, contradictions = 0;
     bool has_mode_bits = false;
-    vec_each (block, &survey->blocks) {
+    vec_each (block, &index->blocks) {
         whole += block->whole;
         contradictions += block->contradictions;
         has_mode_bits |= block->has_mode_bits;
@@ -101,10 +100,10 @@ static void check_mode_bits(struct recording *recording, const struct imc_survey
                     whole);
 }
 
-static bool is_foreign(const struct imc_survey *survey)
+static bool is_foreign(const struct imc_index *index)
 {
     bool any_torn = false;
-    vec_each (buffer, &survey->buffers) {
+    vec_each (buffer, &index->buffers) {
         if (buffer->accepted || buffer->beyond || buffer->stop == IMC_STOP_DRAINED)
             return false;
         any_torn |= buffer->torn > 0;
@@ -119,27 +118,27 @@ static bool is_byte_swapped(const u8 *record)
            bits_of(timebase, 0, IMC_CHECK_BITS) == __builtin_bswap64(imc_word(record, IMC_CHECK));
 }
 
-bool imc_report_findings(struct recording *recording, const struct imc_survey *survey,
+bool imc_report_findings(struct recording *recording, const struct imc_index *index,
                          const struct imc_rules *rules, struct error *error)
 {
     struct span file = recording->input.content.bytes;
-    if (!survey->buffers.count)
+    if (!index->buffers.count)
         return fail(error, "offset 0x0: %zu bytes are less than one 64-byte trace-IMC record",
                     file.size);
-    if (is_foreign(survey))
+    if (is_foreign(index))
         return fail(error, "offset 0x0: no trace-IMC record in this file: %s",
                     is_byte_swapped(file.data)
                         ? "its words are little-endian; dump the buffer's bytes as they are"
                         : "the two timebases differ in each");
 
-    fact_number(recording, "imc_buffers", survey->buffers.count);
-    if (survey->buffer_size)
-        fact_number(recording, "imc_buffer_size", survey->buffer_size);
-    report_stops(recording, survey);
-    report_buffers(recording, survey, rules->shows_salvage);
+    fact_number(recording, "imc_buffers", index->buffers.count);
+    if (index->buffer_size)
+        fact_number(recording, "imc_buffer_size", index->buffer_size);
+    report_stops(recording, index);
+    report_buffers(recording, index, rules->shows_salvage);
     if (file.size % IMC_RECORD_SIZE)
         note(&recording->notes, &cut, 0, file.size - file.size % IMC_RECORD_SIZE);
     if (rules->mode_rule_assumed)
-        check_mode_bits(recording, survey);
+        check_mode_bits(recording, index);
     return true;
 }

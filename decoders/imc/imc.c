@@ -18,7 +18,7 @@ struct imc_source {
     const struct mapped *file;
     u32 event;
     struct imc_rules rules;
-    struct imc_survey survey;
+    struct imc_index index;
 };
 
 static enum likelihood probe(const struct input *input)
@@ -58,8 +58,8 @@ static u64 salvaged_timebase(const struct imc_buffer *buffer, size_t offset, con
 static void decode(struct source *source, size_t chunk, struct sink *sink)
 {
     const struct imc_source *self = CONTAINER_OF(source, struct imc_source, source);
-    const struct imc_block *block = &self->survey.blocks.items[chunk];
-    const struct imc_buffer *buffer = &self->survey.buffers.items[block->buffer];
+    const struct imc_block *block = &self->index.blocks.items[chunk];
+    const struct imc_buffer *buffer = &self->index.buffers.items[block->buffer];
     if (!sink_wants(sink, KIND_SAMPLE))
         return;
     struct imc_payload payload = {.rules = &self->rules, .buffer = block->buffer};
@@ -91,8 +91,8 @@ static void decode(struct source *source, size_t chunk, struct sink *sink)
 static u64 first_moment(const struct source *source, size_t chunk)
 {
     const struct imc_source *self = CONTAINER_OF(source, struct imc_source, source);
-    const struct imc_block *block = &self->survey.blocks.items[chunk];
-    const struct imc_buffer *buffer = &self->survey.buffers.items[block->buffer];
+    const struct imc_block *block = &self->index.blocks.items[chunk];
+    const struct imc_buffer *buffer = &self->index.buffers.items[block->buffer];
     u64 oldest = self->rules.shows_salvage ? block->oldest : block->first;
     if (buffer->restored && block->offset == buffer->offset)
         oldest = MIN(block->oldest, buffer->restored);
@@ -102,7 +102,7 @@ static u64 first_moment(const struct source *source, size_t chunk)
 static void close_source(struct source *source)
 {
     struct imc_source *self = CONTAINER_OF(source, struct imc_source, source);
-    imc_survey_free(&self->survey);
+    imc_index_free(&self->index);
     free(self);
 }
 
@@ -140,16 +140,16 @@ static bool open_dump(struct recording *recording, const struct open_request *re
         !imc_choose_rules(&self->rules, recording, request->settings, NULL, error) ||
         !recording_add_event(recording, "trace_imc/trace_cycles/", NULL, &self->event, error))
         return false;
-    imc_survey(&self->survey, self->file, buffer_size, request->jobs);
-    self->source.chunk_count = self->survey.blocks.count;
+    imc_index_build(&self->index, self->file, buffer_size, request->jobs);
+    self->source.chunk_count = self->index.blocks.count;
     self->rules.shows_salvage = settings_get(request->settings, "salvage");
-    self->rules.shows_buffer = self->survey.buffers.count > 1;
+    self->rules.shows_buffer = self->index.buffers.count > 1;
 
     recording->machine = EM_PPC64;
     recording->big_endian = true;
     recording->offers = SAMPLE_HAS;
     recording->dump_columns = imc_columns(&self->rules);
-    return imc_report_findings(recording, &self->survey, &self->rules, error);
+    return imc_report_findings(recording, &self->index, &self->rules, error);
 }
 
 static const struct option_spec options[] = {

@@ -1,3 +1,3 @@
 sources += files(
-  'findings.c', 'imc.c', 'pmu.c', 'record.c', 'survey.c',
+  'findings.c', 'imc.c', 'pmu.c', 'record.c', 'index.c',
 )

@@ -1,7 +1,7 @@
 /* The text of an LBR dump: lines of `MSR VALUE`, divided into snapshots. */
 #pragma once
 
-#include "model/notes.h"
+#include "base/notes.h"
 
 struct reading {
     u32 msr;

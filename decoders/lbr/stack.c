@@ -47,7 +47,7 @@ struct reader {
     bool skipped; /* a slot was passed over, so the next entry does not adjoin the last */
 };
 
-static void remark(const struct reader *reader, const struct note_kind *kind)
+static void note_entry(const struct reader *reader, const struct note_kind *kind)
 {
     /* Snapshots are read in order, and a note keeps its first detail. */
     vec_each (old, &reader->notes->list) {
@@ -154,7 +154,7 @@ static void read_control(struct reader *reader, const struct reading *reading)
                              : kinds && kinds != all_seven ? STACK_FILTERED
                                                            : STACK_HISTORY;
     } else if (is_usual_slot_register(reading->msr) && value) {
-        remark(reader, &outside);
+        note_entry(reader, &outside);
     }
 }
 
@@ -178,15 +178,15 @@ static void add_entry(struct reader *reader, const struct slot *slot)
     struct branch branch = decode_slot(layout, slot);
     branch.flags &= result->stack.known_flags;
     if (lbr_has_info(layout) && !slot->has[LBR_INFO_REGISTER])
-        remark(reader, &no_info);
+        note_entry(reader, &no_info);
     if (!is_canonical(layout, branch.from) || !is_canonical(layout, branch.to))
-        remark(reader, &implausible);
+        note_entry(reader, &implausible);
     if (layout->format == LBR_FLAGS_TSX && branch.from >> 63 &&
         (branch.flags & TRANSACTION_FLAGS) == TRANSACTION_FLAGS) {
-        remark(reader, &sign_bits);
+        note_entry(reader, &sign_bits);
     } else if (layout->double_abort && branch.flags & BRANCH_ABORT && result->stack.count) {
         result->stack.count--;
-        remark(reader, &doubled);
+        note_entry(reader, &doubled);
     }
     if (reader->skipped && result->stack.count)
         lose_order(&result->stack);
@@ -217,17 +217,17 @@ static bool holds_branch(const struct reader *reader, const struct slot *slot)
     if (!slot->has[LBR_FROM] && !slot->has[LBR_TO]) {
         /* A list may simply be typed no further; a ring has no end to stop at. */
         if (lbr_is_ring(reader->layout))
-            remark(reader, &absent);
+            note_entry(reader, &absent);
         return false;
     }
     if (!slot->values[LBR_FROM] && !to)
         return false;
     if (!slot->has[LBR_FROM] || (!slot->has[LBR_TO] && format != LBR_32_BIT)) {
-        remark(reader, &unpaired);
+        note_entry(reader, &unpaired);
         return false;
     }
     if (format == LBR_AMD && to >> 62 && to & BIT(61)) {
-        remark(reader, &erroneous);
+        note_entry(reader, &erroneous);
         return false;
     }
     return format == LBR_AMD ? to >> 62 != 0 : format != LBR_BRS || to != BRS_END_MARKER;
@@ -250,7 +250,7 @@ static void walk(struct reader *reader)
             reader->skipped = true;
     }
     if (descends && !result->has_top && result->stack.count > 1) {
-        remark(reader, &no_top);
+        note_entry(reader, &no_top);
         lose_order(&result->stack);
     }
 }

@@ -5,7 +5,9 @@
 /* Attributes grow at the end, and a member that a shorter one lacks is zero. */
 enum {
     ATTR_SIZE_WITH_BRANCH_FILTER = 80,
-    ATTR_SIZE_READ = 104
+    ATTR_SIZE_READ = 112,
+    /* The default of kernel.perf_event_max_stack, which holds unless the attribute has its own. */
+    USUAL_MAX_STACK = 127,
 };
 
 static const struct note_kind unknown_fields = {
@@ -52,6 +54,9 @@ static struct perf_event read_attr(const struct perf_data *perf, struct span att
     event.user_register_mask = cursor_u64(&cursor);
     cursor_skip(&cursor, 8); /* stack size, clock */
     event.interrupt_register_mask = cursor_u64(&cursor);
+    cursor_skip(&cursor, 4); /* AUX watermark */
+    u16 max_stack = cursor_u16(&cursor);
+    event.max_stack = max_stack ? max_stack : USUAL_MAX_STACK;
 
     /* Mainline never had branch stacks without a branch filter, so these are the 2010 proposal's.
      */
@@ -218,6 +223,7 @@ static void describe_stacks(struct perf_event *event)
                   : filtered                        ? STACK_FILTERED
                                                     : STACK_HISTORY;
     stack->known_flags = known_branch_flags(event);
+    stack->capacity = small_cap(event, "branches");
     u8 count = small_cap(event, "branch_counter_nr"),
        width = small_cap(event, "branch_counter_width");
     if (count && width && count * width <= 64) {

@@ -1,4 +1,4 @@
-/* The first pass: absorbs everything but the samples, and cuts the records into chunks. */
+/* The first pass: reads everything but the samples, and cuts the records into chunks. */
 #include "decoders/perf/clock.h"
 #include "decoders/perf/framing.h"
 #include "decoders/perf/runs.h"
@@ -90,7 +90,7 @@ static bool index_other(struct indexer *indexer, const struct record *record, st
     perf->has_foreign_types |= record->type == RECORD_ID_INDEX && !perf->events.count;
     if (record->type >= RECORD_ATTR &&
         !(perf->has_foreign_types && record->type >= RECORD_ID_INDEX))
-        return absorb_tool_record(perf, indexer->chunk.file, record, &indexer->joined, error);
+        return index_tool_record(perf, indexer->chunk.file, record, &indexer->joined, error);
     struct sideband sideband;
     if (record->type >= KERNEL_RECORD_END) {
         note_unknown_record(perf, record);
@@ -103,7 +103,7 @@ static bool index_other(struct indexer *indexer, const struct record *record, st
         count_moment(indexer, sample->moment);
         struct tasks *tasks = &perf->recording->tasks;
         /* Sealing refuses too many changes, and there is no point in reading on until then. */
-        return absorb_sideband(perf, &sideband, error) &&
+        return index_sideband(perf, &sideband, error) &&
                (!tasks->has_too_many || tasks_seal(tasks, error));
     }
     return true;

@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "decoders/perf/perf.h"
+#include "model/machine.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 #define GUEST_KERNEL_NAME "[guest.kernel.kallsyms]"
@@ -32,15 +33,13 @@ static bool is_anonymous(struct span name)
  */
 static void trim_kernel_region(u16 machine, u64 anchor, struct region *region)
 {
-    const u64 slack = 16 << 20, usual_32_bit_kernel = 0xbf000000;
+    const u64 slack = 16 << 20;
     if (!region->end)
         region->end = UINT64_MAX;
     if (anchor < region->end && anchor > add_saturating(region->start, slack))
         region->start = anchor & -slack;
-    else if (!region->start && machine != EM_S390)
-        region->start = machine == EM_386 || machine == EM_ARM || machine == EM_PPC
-                            ? usual_32_bit_kernel
-                            : BIT(63);
+    else if (!region->start)
+        region->start = machine_for(machine)->kernel_start;
 }
 
 static void describe_kernel_mapping(struct perf_data *perf, const struct task_change *map,

@@ -19,7 +19,7 @@ void note_unknown_record(struct perf_data *perf, const struct record *record)
                 record->type);
 }
 
-static bool absorb_attr(struct perf_data *perf, const struct record *record, struct error *error)
+static bool index_attr(struct perf_data *perf, const struct record *record, struct error *error)
 {
     struct cursor cursor = perf_cursor(perf, record->body);
     u32 size = record->body.size >= 8 ? load_u32(record->body.data + 4, perf->big_endian) : 0;
@@ -30,7 +30,7 @@ static bool absorb_attr(struct perf_data *perf, const struct record *record, str
     return add_event(perf, attr, cursor_rest(&cursor), error);
 }
 
-static void absorb_update(struct perf_data *perf, struct cursor *body)
+static void index_update(struct perf_data *perf, struct cursor *body)
 {
     u64 what = cursor_u64(body);
     struct perf_event *event = event_with_id(perf, cursor_u64(body));
@@ -39,8 +39,8 @@ static void absorb_update(struct perf_data *perf, struct cursor *body)
         event->name = perf_keep_name(perf, name);
 }
 
-static void absorb_aux_buffer(struct perf_data *perf, const struct record_file *file,
-                              const struct record *record, struct cursor *body)
+static void index_aux_buffer(struct perf_data *perf, const struct record_file *file,
+                             const struct record *record, struct cursor *body)
 {
     struct aux_buffer buffer = {record->extra, &file->content};
     cursor_skip(body, 8);
@@ -60,7 +60,7 @@ static struct span sized_bytes(struct cursor *body)
 }
 
 /* Tracepoint formats are the only thing that we need from the records that simpleperf splits. */
-static void absorb_joined(struct perf_data *perf, const struct record *end, struct buffer *joined)
+static void index_joined(struct perf_data *perf, const struct record *end, struct buffer *joined)
 {
     struct cursor cursor = perf_cursor(perf, buffer_span(joined));
     struct record whole = {cursor_u32(&cursor), .offset = end->offset};
@@ -75,13 +75,13 @@ static void absorb_joined(struct perf_data *perf, const struct record *end, stru
     joined->size = 0;
 }
 
-bool absorb_tool_record(struct perf_data *perf, const struct record_file *file,
-                        const struct record *record, struct buffer *joined, struct error *error)
+bool index_tool_record(struct perf_data *perf, const struct record_file *file,
+                       const struct record *record, struct buffer *joined, struct error *error)
 {
     struct cursor body = perf_cursor(perf, record->body);
     switch (record->type) {
     case RECORD_ATTR:
-        return absorb_attr(perf, record, error);
+        return index_attr(perf, record, error);
     case RECORD_EVENT_TYPE: {
         u64 config = cursor_u64(&body);
         *hashmap_put(&perf->names_by_config, &config) =
@@ -101,7 +101,7 @@ bool absorb_tool_record(struct perf_data *perf, const struct record_file *file,
         perf->aux.info = cursor_rest(&body);
         break;
     case RECORD_AUXTRACE:
-        absorb_aux_buffer(perf, file, record, &body);
+        index_aux_buffer(perf, file, record, &body);
         break;
     case RECORD_AUXTRACE_ERROR:
         note(&perf->recording->notes, &trace_errors, 1, record->offset);
@@ -110,7 +110,7 @@ bool absorb_tool_record(struct perf_data *perf, const struct record_file *file,
         note(&perf->recording->notes, &counter_readings, 1, record->offset);
         break;
     case RECORD_EVENT_UPDATE:
-        absorb_update(perf, &body);
+        index_update(perf, &body);
         break;
     case RECORD_FEATURE: {
         u64 feature = cursor_u64(&body);
@@ -121,7 +121,7 @@ bool absorb_tool_record(struct perf_data *perf, const struct record_file *file,
         put_bytes(joined, record->body.data, record->body.size);
         break;
     case RECORD_SIMPLEPERF_SPLIT_END:
-        absorb_joined(perf, record, joined);
+        index_joined(perf, record, joined);
         break;
     default:
         if (record->type >= TOOL_RECORD_END)

@@ -12,6 +12,7 @@ struct perf_event {
     struct pmu_event pmu;
     const char *name;
     u64 read_format, branch_filter, user_register_mask, interrupt_register_mask;
+    u32 max_stack;
     bool has_trailer;
     bool excludes_hypervisor, excludes_host, excludes_guest;
     bool branches_before_raw;  /* the layout proposed in 2010 */
@@ -172,8 +173,8 @@ const struct record_file *expand_records(struct perf_data *perf, const struct re
                                          size_t begin, size_t end, struct error *error);
 
 /* metadata.c: takes in a record written by the tool. `joined` collects simpleperf's split ones. */
-bool absorb_tool_record(struct perf_data *perf, const struct record_file *file,
-                        const struct record *record, struct buffer *joined, struct error *error);
+bool index_tool_record(struct perf_data *perf, const struct record_file *file,
+                       const struct record *record, struct buffer *joined, struct error *error);
 void note_unknown_record(struct perf_data *perf, const struct record *record);
 
 /* mappings.c */

@@ -81,7 +81,8 @@ static ALWAYS_INLINE void take_leading_fields(struct parser *parser)
 {
     struct sample *sample = &parser->out->sample;
     struct perf_fields *fields = &parser->out->fields;
-    u32 has = HAS_EVENT | HAS_DETAILS;
+    u32 has = HAS_EVENT | HAS_DETAILS |
+              (fields->exact_ip || parser->event->pmu.precise_ip ? HAS_EXACT_IP : 0);
     i32 reserved;
     take_word(parser, SAMPLE_IDENTIFIER, &fields->id);
     has |= take_word(parser, SAMPLE_IP, &sample->ip) ? HAS_IP : 0;
@@ -123,7 +124,7 @@ static void join_deferred_chain(struct parser *parser, struct span own, struct c
     u64 *joined = copy_words(parser, (struct span){own.data, own.size - 8});
     copy_words(parser, (struct span){(const u8 *)(uintptr_t)found[0], found[1]});
     joined[chain->count - 1] = USER_MARKER;
-    *chain = (struct call_chain){joined, chain->count + (u32)(found[1] / 8)};
+    *chain = (struct call_chain){joined, chain->count + (u32)(found[1] / 8), chain->limit};
 }
 
 static void take_call_chain(struct parser *parser)
@@ -134,7 +135,8 @@ static void take_call_chain(struct parser *parser)
         return;
     struct sample *sample = &parser->out->sample;
     sample->has |= HAS_CHAIN;
-    sample->chain = (struct call_chain){native_words(parser, bytes), (u32)count};
+    sample->chain =
+        (struct call_chain){native_words(parser, bytes), (u32)count, parser->event->max_stack};
     if (count >= 2 && sample->chain.addresses[count - 2] == DEFERRED_MARKER)
         join_deferred_chain(parser, bytes, &sample->chain);
 }

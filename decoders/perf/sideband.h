@@ -22,6 +22,6 @@ struct sideband {
 bool parse_sideband(const struct perf_data *perf, const struct record *record,
                     struct sideband *out);
 
-/* absorb.c: takes what the first pass needs from it, once it has a moment. */
-bool absorb_sideband(struct perf_data *perf, const struct sideband *sideband, struct error *error);
+/* first_pass.c: takes what the first pass needs from it, once it has a moment. */
+bool index_sideband(struct perf_data *perf, const struct sideband *sideband, struct error *error);
 void report_losses(struct perf_data *perf);

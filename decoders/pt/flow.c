@@ -51,13 +51,13 @@ void flow_free(struct flow *flow)
     free(flow);
 }
 
-void flow_start(struct flow *flow, struct playback *playback)
+void flow_start(struct flow *flow, struct chunk_state *chunk_state)
 {
     flow->walk = (struct walk){.source = NO_ADDRESS,
                                .resume = NO_ADDRESS,
                                .width = EXEC_64_BIT,
                                .next_width = EXEC_64_BIT};
-    stacker_start(&flow->stacker, playback);
+    stacker_start(&flow->stacker, chunk_state);
     block_cache_trim(flow->cache);
     block_cache_select(flow->cache, flow->walk.width);
 }
@@ -128,7 +128,7 @@ static void lose(struct flow *flow, enum gap_reason reason, u64 ip)
 {
     cut(flow);
     if (!flow->walk.in_gap)
-        playback_gap(flow->stacker.playback, reason, ip);
+        chunk_state_gap(flow->stacker.chunk_state, reason, ip);
     flow->walk.in_gap = true;
 }
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "decoders/pt/playback.h"
+#include "decoders/pt/chunk_state.h"
 
 /* What a FUP's address is, which the packets before it decide. */
 enum fup_role {
@@ -18,8 +18,8 @@ enum fup_role {
 struct flow *flow_new(const struct pt_source *pt);
 void flow_free(struct flow *flow);
 
-/* Forgets all but the code. `playback` is used until the next call. */
-void flow_start(struct flow *flow, struct playback *playback);
+/* Forgets all but the code. `chunk_state` is used until the next call. */
+void flow_start(struct flow *flow, struct chunk_state *chunk_state);
 
 /* Each takes the packet that it is named after. */
 void flow_tnt(struct flow *flow, u64 payload);

@@ -1,8 +1,8 @@
 #include "decoders/pt/interpret.h"
 
 #include "decoders/pt/event.h"
+#include "decoders/pt/fast_skip.h"
 #include "decoders/pt/flow.h"
-#include "decoders/pt/skim.h"
 
 enum {
     FIRST_REHEARSAL = 4 << 10 /* bytes */
@@ -30,7 +30,7 @@ enum waiting {
 };
 
 struct interpreter {
-    struct playback playback;
+    struct chunk_state chunk_state;
     struct flow *flow; /* NULL if branches are not wanted */
     bool in_psb_group;
     struct packet psb_fup;
@@ -54,19 +54,19 @@ static void settle(struct interpreter *state, const struct packet *packet)
 {
     enum waiting waiting = state->waiting;
     state->waiting = NOTHING_WAITS;
-    if (waiting == NOTHING_WAITS || state->playback.rehearsing ||
+    if (waiting == NOTHING_WAITS || state->chunk_state.rehearsing ||
         (waiting == POSSIBLE_EVENT_WAITS && !(packet && packet->kind == PACKET_FUP)))
         return;
     if (packet && packet_ip_form(packet))
-        set_sample_ip(&state->sample, packet->payload, state->playback.in_guest);
-    deliver(state->playback.sink, &state->sample);
+        set_sample_ip(&state->sample, packet->payload, state->chunk_state.in_guest);
+    deliver(state->chunk_state.sink, &state->sample);
 }
 
 /* An event happens at the time of the packet that reports it, whatever comes before its FUP. */
 static void start_event(struct interpreter *state, const struct packet *packet)
 {
-    struct playback *playback = &state->playback;
-    const struct timing *timing = &playback->pt->setup.timing;
+    struct chunk_state *chunk_state = &state->chunk_state;
+    const struct timing *timing = &chunk_state->pt->setup.timing;
     settle(state, NULL);
     state->waiting = EVENT_WAITS;
     state->event.packet = *packet;
@@ -74,11 +74,11 @@ static void start_event(struct interpreter *state, const struct packet *packet)
         state->event.data = state->data;
         state->data = (struct event_data){0};
     }
-    state->event.has_tsc = playback->clock.known && !timing_gives_nanoseconds(timing);
+    state->event.has_tsc = chunk_state->clock.known && !timing_gives_nanoseconds(timing);
     if (state->event.has_tsc)
-        state->event.tsc = clock_now(&playback->clock, timing);
+        state->event.tsc = clock_now(&chunk_state->clock, timing);
     state->trace_event = to_trace_event(&state->event);
-    playback_stamp(playback, KIND_EVENT, &state->sample);
+    chunk_state_stamp(chunk_state, KIND_EVENT, &state->sample);
     state->sample.has |=
         HAS_PAYLOAD | (state->trace_event.type == TRACE_OTHER ? 0 : HAS_TRACE_EVENT);
 }
@@ -109,7 +109,7 @@ static void take_evd(struct interpreter *state, const struct packet *packet)
 {
     unsigned type = evd_type(packet);
     if (type >= DATUM_COUNT) {
-        playback_note(&state->playback, &unknown_data_note);
+        chunk_state_note(&state->chunk_state, &unknown_data_note);
         return;
     }
     state->data.present |= 1U << type;
@@ -144,7 +144,7 @@ static void take_mode(struct interpreter *state, const struct packet *packet)
         return;
     settle(state, NULL);
     state->fup_role = FUP_LOCATION;
-    if (state->interrupt_flag == before || !state->playback.pt->setup.has_event_trace)
+    if (state->interrupt_flag == before || !state->chunk_state.pt->setup.has_event_trace)
         return;
     start_event(state, packet);
     if (before == FLAG_UNKNOWN)
@@ -186,13 +186,13 @@ static void take_psb_edge(struct interpreter *state, const struct packet *packet
 
 static void take_cbr(struct interpreter *state, const struct packet *packet)
 {
-    struct clock *clock = &state->playback.clock;
+    struct clock *clock = &state->chunk_state.clock;
     u8 before = clock->core_ratio;
-    clock_cbr(clock, &state->playback.pt->setup.timing, (u8)packet->payload);
+    clock_cbr(clock, &state->chunk_state.pt->setup.timing, (u8)packet->payload);
     if (!before || before == clock->core_ratio)
         return;
     /* It may come between an event and its FUP, so it must leave the waiting one alone. */
-    struct interpreter aside = {.playback = state->playback};
+    struct interpreter aside = {.chunk_state = state->chunk_state};
     aside.sample = blank_sample(&aside);
     lone_event(&aside, packet);
 }
@@ -202,41 +202,42 @@ static void take_gap(struct interpreter *state, enum gap_reason reason)
     end_binding(state, NULL);
     if (state->flow)
         flow_interrupt(state->flow);
-    playback_gap(&state->playback, reason, 0);
+    chunk_state_gap(&state->chunk_state, reason, 0);
     state->in_psb_group = false;
     state->interrupt_flag = FLAG_UNKNOWN;
     state->data = (struct event_data){0};
-    if (reason == GAP_OVERFLOW && state->playback.pt->setup.has_branches)
+    if (reason == GAP_OVERFLOW && state->chunk_state.pt->setup.has_branches)
         state->fup_role = FUP_STATE;
 }
 
 static void take_damage(struct interpreter *state, const struct packet *packet)
 {
-    struct playback *playback = &state->playback;
-    if (!playback->rehearsing)
-        scanner_note(playback->scanner, packet, &playback->sink->notes);
+    struct chunk_state *chunk_state = &state->chunk_state;
+    if (!chunk_state->rehearsing)
+        scanner_note(chunk_state->scanner, packet, &chunk_state->sink->notes);
     take_gap(state, GAP_BAD_PACKET);
     /* Whatever led up to the damage may have been misread as a time. */
-    playback->clock = (struct clock){0};
-    scanner_sync(playback->scanner);
+    chunk_state->clock = (struct clock){0};
+    scanner_sync(chunk_state->scanner);
 }
 
-static void take_tsc(struct playback *playback, const struct packet *packet)
+static void take_tsc(struct chunk_state *chunk_state, const struct packet *packet)
 {
     const struct piece *piece =
-        trace_piece(&playback->pt->trace, scanner_position(playback->scanner) - packet->size);
-    clock_tsc(&playback->clock, &playback->pt->setup.timing, packet->payload, piece->reference);
+        trace_piece(&chunk_state->pt->trace, scanner_position(chunk_state->scanner) - packet->size);
+    clock_tsc(&chunk_state->clock, &chunk_state->pt->setup.timing, packet->payload,
+              piece->reference);
 }
 
 static void take_rare_packet(struct interpreter *state, const struct packet *packet)
 {
-    struct playback *playback = &state->playback;
+    struct chunk_state *chunk_state = &state->chunk_state;
     switch (packet->kind) {
     case PACKET_TSC:
-        take_tsc(playback, packet);
+        take_tsc(chunk_state, packet);
         break;
     case PACKET_TMA:
-        clock_tma(&playback->clock, &playback->pt->setup.timing, packet->payload);
+        clock_tma(&chunk_state->clock, &chunk_state->pt->setup.timing, packet->payload);
         break;
     case PACKET_CBR:
         take_cbr(state, packet);
@@ -268,10 +269,10 @@ static void take_rare_packet(struct interpreter *state, const struct packet *pac
         take_psb_edge(state, packet);
         break;
     case PACKET_PIP:
-        playback->in_guest = packet->payload & PIP_NON_ROOT;
+        chunk_state->in_guest = packet->payload & PIP_NON_ROOT;
         break;
     case PACKET_BBP:
-        playback_note(playback, &blocks_note);
+        chunk_state_note(chunk_state, &blocks_note);
         break;
     case PACKET_OVF:
         take_gap(state, GAP_OVERFLOW);
@@ -287,19 +288,19 @@ static void take_rare_packet(struct interpreter *state, const struct packet *pac
 
 static ALWAYS_INLINE void take_packet(struct interpreter *state, struct packet packet)
 {
-    struct playback *playback = &state->playback;
+    struct chunk_state *chunk_state = &state->chunk_state;
     if (packet.kind == PACKET_TNT_8 || packet.kind == PACKET_TNT_64) {
         end_binding(state, NULL);
         if (state->flow)
             flow_tnt(state->flow, packet.payload);
     } else if (packet.kind == PACKET_MTC) {
-        clock_mtc(&playback->clock, &playback->pt->setup.timing, packet.payload);
+        clock_mtc(&chunk_state->clock, &chunk_state->pt->setup.timing, packet.payload);
     } else if (packet.kind == PACKET_FUP) {
         take_fup(state, &packet);
     } else if (packet_is_ip(packet.kind)) {
         take_tip(state, &packet);
     } else if (packet.kind == PACKET_CYC) {
-        playback->clock.cycles += packet.payload;
+        chunk_state->clock.cycles += packet.payload;
     } else if (packet.kind != PACKET_PAD) {
         take_rare_packet(state, &packet);
     }
@@ -308,11 +309,12 @@ static ALWAYS_INLINE void take_packet(struct interpreter *state, struct packet p
 /* Takes the packets up to the scanner's limit. */
 static void play(struct interpreter *state)
 {
-    struct scanner *scanner = state->playback.scanner;
+    struct scanner *scanner = state->chunk_state.scanner;
     for (struct packet packet;; take_packet(state, packet)) {
         if (!state->flow && !state->waiting && state->fup_role == FUP_SOURCE &&
             !scanner->context.item_size)
-            skim_packets(scanner, &state->playback.clock, &state->playback.pt->setup.timing);
+            fast_skip_packets(scanner, &state->chunk_state.clock,
+                              &state->chunk_state.pt->setup.timing);
         if (!scanner_next(scanner, &packet))
             break;
     }
@@ -321,14 +323,14 @@ static void play(struct interpreter *state)
 
 static void reset(struct interpreter *state)
 {
-    const struct playback *old = &state->playback;
+    const struct chunk_state *old = &state->chunk_state;
     *state = (struct interpreter){
-        .playback = {old->pt, old->chunk, old->sink, old->scanner, .rehearsing = true},
+        .chunk_state = {old->pt, old->chunk, old->sink, old->scanner, .rehearsing = true},
         .flow = state->flow,
         .sample = blank_sample(state),
     };
     if (state->flow)
-        flow_start(state->flow, &state->playback);
+        flow_start(state->flow, &state->chunk_state);
 }
 
 /*
@@ -337,12 +339,12 @@ static void reset(struct interpreter *state)
  */
 static void rehearse(struct interpreter *state)
 {
-    const struct chunk *chunk = state->playback.chunk;
-    struct scanner *scanner = state->playback.scanner;
+    const struct chunk *chunk = state->chunk_state.chunk;
+    struct scanner *scanner = state->chunk_state.scanner;
     u64 available = chunk->start - chunk->previous;
     for (u64 distance = FIRST_REHEARSAL;; distance *= 2) {
-        scanner_start(scanner, &state->playback.pt->trace, chunk->start - MIN(distance, available),
-                      chunk->start);
+        scanner_start(scanner, &state->chunk_state.pt->trace,
+                      chunk->start - MIN(distance, available), chunk->start);
         reset(state);
         bool found = scanner_sync(scanner);
         play(state);
@@ -372,7 +374,7 @@ void interpret_chunk(struct source *source, size_t number, struct sink *sink)
     rehearse(&state);
     if (state.flow)
         flow_flush(state.flow);
-    state.playback.rehearsing = false;
+    state.chunk_state.rehearsing = false;
     scanner_start(&scanner, &pt->trace, chunk->start, chunk->end);
     if (state.flow)
         flow_flush(state.flow);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "decoders/pt/playback.h"
+#include "decoders/pt/chunk_state.h"
 #include "model/locator.h"
 
 enum {
@@ -17,7 +17,7 @@ struct stacker {
     struct branch entries[STACK_BRANCHES + STACK_CONTEXT];
     size_t room;
     u32 context;
-    struct playback *playback;
+    struct chunk_state *chunk_state;
     struct sample sample;
     bool in_guest;
     u64 anchor; /* the clock's, when the sample was stamped */
@@ -25,7 +25,7 @@ struct stacker {
 };
 
 /* The locator must have been initialised. */
-void stacker_start(struct stacker *stacker, struct playback *playback);
+void stacker_start(struct stacker *stacker, struct chunk_state *chunk_state);
 
 void stacker_flush(struct stacker *stacker);
 
@@ -37,8 +37,8 @@ bool stacker_restamp(struct stacker *stacker);
 
 static inline bool stacker_is_stale(const struct stacker *stacker)
 {
-    return stacker->anchor != stacker->playback->clock.anchor ||
-           stacker->in_guest != stacker->playback->in_guest;
+    return stacker->anchor != stacker->chunk_state->clock.anchor ||
+           stacker->in_guest != stacker->chunk_state->in_guest;
 }
 
 static inline size_t stacker_depth(const struct stacker *stacker)

@@ -12,12 +12,13 @@ static size_t size_of(unsigned bucket_bits, bool timed)
     return (sizeof(struct cache_bucket) + (timed ? sizeof(struct cache_timing) : 0)) << bucket_bits;
 }
 
-void count_cache_init(struct count_cache *cache, size_t bytes, bool timed)
+void count_cache_init(struct count_cache *cache, size_t bytes, bool timed, cache_spill *spill)
 {
     unsigned bits = MOST_BUCKET_BITS;
     while (size_of(bits, timed) > MAX(bytes, HUGE_PAGE))
         bits--;
-    *cache = (struct count_cache){huge_alloc(size_of(bits, timed)), .bucket_bits = bits};
+    *cache =
+        (struct count_cache){huge_alloc(size_of(bits, timed)), .bucket_bits = bits, .spill = spill};
     cache->timings = timed ? (void *)(cache->buckets + BIT(bits)) : NULL;
     cache->next = cache->queue;
     for (size_t i = 0; i < CACHE_QUEUE_SIZE; i++)
@@ -50,7 +51,7 @@ static void count_in_way(struct count_cache *cache, size_t index, unsigned way,
     struct cache_bucket *bucket = &cache->buckets[index];
     cache->used += !held.tag;
     if (held.counts & BIT(CACHE_COUNT_BITS - 1)) {
-        cache->spill(cache, &held, 1);
+        cache->spill(cache, &held);
         held = (struct cache_entry){0};
     }
     bucket->from[way] = entry->from;
@@ -77,24 +78,18 @@ void count_cache_put_slowly(struct count_cache *cache, const struct cache_entry 
             return;
         }
     }
-    cache->spill(cache, entry, 1);
+    cache->spill(cache, entry);
 }
 
 void count_cache_drain(struct count_cache *cache)
 {
     for (size_t i = 0; i < CACHE_QUEUE_SIZE; i++)
         count_cache_put_slowly(cache, &cache->queue[i]);
-    struct cache_entry entries[MOST_SPILLED];
-    size_t count = 0;
     for (size_t index = 0; index < BIT(cache->bucket_bits); index++) {
-        for (unsigned way = 0; way < CACHE_WAYS; way++) {
-            entries[count] = entry_at(cache, index, way);
-            count += entries[count].tag != 0;
-        }
-        if (count + CACHE_WAYS > MOST_SPILLED) {
-            cache->spill(cache, entries, count);
-            count = 0;
+        unsigned used = top_bits((lanes)(cache->buckets[index].tag != 0));
+        for (unsigned way = 0; used >> way; way++) {
+            struct cache_entry entry = entry_at(cache, index, way);
+            cache->spill(cache, &entry);
         }
     }
-    cache->spill(cache, entries, count);
 }

@@ -24,7 +24,7 @@ enum {
     CACHE_WAYS = 4,
     CACHE_QUEUE_SIZE = 64, /* an entry waits for this many more while its bucket is fetched */
     CACHE_COUNT_BITS = 16,
-    MOST_SPILLED = 64,
+
     /* So many branches should go straight to the table, which spares a small input the cache. */
     CACHE_WARM_UP = 1 << 12,
 };
@@ -66,20 +66,23 @@ struct cache_timing {
     lanes cycles, timed;
 };
 
+struct count_cache;
+/* A key may come more than once. */
+typedef void cache_spill(struct count_cache *cache, const struct cache_entry *entry);
+
 struct count_cache {
     struct cache_bucket *buckets;
     struct cache_timing *timings; /* beside the buckets, or NULL */
     unsigned bucket_bits;
     size_t used;
-    /* Gets up to MOST_SPILLED entries. A key may come more than once. */
-    void (*spill)(struct count_cache *cache, const struct cache_entry *entries, size_t count);
+    cache_spill *spill;
     /* The queue starts full of entries that are all zero, and so add nothing to a free way. */
     struct cache_entry *next;
     struct cache_entry queue[CACHE_QUEUE_SIZE];
 };
 
-/* Takes at most `bytes`, and at least 1 MB. Set `spill` afterwards. */
-void count_cache_init(struct count_cache *cache, size_t bytes, bool timed);
+/* Takes at most `bytes`, and at least 1 MB. */
+void count_cache_init(struct count_cache *cache, size_t bytes, bool timed, cache_spill *spill);
 void count_cache_free(struct count_cache *cache);
 
 /* Spills everything. Call it once, at the end. */

@@ -1,4 +1,4 @@
-/* Why an operation could not go on. Trouble that it can survive is a note: see model/notes.h. */
+/* Why an operation could not go on. Trouble that it can survive is a note: see base/notes.h. */
 #pragma once
 
 #include "base/types.h"

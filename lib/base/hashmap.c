@@ -25,12 +25,20 @@ void hashmap_free(struct hashmap *map)
     hashmap_init(map, map->key_words, map->slot_words - map->key_words);
 }
 
-static size_t home_of(const struct hashmap *map, const u64 *key)
+void hashmap_clear(struct hashmap *map)
+{
+    if (map->count)
+        memset(map->slots, 0, size_in_bytes(map));
+    map->count = 0;
+    map->has_zero_key = false;
+}
+
+static size_t home_of(const struct hashmap *map, const hash_word *key)
 {
     return hashmap_home(map, key, map->key_words, map->slot_words);
 }
 
-static u64 *put_at(struct hashmap *map, size_t home, const u64 *key)
+static hash_word *put_at(struct hashmap *map, size_t home, const hash_word *key)
 {
     return hashmap_put_at(map, home, key, map->key_words, map->slot_words);
 }
@@ -55,13 +63,13 @@ void hashmap_grow(struct hashmap *map, size_t count)
     hashmap_free(&old);
 }
 
-u64 *hashmap_put(struct hashmap *map, const u64 *key)
+hash_word *hashmap_put(struct hashmap *map, const void *key)
 {
     hashmap_reserve(map, 1);
     return put_at(map, home_of(map, key), key);
 }
 
-u64 *hashmap_get(const struct hashmap *map, const u64 *key)
+hash_word *hashmap_get(const struct hashmap *map, const void *key)
 {
     if (!map->count)
         return NULL;
@@ -69,7 +77,7 @@ u64 *hashmap_get(const struct hashmap *map, const u64 *key)
         return map->has_zero_key ? map->slots + map->capacity * map->slot_words + map->key_words
                                  : NULL;
     for (size_t index = home_of(map, key);; index = (index + 1) & (map->capacity - 1)) {
-        u64 *slot = map->slots + index * map->slot_words;
+        hash_word *slot = map->slots + index * map->slot_words;
         if (hashmap_keys_equal(slot, key, map->key_words))
             return slot + map->key_words;
         if (hashmap_key_is_zero(slot, map->key_words))
@@ -77,27 +85,28 @@ u64 *hashmap_get(const struct hashmap *map, const u64 *key)
     }
 }
 
-u64 *hashmap_next(const struct hashmap *map, const u64 *slot)
+hash_word *hashmap_next(const struct hashmap *map, const void *slot)
 {
     if (!map->slots)
         return NULL;
-    u64 *zero_slot = map->slots + map->capacity * map->slot_words;
-    u64 *next = slot ? map->slots + (slot - map->slots) + map->slot_words : map->slots;
+    hash_word *zero_slot = map->slots + map->capacity * map->slot_words;
+    hash_word *next =
+        slot ? map->slots + ((const hash_word *)slot - map->slots) + map->slot_words : map->slots;
     while (next < zero_slot && hashmap_key_is_zero(next, map->key_words))
         next += map->slot_words;
     return next < zero_slot || (next == zero_slot && map->has_zero_key) ? next : NULL;
 }
 
 void hashmap_merge(struct hashmap *into, struct hashmap *from,
-                   void (*combine)(u64 *into, u64 *from))
+                   void (*combine)(void *into, void *from))
 {
     if (into->count < from->count) {
         struct hashmap larger = *from;
         *from = *into;
         *into = larger;
     }
-    for (u64 *slot = hashmap_next(from, NULL); slot;) {
-        u64 *batch[MERGE_BATCH];
+    for (hash_word *slot = hashmap_next(from, NULL); slot;) {
+        hash_word *batch[MERGE_BATCH];
         size_t homes[MERGE_BATCH], count = 0;
         hashmap_reserve(into, MERGE_BATCH);
         for (; slot && count < MERGE_BATCH; slot = hashmap_next(from, slot), count++) {
@@ -105,7 +114,8 @@ void hashmap_merge(struct hashmap *into, struct hashmap *from,
             homes[count] = home_of(into, slot);
         }
         for (size_t i = 0; i < count; i++) {
-            u64 *value = put_at(into, homes[i], batch[i]), *other = batch[i] + from->key_words;
+            hash_word *value = put_at(into, homes[i], batch[i]),
+                      *other = batch[i] + from->key_words;
             if (combine)
                 combine(value, other);
             else
@@ -114,9 +124,4 @@ void hashmap_merge(struct hashmap *into, struct hashmap *from,
         }
     }
     hashmap_free(from);
-}
-
-void hashmap_add(struct hashmap *into, struct hashmap *from)
-{
-    hashmap_merge(into, from, NULL);
 }

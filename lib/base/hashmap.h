@@ -4,13 +4,18 @@
  *
  * The hash is seeded differently in every table, so no input can be made to collide, and the order
  * of iteration changes from run to run: sort whatever reaches the output.
+ *
+ * Use it through base/map.h, unless the size of a key is known only at run time.
  */
 #pragma once
 
 #include "base/types.h"
 
+/* Keys and values may be of any type. */
+typedef u64 __attribute__((may_alias)) hash_word;
+
 struct hashmap {
-    u64 *slots; /* `capacity` slots, empty if the key is all zero, then one for that key */
+    hash_word *slots; /* `capacity` slots, empty if the key is all zero, then one for that key */
     size_t capacity;
     size_t count;
     u64 seed;
@@ -22,26 +27,28 @@ struct hashmap {
 
 void hashmap_init(struct hashmap *map, unsigned key_words, unsigned value_words);
 void hashmap_free(struct hashmap *map);
+/* Empties it, and keeps its memory. */
+void hashmap_clear(struct hashmap *map);
 void hashmap_grow(struct hashmap *map, size_t count);
 
 /* The value of `key`, which is added if it is new. */
-u64 *hashmap_put(struct hashmap *map, const u64 *key);
+hash_word *hashmap_put(struct hashmap *map, const void *key);
 
 /* NULL if there is no such key. Safe from many threads while none adds. */
-u64 *hashmap_get(const struct hashmap *map, const u64 *key);
+hash_word *hashmap_get(const struct hashmap *map, const void *key);
 
 /* The slot after `slot` (NULL: the first). A slot is the key's words and then the value's. */
-u64 *hashmap_next(const struct hashmap *map, const u64 *slot);
+hash_word *hashmap_next(const struct hashmap *map, const void *slot);
 
 #define hashmap_each(slot, map) \
-    for (u64 * (slot) = hashmap_next(map, NULL); (slot); (slot) = hashmap_next(map, slot))
+    for (hash_word * (slot) = hashmap_next(map, NULL); (slot); (slot) = hashmap_next(map, slot))
 
-/* Combines equal keys into `into`, and empties `from`. `combine` may get either side first. */
+/*
+ * Combines equal keys into `into`, and empties `from`. `combine` may get either value first. If it
+ * is NULL, the values are all counters and are added up.
+ */
 void hashmap_merge(struct hashmap *into, struct hashmap *from,
-                   void (*combine)(u64 *into, u64 *from));
-
-/* The same, for values that are all counters. */
-void hashmap_add(struct hashmap *into, struct hashmap *from);
+                   void (*combine)(void *into, void *from));
 
 /*
  * For hot loops, with constant sizes: reserve room for a batch, call hashmap_home on all its keys
@@ -53,7 +60,7 @@ static inline void hashmap_reserve(struct hashmap *map, size_t extra)
         hashmap_grow(map, map->count + extra);
 }
 
-static ALWAYS_INLINE size_t hashmap_home(const struct hashmap *map, const u64 *key,
+static ALWAYS_INLINE size_t hashmap_home(const struct hashmap *map, const hash_word *key,
                                          unsigned key_words, unsigned slot_words)
 {
     u64 hash = map->seed;
@@ -67,7 +74,7 @@ static ALWAYS_INLINE size_t hashmap_home(const struct hashmap *map, const u64 *k
     return home;
 }
 
-static ALWAYS_INLINE bool hashmap_key_is_zero(const u64 *key, unsigned key_words)
+static ALWAYS_INLINE bool hashmap_key_is_zero(const hash_word *key, unsigned key_words)
 {
     u64 any = 0;
     for (unsigned i = 0; i < key_words; i++)
@@ -75,7 +82,8 @@ static ALWAYS_INLINE bool hashmap_key_is_zero(const u64 *key, unsigned key_words
     return !any;
 }
 
-static ALWAYS_INLINE bool hashmap_keys_equal(const u64 *a, const u64 *b, unsigned key_words)
+static ALWAYS_INLINE bool hashmap_keys_equal(const hash_word *a, const hash_word *b,
+                                             unsigned key_words)
 {
     u64 difference = 0;
     for (unsigned i = 0; i < key_words; i++)
@@ -83,8 +91,9 @@ static ALWAYS_INLINE bool hashmap_keys_equal(const u64 *a, const u64 *b, unsigne
     return !difference;
 }
 
-static ALWAYS_INLINE u64 *hashmap_put_at(struct hashmap *map, size_t index, const u64 *key,
-                                         unsigned key_words, unsigned slot_words)
+static ALWAYS_INLINE hash_word *hashmap_put_at(struct hashmap *map, size_t index,
+                                               const hash_word *key, unsigned key_words,
+                                               unsigned slot_words)
 {
     if (UNLIKELY(hashmap_key_is_zero(key, key_words))) {
         map->count += !map->has_zero_key;
@@ -92,7 +101,7 @@ static ALWAYS_INLINE u64 *hashmap_put_at(struct hashmap *map, size_t index, cons
         return map->slots + map->capacity * slot_words + key_words;
     }
     for (;; index = (index + 1) & (map->capacity - 1)) {
-        u64 *slot = map->slots + index * slot_words;
+        hash_word *slot = map->slots + index * slot_words;
         if (LIKELY(hashmap_keys_equal(slot, key, key_words)))
             return slot + key_words;
         if (hashmap_key_is_zero(slot, key_words)) {

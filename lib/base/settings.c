@@ -49,22 +49,6 @@ bool settings_choice(const struct settings *settings, const char *name, const ch
     return false;
 }
 
-static size_t edit_distance(struct span a, struct span b)
-{
-    AUTO_FREE size_t *row = xcalloc(b.size + 1, sizeof *row);
-    for (size_t j = 0; j <= b.size; j++)
-        row[j] = j;
-    for (size_t i = 1; i <= a.size; i++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= b.size; j++) {
-            size_t replace = diagonal + (a.data[i - 1] != b.data[j - 1]);
-            diagonal = row[j];
-            row[j] = MIN(replace, MIN(row[j], row[j - 1]) + 1);
-        }
-    }
-    return row[b.size];
-}
-
 void explain_unknown_word(struct error *error, const char *what, struct span word,
                           const char *const *choices, size_t count)
 {

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include "base/alloc.h"
 #include "base/cursor.h"
 
 static void put_utf8(struct buffer *out, u32 code)
@@ -109,6 +110,22 @@ struct span span_next_word(struct span *text, const char *separators)
     if (word.size)
         *text = drop(*text, word.size);
     return word;
+}
+
+size_t edit_distance(struct span a, struct span b)
+{
+    AUTO_FREE size_t *row = xcalloc(b.size + 1, sizeof *row);
+    for (size_t j = 0; j <= b.size; j++)
+        row[j] = j;
+    for (size_t i = 1; i <= a.size; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= b.size; j++) {
+            size_t replace = diagonal + (a.data[i - 1] != b.data[j - 1]);
+            diagonal = row[j];
+            row[j] = MIN(replace, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[b.size];
 }
 
 bool parse_u64(struct span text, unsigned base, u64 *value)

@@ -24,5 +24,8 @@ struct span span_trim(struct span text);
 /* Takes the next word off `text`, where runs of `separators` divide words. Empty at the end. */
 struct span span_next_word(struct span *text, const char *separators);
 
+/* How many characters must be inserted, removed or replaced to turn one into the other. */
+size_t edit_distance(struct span a, struct span b);
+
 /* All of `text` must be the number. "0x" is allowed in base 16; base 0 is 16 with it, else 10. */
 bool parse_u64(struct span text, unsigned base, u64 *value);

@@ -40,15 +40,14 @@ static void write_ranges(const struct export_run *run, const struct address_pair
     }
 }
 
-static bool finish(void *counts, struct error *error)
+static bool finish(struct export_run *run, struct error *error)
 {
-    struct export_run *run = edge_counts_run(counts);
     AUTO_PROFILE profile = {0};
-    if (!profile_make(&profile, counts, &rules, error))
+    if (!profile_make(&profile, run, &rules, error))
         return false;
     if (!profile.ranges.list.count)
-        vec_push(&run->remarks, xstrdup("warning: without ranges BOLT sees no fall-through; they "
-                                        "need unfiltered branch history, as from perf record -b"));
+        remark(&run->remarks, "warning: without ranges BOLT sees no fall-through; they "
+                              "need unfiltered branch history, as from perf record -b");
     vec_each (branch, &profile.branches.list) {
         put_record(&run->output->buffer, 'B', branch, branch->count);
         output_pace(run->output);
@@ -71,8 +70,7 @@ const struct exporter bolt_exporter = {
     .profile_suffix = ".preagg",
     .result_suffix = ".bolt",
     .put_arguments = put_arguments,
-    .create = profile_counts_new,
-    .add = edge_counts_add,
+    .filters_edges = true,
+    .request = profile_request,
     .finish = finish,
-    .destroy = edge_counts_free,
 };

@@ -1,7 +1,7 @@
 /* Writes an edge table. Its order depends only on what the rows say, so equal sums are equal files.
  */
 #include "base/escape.h"
-#include "export/edge_counts.h"
+#include "export/of_edges.h"
 #include "model/edge_table.h"
 
 enum {
@@ -170,11 +170,11 @@ static void put_row(struct buffer *out, const struct writer *writer, const struc
 }
 
 /* Branches and ranges are gathered one after the other, which halves the memory. */
-static void write_rows(struct writer *writer, const struct edge_counts *counts, bool ranges)
+static void write_rows(struct writer *writer, const struct export_run *run, bool ranges)
 {
     writer->wants_ranges = ranges;
     writer->rows.count = 0;
-    edge_counts_visit(counts, take_edge, writer);
+    export_visit_edges(run, take_edge, writer);
     vec_sort(&writer->rows, compare_rows);
     vec_each (row, &writer->rows) {
         if (row != vec_last(&writer->rows) && !compare_rows(row, row + 1)) {
@@ -190,40 +190,34 @@ static void write_rows(struct writer *writer, const struct edge_counts *counts, 
     }
 }
 
-static bool finish(void *counts, struct error *error)
+static bool finish(struct export_run *run, struct error *error)
 {
-    struct export_run *run = edge_counts_run(counts);
-    if (!edge_counts_seal(counts, error))
+    if (!export_settle_edges(run, error))
         return false;
     struct writer writer = {run->output};
     make_labels(&writer.events, run->catalog, run->catalog->events.count, put_event);
     make_labels(&writer.modules, run->catalog, run->catalog->modules.count, put_module);
-    write_rows(&writer, counts, false);
-    write_rows(&writer, counts, true);
+    write_rows(&writer, run, false);
+    write_rows(&writer, run, true);
     vec_free(&writer.rows);
     free_labels(&writer.events);
     free_labels(&writer.modules);
     if (!writer.written)
         return export_lacks_branches(run, error);
-    AUTO_BUFFER text = {0};
-    put_text(&text, "exported ");
-    put_quantity(&text, writer.branches, "branch", "branches");
-    put_text(&text, " in ");
-    put_quantity(&text, writer.written, "row", "rows");
-    export_remark(run, &text);
+    remark_on_export(run, writer.branches, "branch", "branches", "in", writer.written, "row",
+                     "rows");
     return true;
 }
 
-static void *create(struct export_run *run)
+static void request(struct export_run *run)
 {
-    return edge_counts_new(run, true);
+    edges_require(run->shared.edges, EDGES_RANGES | EDGES_CYCLES | EDGES_OVER_KERNEL);
 }
 
 const struct exporter edges_exporter = {
     .name = "edges",
     .summary = "a CSV of branches and ranges that can be summed, and read back by any command",
-    .create = create,
-    .add = edge_counts_add,
+    .filters_edges = true,
+    .request = request,
     .finish = finish,
-    .destroy = edge_counts_free,
 };

@@ -16,20 +16,30 @@ const struct exporter *const *all_exporters(void)
     return exporters;
 }
 
-void export_remark(struct export_run *run, struct buffer *text)
+void export_recording(const struct exporter *exporter, struct export_run *run, struct scan scan)
 {
-    vec_push(&run->remarks, xstrdup(buffer_text(text)));
-    text->size = 0;
+    run->has_trace |= !!(scan.recording->offers & HAS_TRACE);
+    filter_apply(run->filter, &scan,
+                 KINDS(KIND_SAMPLE) | (exporter->stream ? KINDS(KIND_EVENT) : 0),
+                 exporter->filters_edges ? SYMBOLS_LATER : SYMBOLS_OF_INSTRUCTIONS);
+    if (exporter->stream) {
+        exporter->stream(run, scan);
+        return;
+    }
+    struct consumers consumers = {0};
+    aggregates_enlist(&run->shared, &consumers);
+    scan_samples(&scan, consumers.list.items, consumers.list.count);
+    vec_free(&consumers.list);
 }
 
-void export_remark_count(struct export_run *run, const char *what, u64 count)
+void remark_on_export(struct export_run *run, u64 count, const char *one, const char *many,
+                      const char *link, u64 other_count, const char *other_one,
+                      const char *other_many)
 {
-    if (!count)
-        return;
-    AUTO_BUFFER text = {0};
-    put_format(&text, "%s: ", what);
-    put_grouped(&text, count);
-    export_remark(run, &text);
+    AUTO_BUFFER first = {0}, second = {0};
+    put_quantity(&first, count, one, many);
+    put_quantity(&second, other_count, other_one, other_many);
+    remark(&run->remarks, "exported %s %s %s", buffer_text(&first), link, buffer_text(&second));
 }
 
 bool export_lacks(const struct export_run *run, const char *lack, const char *remedy,
@@ -74,6 +84,6 @@ bool export_choose_event(struct export_run *run, const u64 *amounts, const char 
         put_format(&text, " and %zu more", others - LISTED_EVENTS);
     put_text(&text, "; --event chooses another");
     if (others)
-        export_remark(run, &text);
+        remark(&run->remarks, "%s", buffer_text(&text));
     return true;
 }

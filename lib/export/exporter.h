@@ -1,29 +1,36 @@
 /*
- * An exporter takes recordings in, one after another, and writes one file in somebody else's
- * format. What it has to tell the user, it leaves as remarks. A new one is a file and a line in
- * exporter.c.
+ * An exporter writes one file in somebody else's format, from the shared aggregates or as the
+ * samples come. What it has to tell the user, it leaves as remarks. A new one is a file and a line
+ * in exporter.c.
  */
 #pragma once
 
+#include "aggregate/aggregates.h"
+#include "query/filter.h"
 #include "symbols/target.h"
-#include "views/filter.h"
 
 /* One run of an exporter. */
 struct export_run {
     const struct catalog *catalog;
     struct symbols *symbols;
+    const struct settings *settings;
     struct filter *filter;
     const struct target *target; /* for an exporter that has a `tool` */
     unsigned jobs;
     struct output *output;
-    VEC(char *) remarks;
+
+    struct aggregates shared;
+    void *state; /* the exporter's own */
+    struct notes remarks;
     bool has_trace; /* an input has an instruction trace */
 };
 
 struct exporter {
     const char *name;
     const char *summary;
-    bool is_binary; /* and so not for a terminal */
+    bool is_binary;     /* and so not for a terminal */
+    bool filters_edges; /* --dso and --symbol choose edges by either end, not samples by their
+                           instruction */
 
     /* For an export that is about one --binary: the program that reads it, and that program's
      * arguments. The three paths are already quoted for the shell. */
@@ -32,22 +39,21 @@ struct exporter {
     void (*put_arguments)(struct buffer *out, const char *binary, const char *profile,
                           const char *result);
 
-    void *(*create)(struct export_run *run);
-    /* The scan has the recording and all the filters; the exporter chooses the kinds. */
-    void (*add)(void *state, struct scan scan);
+    /* Before the first scan: requires what it needs of the aggregates, or makes its state. */
+    void (*request)(struct export_run *run);
+    /* For one that writes as it reads, and scans by itself. The scan has its filters. */
+    void (*stream)(struct export_run *run, struct scan scan);
     /* Fails, having written nothing, if the export would be empty. */
-    bool (*finish)(void *state, struct error *error);
-    void (*destroy)(void *state);
+    bool (*finish)(struct export_run *run, struct error *error);
+    /* Optional: frees its state. */
+    void (*release)(struct export_run *run);
 };
 
 /* Ends with NULL. */
 const struct exporter *const *all_exporters(void);
 
-/* Takes a copy of the text, and empties it. */
-void export_remark(struct export_run *run, struct buffer *text);
-
-/* "WHAT: COUNT", unless the count is 0. */
-void export_remark_count(struct export_run *run, const char *what, u64 count);
+/* Takes one recording in. */
+void export_recording(const struct exporter *exporter, struct export_run *run, struct scan scan);
 
 /* For an input with nothing to export. `lack` completes "the input has no ...". Returns false. */
 bool export_lacks(const struct export_run *run, const char *lack, const char *remedy,
@@ -55,6 +61,9 @@ bool export_lacks(const struct export_run *run, const char *lack, const char *re
 
 /* Given an amount for each of the catalog's events. Ties go by name. False if all are 0. */
 bool largest_event(const struct catalog *catalog, const u64 *amounts, u32 *event);
-
 /* The same for a format that holds one event, with a remark on those that are left out. */
 bool export_choose_event(struct export_run *run, const u64 *amounts, const char *unit, u32 *event);
+/* "exported 366 samples in 41 stacks": a count and its noun for one and for many, twice. */
+void remark_on_export(struct export_run *run, u64 count, const char *one, const char *many,
+                      const char *link, u64 other_count, const char *other_one,
+                      const char *other_many);

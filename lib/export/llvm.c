@@ -20,11 +20,10 @@ static void write_list(struct output *output, const struct address_pairs *pairs,
     }
 }
 
-static bool finish(void *counts, struct error *error)
+static bool finish(struct export_run *run, struct error *error)
 {
-    struct export_run *run = edge_counts_run(counts);
     AUTO_PROFILE profile = {0};
-    if (!profile_make(&profile, counts, &rules, error))
+    if (!profile_make(&profile, run, &rules, error))
         return false;
     if (!profile.ranges.list.count)
         return fail(error, "the profile would be empty: LLVM counts lines by ranges, which need "
@@ -49,8 +48,7 @@ const struct exporter llvm_exporter = {
     .profile_suffix = ".unsymbolized",
     .result_suffix = ".prof",
     .put_arguments = put_arguments,
-    .create = profile_counts_new,
-    .add = edge_counts_add,
+    .filters_edges = true,
+    .request = profile_request,
     .finish = finish,
-    .destroy = edge_counts_free,
 };

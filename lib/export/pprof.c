@@ -6,9 +6,10 @@
 #include <zlib.h>
 
 #include "base/escape.h"
+#include "export/of_stacks.h"
 #include "export/protobuf.h"
-#include "export/stack_counts.h"
 #include "symbols/elf_file.h"
+#include "symbols/labels.h"
 
 /* Every sample has values for every event, so their number multiplies the size. */
 enum {
@@ -56,14 +57,24 @@ struct mapping {
     bool has_functions;
 };
 
+struct function_key {
+    struct function function;
+    const char *file;
+};
+
 struct writer {
     struct export_run *run;
     z_stream gzip;
     struct buffer out; /* not yet compressed */
     struct pool texts;
-    struct hashmap strings, functions, locations; /* each gives numbers from 1 */
-    struct mapping *mappings;                     /* by module; its id is the module's number + 1 */
-    u32 *columns;                                 /* by event */
+    struct labeller labeller;
+    unsigned details; /* RESOLVE_* bits */
+    /* Each gives numbers from 1. */
+    MAP(const char *, u64) strings;
+    MAP(struct function_key, u64) functions;
+    MAP(struct function, u64) locations;
+    struct mapping *mappings; /* by module; its id is the module's number + 1 */
+    u32 *columns;             /* by event */
     u32 column_count;
 };
 
@@ -85,9 +96,9 @@ static void compress_output(struct writer *writer, int flush)
 static u64 string_index(struct writer *writer, const char *text)
 {
     const char *pooled = pool_intern(&writer->texts, span_of(text ? text : ""));
-    u64 *number = hashmap_put(&writer->strings, &(u64){(uintptr_t)pooled});
+    u64 *number = map_put(&writer->strings, pooled);
     if (!*number) {
-        *number = writer->strings.count;
+        *number = map_count(&writer->strings);
         AUTO_BUFFER printable = {0};
         put_printable(&printable, span_of(pooled));
         put_nested_field(&writer->out, PROFILE_STRING, &printable);
@@ -95,67 +106,101 @@ static u64 string_index(struct writer *writer, const char *text)
     return *number - 1;
 }
 
-static u64 function_id(struct writer *writer, const struct symbol *symbol, const char *file)
+static u64 function_id(struct writer *writer, struct function function, const char *file)
 {
-    u64 *id = hashmap_put(&writer->functions, (u64[]){(uintptr_t)symbol, (uintptr_t)file});
+    u64 *id = map_put(&writer->functions, {function, file});
     if (*id)
         return *id;
-    *id = writer->functions.count;
-    const char *name = symbols_name(writer->run->symbols, symbol, NAME_SHORT);
-    AUTO_BUFFER function = {0};
-    put_number_field(&function, ANY_ID, *id);
-    put_number_field(&function, FUNCTION_NAME, string_index(writer, name));
-    put_number_field(&function, FUNCTION_SYSTEM_NAME, string_index(writer, symbol->raw_name));
-    put_number_field(&function, FUNCTION_FILE, string_index(writer, file));
-    put_nested_field(&writer->out, PROFILE_FUNCTION, &function);
+    *id = map_count(&writer->functions);
+    AUTO_BUFFER name = {0}, message = {0};
+    put_function_label(&name, &writer->labeller, function);
+    put_number_field(&message, ANY_ID, *id);
+    put_number_field(&message, FUNCTION_NAME, string_index(writer, buffer_text(&name)));
+    put_number_field(&message, FUNCTION_SYSTEM_NAME,
+                     string_index(writer, function_raw_name(writer->run->symbols, function)));
+    put_number_field(&message, FUNCTION_FILE, string_index(writer, file));
+    put_nested_field(&writer->out, PROFILE_FUNCTION, &message);
     return *id;
 }
 
-static u64 location_id(struct writer *writer, struct place place)
+static void put_line(struct writer *writer, struct buffer *location, struct function function,
+                     struct source_line source)
 {
-    u64 *id = hashmap_put(&writer->locations, (u64[]){place.module, place.offset});
+    AUTO_BUFFER line = {0};
+    put_number_field(&line, LINE_FUNCTION, function_id(writer, function, source.file));
+    put_number_field(&line, LINE_NUMBER, source.number);
+    put_nested_field(location, LOCATION_LINE, &line);
+}
+
+/* A location has a line for each frame at its address, innermost first. */
+static void put_frames(struct writer *writer, struct buffer *location, struct place place)
+{
+    put_number_field(location, LOCATION_MAPPING, place.module + 1);
+    put_number_field(location, LOCATION_ADDRESS, place.offset);
+    struct location frame = resolve(writer->run->symbols, place, writer->details);
+    if (!frame.symbol)
+        return;
+    do
+        put_line(writer, location, location_function(&frame), frame.line);
+    while (location_step_out(writer->run->symbols, &frame));
+    writer->mappings[place.module].has_functions = true;
+}
+
+static u64 location_id(struct writer *writer, struct function function)
+{
+    u64 *id = map_put(&writer->locations, function);
     if (*id)
         return *id;
-    *id = writer->locations.count;
+    *id = map_count(&writer->locations);
     AUTO_BUFFER location = {0};
     put_number_field(&location, ANY_ID, *id);
-    put_number_field(&location, LOCATION_MAPPING, place.module + 1);
-    put_number_field(&location, LOCATION_ADDRESS, place.offset);
-    const struct symbol *symbol = symbols_function(writer->run->symbols, place);
-    if (symbol) {
-        struct source_line source;
-        if (!symbols_line(writer->run->symbols, place, &source))
-            source = (struct source_line){0};
-        AUTO_BUFFER line = {0};
-        put_number_field(&line, LINE_FUNCTION, function_id(writer, symbol, source.file));
-        put_number_field(&line, LINE_NUMBER, source.number);
-        put_nested_field(&location, LOCATION_LINE, &line);
-        writer->mappings[place.module].has_functions = true;
-    }
+    if (function.kind == FUNCTION_TRUNCATED)
+        put_line(writer, &location, function, (struct source_line){0});
+    else
+        put_frames(writer, &location, function_place(function));
     put_nested_field(&writer->out, PROFILE_LOCATION, &location);
     return *id;
 }
 
-static void write_sample(struct writer *writer, const struct counted_stack *stack)
+/* pprof merges functions by name, so overloads must differ in it. */
+static void label_functions(struct writer *writer, const struct stack_tree *tree)
+{
+    struct resolver resolver = {writer->run->symbols, writer->details & RESOLVE_INLINED};
+    vec_each (node, &tree->nodes) {
+        if (!node->depth || node->function.kind != FUNCTION_PLACE)
+            continue;
+        struct location frame = *resolve_cached(&resolver, function_place(node->function));
+        do
+            labeller_add_function(&writer->labeller, location_function(&frame));
+        while (location_step_out(resolver.symbols, &frame));
+    }
+    resolver_free(&resolver);
+    labeller_settle(&writer->labeller);
+}
+
+static void write_sample(struct writer *writer, const struct stack_tree *tree,
+                         const struct stack_node *leaf)
 {
     AUTO_BUFFER sample = {0};
     AUTO_BUFFER part = {0};
-    for (size_t i = 0; i < stack->depth; i++) {
-        struct place place = stack_frame(stack, i);
-        put_varint(&part, location_id(writer, place));
-        writer->mappings[place.module].module = place.module;
-        writer->mappings[place.module].samples += stack->samples;
+    for (const struct stack_node *node = leaf; node->depth;
+         node = &tree->nodes.items[node->parent]) {
+        put_varint(&part, location_id(writer, node->function));
+        struct mapping *mapping = &writer->mappings[node->function.module];
+        mapping->module = node->function.module;
+        mapping->samples += node->function.kind == FUNCTION_PLACE ? leaf->self.samples : 0;
     }
     put_nested_field(&sample, SAMPLE_LOCATIONS, &part);
     for (u32 column = 0; column < writer->column_count; column++) {
-        bool own = column == writer->columns[stack->event];
-        put_varint(&part, own ? stack->samples : 0);
-        put_varint(&part, own ? MIN(stack->period, INT64_MAX) : 0);
+        bool own = column == writer->columns[node_event(tree, leaf)];
+        put_varint(&part, own ? leaf->self.samples : 0);
+        put_varint(&part, own ? MIN(leaf->self.weight, INT64_MAX) : 0);
     }
     put_nested_field(&sample, SAMPLE_VALUES, &part);
-    if (stack->comm) {
+    const char *comm = node_root(tree, leaf)->comm;
+    if (comm) {
         put_number_field(&part, LABEL_KEY, string_index(writer, "comm"));
-        put_number_field(&part, LABEL_TEXT, string_index(writer, stack->comm));
+        put_number_field(&part, LABEL_TEXT, string_index(writer, comm));
         put_nested_field(&sample, SAMPLE_LABEL, &part);
     }
     put_nested_field(&writer->out, PROFILE_SAMPLE, &sample);
@@ -215,29 +260,56 @@ static void write_mappings(struct writer *writer)
     }
 }
 
-static void write_profile(struct writer *writer, const struct stack_counts *counts)
+/* Returns the number of stacks. */
+static u64 write_profile(struct writer *writer, struct stack_tree *tree, const u64 *samples)
 {
+    label_functions(writer, tree);
     string_index(writer, "");
-    write_sample_types(writer, counts->samples);
-    vec_each (stack, &counts->stacks) {
-        write_sample(writer, stack);
+    write_sample_types(writer, samples);
+    AUTO_FREE u32 *order = stack_tree_order(tree, compare_by_code, tree);
+    u64 stacks = 0;
+    for (size_t i = 0; i < tree->nodes.count; i++) {
+        if (!tree->nodes.items[order[i]].self.samples)
+            continue;
+        write_sample(writer, tree, &tree->nodes.items[order[i]]);
+        stacks++;
         if (writer->out.size >= BLOCK)
             compress_output(writer, Z_NO_FLUSH);
     }
     write_mappings(writer);
     compress_output(writer, Z_FINISH);
+    return stacks;
 }
 
-static bool finish(void *state, struct error *error)
+static void writer_free(struct writer *writer)
 {
-    struct stack_counts *counts = state;
-    const struct catalog *catalog = counts->run->catalog;
-    if (!stack_counts_seal(counts, error))
+    map_free(&writer->strings);
+    map_free(&writer->functions);
+    map_free(&writer->locations);
+    labeller_free(&writer->labeller);
+    pool_free(&writer->texts);
+    buffer_free(&writer->out);
+    free(writer->mappings);
+    free(writer->columns);
+    deflateEnd(&writer->gzip);
+}
+
+static void request(struct export_run *run)
+{
+    stacks_require(run->shared.stacks, exported_stacks(STACKS_BY_PLACE));
+}
+
+static bool finish(struct export_run *run, struct error *error)
+{
+    const struct catalog *catalog = run->catalog;
+    AUTO_STACK_TREE tree = {0};
+    AUTO_FREE u64 *samples = xcalloc(catalog->events.count, sizeof *samples);
+    if (!export_fold_stacks(run, exported_stacks(STACKS_BY_PLACE), &tree, samples, error))
         return false;
-    u64 samples = 0, events = 0;
+    u64 all = 0, events = 0;
     for (size_t event = 0; event < catalog->events.count; event++) {
-        samples += counts->samples[event];
-        events += counts->samples[event] != 0;
+        all += samples[event];
+        events += samples[event] != 0;
     }
     if (events > MAX_PPROF_EVENTS)
         return fail(error,
@@ -245,38 +317,25 @@ static bool finish(void *state, struct error *error)
                     " events have samples, and a pprof export holds %d; choose some with --event",
                     events, MAX_PPROF_EVENTS);
 
-    AUTO_FREE struct mapping *mappings = xcalloc(catalog->modules.count, sizeof *mappings);
-    AUTO_FREE u32 *columns = xcalloc(catalog->events.count, sizeof *columns);
-    struct writer writer = {counts->run, .mappings = mappings, .columns = columns};
+    CLEANUP(writer_free)
+    struct writer writer = {run, .labeller = {run->symbols},
+                            RESOLVE_LINES |
+                                (wants_inlined(run->settings, true) ? RESOLVE_INLINED : 0)};
+    writer.mappings = xcalloc(catalog->modules.count, sizeof *writer.mappings);
+    writer.columns = xcalloc(catalog->events.count, sizeof *writer.columns);
     const int gzip_window = 16 + MAX_WBITS, memory_level = 8;
     if (deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, gzip_window, memory_level,
                      Z_DEFAULT_STRATEGY) != Z_OK)
         out_of_memory();
-    hashmap_init(&writer.strings, 1, 1);
-    hashmap_init(&writer.functions, 2, 1);
-    hashmap_init(&writer.locations, 2, 1);
-    write_profile(&writer, counts);
-    hashmap_free(&writer.strings);
-    hashmap_free(&writer.functions);
-    hashmap_free(&writer.locations);
-    pool_free(&writer.texts);
-    buffer_free(&writer.out);
-    deflateEnd(&writer.gzip);
-    remark_on_stacks(counts->run, samples, counts->stacks.count);
+    remark_on_export(run, all, "sample", "samples", "in", write_profile(&writer, &tree, samples),
+                     "stack", "stacks");
     return true;
-}
-
-static void *create(struct export_run *run)
-{
-    return stack_counts_new(run, false);
 }
 
 const struct exporter pprof_exporter = {
     .name = "pprof",
     .summary = "a gzipped profile for go tool pprof, with every event apart",
     .is_binary = true,
-    .create = create,
-    .add = stack_counts_add,
+    .request = request,
     .finish = finish,
-    .destroy = stack_counts_free,
 };

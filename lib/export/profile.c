@@ -34,14 +34,14 @@ struct maker {
     enum target_match *matches;      /* by module */
     u64 *branches, *branches_inside; /* by event */
     u64 *unused;                     /* by reason */
-    const struct edge_counts *counts;
+
     struct address_pairs repeats; /* ranges that a repeated newest entry may have made up */
     u64 used, used_ranges, impossible_ranges;
 };
 
-void *profile_counts_new(struct export_run *run)
+void profile_request(struct export_run *run)
 {
-    return edge_counts_new(run, false);
+    edges_require(run->shared.edges, EDGES_RANGES | EDGES_OVER_KERNEL);
 }
 
 void profile_free(struct profile *profile)
@@ -114,9 +114,10 @@ static void take_range(void *context, u32 event, const struct edge *edge)
         return;
     bool from_inside = is_inside(maker, edge->from, &pair.from);
     bool to_inside = is_inside(maker, edge->to, &pair.to);
-    if (from_inside && to_inside && pair.from <= pair.to) {
+    enum range_verdict verdict = judge_edge(edge);
+    if (from_inside && to_inside && (verdict == RANGE_RAN || verdict == RANGE_REPEATED)) {
         is_inside(maker, edge->entered_from, &pair.entered_from);
-        bool in_doubt = edge->is_repeat && maker->rules->trusts_ranges;
+        bool in_doubt = verdict == RANGE_REPEATED && maker->rules->trusts_ranges;
         struct address_pairs *pairs = in_doubt ? &maker->repeats : &maker->profile->ranges;
         vec_push(&pairs->list, pair);
         maker->used_ranges += edge->count;
@@ -159,7 +160,7 @@ static void gather(void *context, UNUSED unsigned worker, size_t wants_branches)
     struct profile profile = {0};
     struct maker own = {shared->run,   shared->rules,   &profile,
                         shared->event, shared->matches, .unused = shared->unused};
-    edge_counts_visit(shared->counts, wants_branches ? take_branch : take_range, &own);
+    export_visit_edges(shared->run, wants_branches ? take_branch : take_range, &own);
     if (wants_branches) {
         sort_pairs(&profile.branches);
         merge_pairs(&profile.branches);
@@ -268,30 +269,31 @@ static void remark_on_use(const struct maker *maker)
     put_quantity(&text, all, "branch", "branches");
     put_format(&text, " (%.1f%%) and ", 100.0 * (double)maker->used / (double)all);
     put_quantity(&text, maker->used_ranges, "range", "ranges");
-    export_remark(maker->run, &text);
+    struct notes *remarks = &maker->run->remarks;
+    remark(remarks, "%s", buffer_text(&text));
     if (maker->used < all) {
-        put_text(&text, "the rest: ");
-        put_rests(&text, maker);
-        export_remark(maker->run, &text);
+        AUTO_BUFFER rests = {0};
+        put_rests(&rests, maker);
+        remark(remarks, "the rest: %s", buffer_text(&rests));
     }
-    export_remark_count(
-        maker->run, "ranges left out as backward, made up by a repeat or partly outside the binary",
-        maker->impossible_ranges);
+    remark_count(remarks,
+                 "ranges left out as backward, made up by a repeat or partly outside the binary",
+                 maker->impossible_ranges, "");
 }
 
-static bool make(struct maker *maker, struct edge_counts *counts, struct error *error)
+static bool make(struct maker *maker, struct error *error)
 {
     for (u32 module = 0; module < maker->run->catalog->modules.count; module++)
         maker->matches[module] = target_match(maker->run->target, module);
     /* With one event there is nothing to choose, and a pass over the counts is saved. */
     if (maker->run->catalog->events.count > 1) {
-        edge_counts_visit(counts, count_branch, maker);
+        export_visit_edges(maker->run, count_branch, maker);
         if (!export_choose_event(maker->run, maker->branches_inside, "branches in the binary",
                                  &maker->event))
             largest_event(maker->run->catalog, maker->branches, &maker->event);
     }
     run_parallel(MIN(maker->run->jobs, 2), 2, gather, maker);
-    edge_counts_release(counts);
+    edges_release(maker->run->shared.edges);
     u64 all = maker->used;
     for (size_t reason = 0; reason < REASON_COUNT + maker->run->catalog->modules.count; reason++)
         all += maker->unused[reason];
@@ -302,15 +304,15 @@ static bool make(struct maker *maker, struct edge_counts *counts, struct error *
     return true;
 }
 
-bool profile_make(struct profile *profile, struct edge_counts *counts,
+bool profile_make(struct profile *profile, struct export_run *run,
                   const struct profile_rules *rules, struct error *error)
 {
-    struct export_run *run = edge_counts_run(counts);
+
     size_t modules = run->catalog->modules.count;
     AUTO_FREE enum target_match *matches = xcalloc(modules, sizeof *matches);
     AUTO_FREE u64 *branches = xcalloc(run->catalog->events.count, sizeof *branches);
     AUTO_FREE u64 *inside = xcalloc(run->catalog->events.count, sizeof *inside);
     AUTO_FREE u64 *unused = xcalloc(REASON_COUNT + modules, sizeof *unused);
-    struct maker maker = {run, rules, profile, 0, matches, branches, inside, unused, counts};
-    return edge_counts_seal(counts, error) && make(&maker, counts, error);
+    struct maker maker = {run, rules, profile, 0, matches, branches, inside, unused};
+    return export_settle_edges(run, error) && make(&maker, error);
 }

@@ -1,7 +1,7 @@
 /* One event's branches and ranges in one binary, at link-time addresses: an optimizer's profile. */
 #pragma once
 
-#include "export/edge_counts.h"
+#include "export/of_edges.h"
 #include "export/pairs.h"
 
 /* Where the tools differ. Each rule makes a profile equal the one that the tool gets from perf. */
@@ -17,11 +17,11 @@ struct profile {
     struct address_pairs ranges;   /* sorted, and not merged */
 };
 
-/* Serves as an exporter's create. */
-void *profile_counts_new(struct export_run *run);
+/* Serves as an exporter's request. */
+void profile_request(struct export_run *run);
 
 /* Uses up the counts, and remarks on what was used and what was not. Fails if nothing was. */
-bool profile_make(struct profile *profile, struct edge_counts *counts,
+bool profile_make(struct profile *profile, struct export_run *run,
                   const struct profile_rules *rules, struct error *error);
 void profile_free(struct profile *profile);
 

@@ -2,28 +2,39 @@
  * Trace Event JSON, for Perfetto. Each recording takes two passes: one pairs events into slices and
  * finds the threads, and one prints the samples in time order. Nothing is held back for the end.
  */
+#include "aggregate/intervals.h"
 #include "base/escape.h"
 #include "export/exporter.h"
-#include "views/spans.h"
+#include "symbols/labels.h"
 
 /* Slices of different kinds overlap without nesting, so each kind has a track in each stream. */
 enum {
-    GAP_TRACK = SPAN_INTERRUPTS_OFF + 1,
+    GAP_TRACK = INTERVAL_INTERRUPTS_OFF + 1,
     /* Above any real pid or tid. */
     TRACKS_PID = 1 << 30,
 };
 
-/* What one worker found in the first pass. */
-struct survey {
-    struct hashmap threads; /* by pid and tid: the latest moment, and the name then */
+/* A thread's latest sample. */
+struct sighting {
+    u64 moment; /* plus one */
+    const char *name;
+};
+
+/* What the first pass found. */
+struct thread_index {
+    MAP(u64, struct sighting) threads; /* by pid and tid */
     u64 samples, untimed;
+};
+
+struct track_key {
+    u32 stream, kind;
 };
 
 struct trace {
     struct export_run *run;
-    struct survey **surveys; /* by worker */
-    struct span_pairer *pairer;
-    struct hashmap tracks; /* of the recording in hand, by stream and kind */
+
+    struct interval_pairer *pairer;
+    MAP(struct track_key, u64) tracks; /* of the recording in hand */
     u64 track_count;
     bool has_begun;
     u64 samples, slices, unpaired, untimed, unshown_gaps;
@@ -95,7 +106,7 @@ static struct buffer *begin(struct trace *trace)
 static u64 track_of(struct trace *trace, const struct sample *sample, unsigned kind)
 {
     static const char *const kinds[] = {"interrupts", "VM exits", "interrupts off", "gaps"};
-    u64 *track = hashmap_put(&trace->tracks, (u64[]){sample->stream, kind});
+    u64 *track = map_put(&trace->tracks, {sample->stream, kind});
     if (*track)
         return *track;
     *track = TRACKS_PID + ++trace->track_count;
@@ -107,10 +118,9 @@ static u64 track_of(struct trace *trace, const struct sample *sample, unsigned k
     return *track;
 }
 
-static const char *function_name(const struct trace *trace, struct place place)
+static const char *name_at(const struct trace *trace, struct place place)
 {
-    const struct symbol *function = symbols_function(trace->run->symbols, place);
-    return function ? symbols_name(trace->run->symbols, function, NAME_SHORT) : NULL;
+    return function_name(trace->run->symbols, function_at(trace->run->symbols, place));
 }
 
 /* Opens "args" with the event and the place. */
@@ -129,12 +139,12 @@ static void open_arguments(struct buffer *out, const struct trace *trace,
     }
 }
 
-static void put_span_arguments(struct buffer *out, const struct trace *trace,
-                               struct scan_worker *worker, const struct sample *sample)
+static void put_interval_arguments(struct buffer *out, const struct trace *trace,
+                                   struct scan_worker *worker, const struct sample *sample)
 {
     const struct trace_event *event = sample->trace_event;
     struct place place = locate_sample(&worker->locator, sample);
-    const char *function = sample->has & HAS_IP ? function_name(trace, place) : NULL;
+    const char *function = sample->has & HAS_IP ? name_at(trace, place) : NULL;
     open_arguments(out, trace, sample, place);
     if (function)
         put_string(out, ",\"symbol\":", function);
@@ -149,38 +159,39 @@ static void put_span_arguments(struct buffer *out, const struct trace *trace,
     put_text(out, "}}");
 }
 
-/* A span that lacks an end, or an end's time, is an instant. */
-static void write_span(void *context, struct scan_worker *worker, const struct trace_span *span)
+/* An interval that lacks an end, or an end's time, is an instant. */
+static void write_interval(void *context, struct scan_worker *worker,
+                           const struct trace_interval *interval)
 {
     static const char *const categories[] = {"interrupt", "vm_exit", "interrupts_off"};
     static const char *const endings[] = {"interrupt return", "VM entry", "interrupts on"};
     struct trace *trace = context;
-    const struct sample *sample = span->begin ? span->begin : span->end;
+    const struct sample *sample = interval->begin ? interval->begin : interval->end;
     if (!(sample->has & HAS_TIME)) {
         trace->untimed++;
         return;
     }
     AUTO_BUFFER name = {0};
-    if (span->begin)
-        put_span_name(&name, span);
+    if (interval->begin)
+        put_interval_name(&name, interval);
     else
-        put_text(&name, endings[span->kind]);
-    put_text(&name, span->timed ? "" : " (unpaired)");
-    u64 track = track_of(trace, sample, span->kind);
+        put_text(&name, endings[interval->kind]);
+    put_text(&name, interval->timed ? "" : " (unpaired)");
+    u64 track = track_of(trace, sample, interval->kind);
     struct buffer *out = begin(trace);
-    open_event(out, span->timed ? 'X' : 'i', TRACKS_PID, track, buffer_text(&name));
-    put_string(out, ",\"cat\":", categories[span->kind]);
+    open_event(out, interval->timed ? 'X' : 'i', TRACKS_PID, track, buffer_text(&name));
+    put_string(out, ",\"cat\":", categories[interval->kind]);
     put_microseconds(out, ",\"ts\":", sample->time);
-    if (span->timed)
-        put_microseconds(out, ",\"dur\":", span->duration);
-    put_span_arguments(out, trace, worker, sample);
-    ++*(span->timed ? &trace->slices : &trace->unpaired);
+    if (interval->timed)
+        put_microseconds(out, ",\"dur\":", interval->duration);
+    put_interval_arguments(out, trace, worker, sample);
+    ++*(interval->timed ? &trace->slices : &trace->unpaired);
 }
 
 static void take_ordered(void *context, struct scan_worker *worker, const struct sample *sample)
 {
     struct trace *trace = context;
-    span_pairer_add(trace->pairer, worker, sample);
+    interval_pairer_add(trace->pairer, worker, sample);
     if (!gap_lost_data(sample))
         return;
     /* Gaps alone make no export. */
@@ -202,41 +213,59 @@ static u64 thread_of(const struct sample *sample)
     return (u64)pid << 32 | (sample->has & HAS_TID ? (u32)MAX(sample->tid, 0) : pid);
 }
 
-/* Of two (moment + 1, name) pairs, keeps the later. Ties go by name, whoever saw which. */
-static void keep_latest(u64 *into, u64 *from)
+/* Ties go by name, whoever saw which. */
+static void keep_latest(void *kept, void *other)
 {
-    if (from[0] > into[0] || (from[0] == into[0] && from[1] &&
-                              (!into[1] || strcmp((char *)from[1], (char *)into[1]) > 0)))
-        memcpy(into, from, 2 * sizeof *into);
+    struct sighting *into = kept, *from = other;
+    if (from->moment > into->moment || (from->moment == into->moment && from->name &&
+                                        (!into->name || strcmp(from->name, into->name) > 0)))
+        *into = *from;
 }
 
-static void survey_sample(void *context, struct scan_worker *worker, const struct sample *sample)
+static void *create_index(UNUSED void *context)
 {
-    struct survey *survey = ((struct trace *)context)->surveys[worker->number];
-    if (sample->kind != KIND_SAMPLE)
-        return;
+    return NEW(struct thread_index);
+}
+
+static void index_sample(void *state, struct scan_worker *worker, const struct sample *sample)
+{
+    struct thread_index *index = state;
     if (!(sample->has & HAS_TIME)) {
-        survey->untimed++;
+        index->untimed++;
         return;
     }
-    survey->samples++;
-    const char *name = tasks_name_of(&worker->recording->tasks, sample);
-    keep_latest(hashmap_put(&survey->threads, &(u64){thread_of(sample)}),
-                (u64[]){add_saturating(sample->moment, 1), (uintptr_t)name});
+    index->samples++;
+    keep_latest(map_put(&index->threads, thread_of(sample)),
+                &(struct sighting){add_saturating(sample->moment, 1),
+                                   tasks_name_of(&worker->recording->tasks, sample)});
 }
 
-static void print_sample(void *context, struct scan_worker *worker, const struct sample *sample,
-                         struct buffer *out)
+static void merge_indexes(void *state, void *other)
+{
+    struct thread_index *into = state, *from = other;
+    map_merge(&into->threads, &from->threads, keep_latest);
+    into->samples += from->samples;
+    into->untimed += from->untimed;
+}
+
+static void destroy_index(void *index)
+{
+    map_free(&((struct thread_index *)index)->threads);
+    free(index);
+}
+
+static void print_sample(void *context, struct scan_worker *worker, const struct sample *sample)
 {
     const struct trace *trace = context;
+    struct buffer *out = worker->out;
     const struct catalog *catalog = trace->run->catalog;
     if (!(sample->has & HAS_TIME))
         return;
     struct place place = locate_sample(&worker->locator, sample);
     const char *name = catalog->events.items[sample->event];
     if ((sample->has & (HAS_IP | HAS_PLACE)) && !(sample->has & HAS_TRACEPOINT)) {
-        name = function_name(trace, place);
-        name = name ? name : path_basename(catalog_module(catalog, place.module)->path);
+        name = name_at(trace, place);
+        name = name ? name : module_label(&(struct labeller){trace->run->symbols}, place.module);
     }
     u64 thread = thread_of(sample);
     open_event(out, 'i', thread >> 32, (u32)thread, name);
@@ -252,12 +281,12 @@ static int compare_threads(const void *a, const void *b)
     return COMPARE(((const struct thread *)a)->id, ((const struct thread *)b)->id);
 }
 
-static void name_threads(struct trace *trace, const struct hashmap *seen)
+static void name_threads(struct trace *trace, const struct thread_index *index)
 {
     VEC(struct thread) threads = {0};
-    hashmap_each (slot, seen)
-        if (slot[2])
-            vec_push(&threads, (struct thread){slot[0], (const char *)slot[2]});
+    map_each (seen, &index->threads)
+        if (seen->value.name)
+            vec_push(&threads, (struct thread){seen->key, seen->value.name});
     vec_sort(&threads, compare_threads);
     vec_each (thread, &threads) {
         u64 pid = thread->id >> 32, tid = (u32)thread->id;
@@ -268,89 +297,76 @@ static void name_threads(struct trace *trace, const struct hashmap *seen)
     vec_free(&threads);
 }
 
-static void add(void *state, struct scan scan)
+static void end_recording(void *state, struct notes *notes)
 {
     struct trace *trace = state;
-    bool has_events = scan.recording->offers & HAS_TRACE_EVENT;
-    scan.kinds = KINDS(KIND_SAMPLE) | (has_events ? KINDS(KIND_EVENT) | KINDS(KIND_GAP) : 0);
-    scan_samples(&scan, survey_sample, has_events ? take_ordered : NULL, trace);
-    span_pairer_end(trace->pairer, &scan.recording->notes);
-    hashmap_free(&trace->tracks);
-
-    CLEANUP(hashmap_free) struct hashmap threads;
-    hashmap_init(&threads, 1, 2);
-    u64 samples = 0;
-    for (unsigned worker = 0; worker < trace->run->jobs; worker++) {
-        struct survey *survey = trace->surveys[worker];
-        hashmap_merge(&threads, &survey->threads, keep_latest);
-        samples += survey->samples;
-        trace->untimed += survey->untimed;
-        survey->samples = survey->untimed = 0;
-    }
-    if (!samples)
-        return;
-    trace->samples += samples;
-    begin(trace);
-    name_threads(trace, &threads);
-    /* The first pass has already counted whatever is wrong with the samples. */
-    struct notes counted = scan.recording->notes;
-    scan.recording->notes = (struct notes){0};
-    scan.kinds = KINDS(KIND_SAMPLE);
-    scan_in_time_order(&scan, print_sample, trace, trace->run->output);
-    notes_free(&scan.recording->notes);
-    scan.recording->notes = counted;
+    interval_pairer_end(trace->pairer, notes);
+    map_free(&trace->tracks);
 }
 
-static bool finish(void *state, struct error *error)
+static const struct consumer_type indexer = {KINDS(KIND_SAMPLE), .create = create_index,
+                                             .take = index_sample, .merge = merge_indexes,
+                                             .destroy = destroy_index};
+static const struct consumer_type slicer = {KINDS(KIND_EVENT) | KINDS(KIND_GAP), HAS_TRACE_EVENT,
+                                            .is_ordered = true, .take = take_ordered,
+                                            .end_recording = end_recording};
+static const struct consumer_type printer = {KINDS(KIND_SAMPLE), .take = print_sample};
+
+static void stream(struct export_run *run, struct scan scan)
 {
-    struct trace *trace = state;
-    export_remark_count(trace->run, "samples and spans left out for having no time",
-                        trace->untimed);
-    export_remark_count(trace->run, "gaps left out for having no time or preceding all slices",
-                        trace->unshown_gaps);
+    struct trace *trace = run->state;
+    CLEANUP(consumer_free) struct consumer threads, slices, samples;
+    consumer_init(&threads, &indexer, NULL, run->jobs);
+    consumer_init(&slices, &slicer, trace, run->jobs);
+    consumer_init(&samples, &printer, trace, run->jobs);
+    scan_samples(&scan, (struct consumer *[]){&threads, &slices}, 2);
+
+    const struct thread_index *index = consumer_result(&threads);
+    trace->untimed += index->untimed;
+    trace->samples += index->samples;
+    if (!index->samples)
+        return;
+    begin(trace);
+    name_threads(trace, index);
+    scan.is_quiet = true;
+    scan_in_time_order(&scan, &samples, run->output);
+}
+
+static bool finish(struct export_run *run, struct error *error)
+{
+    struct trace *trace = run->state;
+    remark_count(&run->remarks, "samples and spans left out for having no time", trace->untimed,
+                 "");
+    remark_count(&run->remarks, "gaps left out for having no time or preceding all slices",
+                 trace->unshown_gaps, "");
     if (!trace->has_begun)
-        return export_lacks(trace->run, "samples or trace events with a time",
-                            "perf record -T -- COMMAND", error);
+        return export_lacks(run, "samples or trace events with a time", "perf record -T -- COMMAND",
+                            error);
     put_text(begin(trace), "\n]}\n");
-    AUTO_BUFFER text = {0};
-    put_text(&text, "exported ");
-    put_quantity(&text, trace->slices, "slice", "slices");
-    put_text(&text, " and ");
-    put_quantity(&text, trace->samples, "sample", "samples");
-    export_remark(trace->run, &text);
-    export_remark_count(trace->run, "events with no partner, shown as instants", trace->unpaired);
+    remark_on_export(run, trace->slices, "slice", "slices", "and", trace->samples, "sample",
+                     "samples");
+    remark_count(&run->remarks, "events with no partner, shown as instants", trace->unpaired, "");
     return true;
 }
 
-static void *create(struct export_run *run)
+static void request(struct export_run *run)
 {
-    struct trace *trace = NEW(struct trace);
-    *trace = (struct trace){run, xcalloc(run->jobs, sizeof *trace->surveys),
-                            span_pairer_new(ALL_SPAN_KINDS, write_span, trace)};
-    hashmap_init(&trace->tracks, 2, 1);
-    for (unsigned worker = 0; worker < run->jobs; worker++) {
-        trace->surveys[worker] = NEW(struct survey);
-        hashmap_init(&trace->surveys[worker]->threads, 1, 2);
-    }
-    return trace;
+    struct trace *trace = run->state = NEW(struct trace);
+    *trace = (struct trace){run, interval_pairer_new(ALL_INTERVAL_KINDS, write_interval, trace)};
 }
 
-static void destroy(void *state)
+static void release(struct export_run *run)
 {
-    struct trace *trace = state;
-    for (unsigned worker = 0; worker < trace->run->jobs; worker++)
-        free(trace->surveys[worker]);
-    span_pairer_free(trace->pairer);
-    free(trace->surveys);
-    free(trace);
+    interval_pairer_free(((struct trace *)run->state)->pairer);
+    free(run->state);
 }
 
 const struct exporter trace_exporter = {
     .name = "trace",
     .summary =
         "Trace Event JSON for Perfetto: interrupts and VM exits as slices, samples as instants",
-    .create = create,
-    .add = add,
+    .request = request,
+    .stream = stream,
     .finish = finish,
-    .destroy = destroy,
+    .release = release,
 };

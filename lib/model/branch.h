@@ -71,9 +71,11 @@ struct branch_stack {
      * and paths cross from one STACK_CONTINUED to the next. */
     u32 context;
     enum stack_kind kind;
+
     u64 known_flags;                 /* the flag bits that this hardware really records */
     const u64 *counters;             /* one for each entry, or NULL */
     u8 counter_count, counter_width; /* the shape of those words; 0 if unknown */
+    u8 capacity;                     /* the entries that the hardware has room for; 0 if unknown */
 };
 
 enum {

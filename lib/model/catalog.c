@@ -9,6 +9,7 @@ struct catalog *catalog_new(void)
         [MODULE_BARE_GUEST_KERNEL] = {"[unknown]", MODULE_KIND_KERNEL, .is_guest = true},
     };
     struct catalog *catalog = NEW(struct catalog);
+    catalog->revision = REVISION_CURRENT;
     hashmap_init(&catalog->module_numbers, 5, 1);
     hashmap_init(&catalog->event_numbers, 1, 1);
     hashmap_init(&catalog->first_with_path, 1, 1);

@@ -50,7 +50,19 @@ struct kernel_builds {
     bool are_several;
 };
 
+/*
+ * Corrections change which rows a recording gives. A saved report says under which revision of the
+ * rules it was made, and a recording that is compared with it is read under the same.
+ */
+enum revision {
+    /* Call chains as recorded, every machine like x86-64, and paths that end only at a backward
+     * range. */
+    REVISION_FIRST = 1,
+    REVISION_CURRENT,
+};
+
 struct catalog {
+    enum revision revision;
     struct pool strings;
     VEC(struct module) modules;
     VEC(const char *) events;

@@ -33,7 +33,7 @@ void history_set(struct history *history, u64 key, u64 moment, u64 value)
         vec_push(versions, (struct version){moment, value});
 }
 
-u64 history_at(const struct history *history, u64 key, u64 moment, struct interval *valid)
+u64 history_at(const struct history *history, u64 key, u64 moment, struct moment_range *valid)
 {
     const struct versions *versions = (struct versions *)hashmap_get(&history->keys, &key);
     if (!versions)

@@ -8,7 +8,7 @@ struct history {
 };
 
 /* The moments from `from` up to but not including `until`. */
-struct interval {
+struct moment_range {
     u64 from, until;
 };
 
@@ -19,4 +19,4 @@ void history_free(struct history *history);
 void history_set(struct history *history, u64 key, u64 moment, u64 value);
 
 /* The value at `moment`, or 0 if it had none yet. Narrows `valid`, if given, to when that holds. */
-u64 history_at(const struct history *history, u64 key, u64 moment, struct interval *valid);
+u64 history_at(const struct history *history, u64 key, u64 moment, struct moment_range *valid);

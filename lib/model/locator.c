@@ -13,14 +13,14 @@ static bool same_scope(const struct locator_scope *a, const struct locator_scope
 
 void locator_select(struct locator *locator, i32 pid, u64 moment, bool is_guest)
 {
-    struct interval *valid = &locator->valid;
+    struct moment_range *valid = &locator->valid;
     if (pid == locator->pid && is_guest == locator->scope.is_guest && moment >= valid->from &&
         moment < valid->until)
         return;
     const struct history *spaces = &locator->tasks->spaces;
     u64 user = space_key(is_guest ? MODE_GUEST_USER : MODE_USER, pid);
     u64 kernel = space_key(is_guest ? MODE_GUEST_KERNEL : MODE_KERNEL, pid);
-    *valid = (struct interval){0, UINT64_MAX};
+    *valid = (struct moment_range){0, UINT64_MAX};
     struct locator_scope scope = {.is_guest = is_guest};
     scope.user = (u32)history_at(spaces, user, moment, valid);
     scope.kernel = (u32)history_at(spaces, kernel, moment, valid);

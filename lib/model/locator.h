@@ -23,7 +23,7 @@ struct locator {
     struct region last;
     struct locator_scope scope;
     i32 pid;
-    struct interval valid;
+    struct moment_range valid;
     struct scoped_region by_process[64]; /* each one's last, for when it runs again */
     struct scoped_region cache[256];
 };
@@ -48,6 +48,22 @@ static inline struct place locate(struct locator *locator, u64 address)
     if (UNLIKELY(address - region->start >= region->end - region->start))
         region = locate_region(locator, address);
     return (struct place){region->module, address + region->bias};
+}
+
+/* A guest's sample can have frames of the host's process that runs it, and the other way round. */
+static inline void locator_enter_mode(struct locator *locator, const struct sample *sample,
+                                      enum mode mode)
+{
+    locator_select(locator, sample->has & HAS_PID ? sample->pid : -1, sample->moment,
+                   mode_is_guest(mode));
+}
+
+/* A return address belongs with the call before it, which can be the last thing in its mapping. */
+static inline struct place locate_frame(struct locator *locator, u64 address, bool is_return)
+{
+    struct place place = locate(locator, address - is_return);
+    place.offset += is_return;
+    return place;
 }
 
 /* Enters the sample and finds its instruction. */

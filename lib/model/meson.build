@@ -1,4 +1,4 @@
 sources += files(
-  'catalog.c', 'crew.c', 'decoder.c', 'edge_table.c', 'history.c', 'layout.c', 'locator.c',
-  'notes.c', 'recording.c', 'sample.c', 'scan.c', 'tasks.c', 'timeline.c',
+  'catalog.c', 'decoder.c', 'edge_table.c', 'history.c', 'layout.c', 'locator.c', 'machine.c',
+  'recording.c', 'sample.c', 'tasks.c', 'worker.c',
 )

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/input.h"
+#include "base/notes.h"
 #include "model/catalog.h"
-#include "model/notes.h"
 #include "model/tasks.h"
 
 /* Where one worker's samples go. */

@@ -64,8 +64,12 @@ enum {
     HAS_DETAILS = 1 << 16,
     HAS_PAYLOAD = 1 << 17,
     HAS_TRACEPOINT = 1 << 18, /* the payload is a tracepoint's fields */
-    /* Never set in a sample: a census works these out. */
+    HAS_EXACT_IP =
+        1 << 24, /* the hardware gave `ip`; a call chain starts where the interrupt came */
+                 /* Never set in a sample: the totals work these out. */
     HAS_HISTORY = 1 << 19,
+    HAS_EXECUTED_BRANCHES = 1 << 23,
+    HAS_CALL_STACK = 1 << 25, /* the other thing that a branch stack can be */
     HAS_PREDICTIONS = 1 << 20,
     HAS_MODE = 1 << 22,
     HAS_TRACE = 1 << 21, /* only ever offered: the recording holds a trace */
@@ -76,6 +80,7 @@ enum {
 struct call_chain {
     const u64 *addresses;
     u32 count;
+    u32 limit; /* the most addresses that would have been recorded; 0 if unknown */
 };
 
 #define CHAIN_MARKERS ((u64)-4095)
@@ -132,7 +137,7 @@ struct sample {
     u64 time; /* nanoseconds */
     u64 ip;
 
-    /* Ordered views get the members above and `trace_event`, and nothing else. */
+    /* Ordered consumers get the members above and `trace_event`, and nothing else. */
     const struct trace_event *trace_event;
 
     const char *source; /* the decoder's name */
@@ -156,16 +161,6 @@ static inline u64 sample_weight(const struct sample *sample)
     return sample->has & HAS_PERIOD ? sample->period : 1;
 }
 
-/* A copy of a sample with a trace event, marked `is_refused`. It points into `room`. */
-static inline struct sample as_refused(const struct sample *sample, struct trace_event *room)
-{
-    struct sample marked = *sample;
-    *room = *sample->trace_event;
-    room->is_refused = true;
-    marked.trace_event = room;
-    return marked;
-}
-
 /* False for a gap where only the code could not be followed. */
 static inline bool gap_lost_data(const struct sample *sample)
 {
@@ -186,5 +181,30 @@ static inline bool is_kernel_address(u64 address)
 /* NULL for MODE_UNKNOWN. */
 const char *mode_name(enum mode mode);
 const char *sample_kind_name(enum sample_kind kind);
+/* Goes through a sample's call chain, innermost first, without its markers. Start with all zero. */
+struct chain_entry {
+    u32 position; /* of the next one */
+    u64 address;
+    enum mode mode;
+    bool is_return; /* the first address of each mode is where it was interrupted; the rest follow
+                       calls */
+};
+
 /* The mode that a call chain's marker announces. */
 enum mode chain_marker_mode(u64 marker);
+
+static inline bool next_chain_entry(const struct sample *sample, struct chain_entry *entry)
+{
+    bool is_first = !entry->position;
+    entry->mode = is_first ? sample->mode : entry->mode;
+    while ((sample->has & HAS_CHAIN) && entry->position < sample->chain.count) {
+        entry->address = sample->chain.addresses[entry->position++];
+        if (entry->address < CHAIN_MARKERS) {
+            entry->is_return = !is_first && entry->address;
+            return true;
+        }
+        entry->mode = chain_marker_mode(entry->address);
+        is_first = true;
+    }
+    return false;
+}

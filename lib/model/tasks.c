@@ -172,7 +172,7 @@ i32 tasks_pid_of(const struct tasks *tasks, i32 tid)
 }
 
 bool tasks_running(const struct tasks *tasks, i32 cpu, u64 moment, i32 *pid, i32 *tid,
-                   struct interval *valid)
+                   struct moment_range *valid)
 {
     u64 both = ~history_at(&tasks->running, (u32)cpu, moment, valid);
     *pid = (i32)(both >> 32);

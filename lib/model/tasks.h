@@ -59,4 +59,4 @@ const char *tasks_name_of(const struct tasks *tasks, const struct sample *sample
 i32 tasks_pid_of(const struct tasks *tasks, i32 tid);
 /* Narrows `valid`, if given, to the moments for which the answer holds. */
 bool tasks_running(const struct tasks *tasks, i32 cpu, u64 moment, i32 *pid, i32 *tid,
-                   struct interval *valid);
+                   struct moment_range *valid);

@@ -27,6 +27,9 @@ void put_cell_number(struct buffer *out, const struct table *table, size_t row, 
     case COLUMN_ID:
         put_signed(out, (i64)table_get(table, row, column));
         break;
+    case COLUMN_FLAG:
+        put_text(out, table_get(table, row, column) ? "true" : "false");
+        break;
     case COLUMN_HEX:
         put_address(out, table_get(table, row, column));
         break;

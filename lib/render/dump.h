@@ -1,7 +1,7 @@
 /* One sample as a line of JSON, or as text. */
 #pragma once
 
-#include "model/scan.h"
+#include "model/worker.h"
 
 /* Renderers know nothing of symbol files, so names come through this. Called from all workers. */
 struct namer {
@@ -10,11 +10,10 @@ struct namer {
     void *context;
 };
 
-/* Both are sample_printers whose context is a struct namer. */
-void dump_as_json(void *namer, struct scan_worker *worker, const struct sample *sample,
-                  struct buffer *out);
-void dump_as_text(void *namer, struct scan_worker *worker, const struct sample *sample,
-                  struct buffer *out);
+void dump_as_json(const struct namer *namer, struct scan_worker *worker,
+                  const struct sample *sample, struct buffer *out);
+void dump_as_text(const struct namer *namer, struct scan_worker *worker,
+                  const struct sample *sample, struct buffer *out);
 
 /* The heading of a text dump that is a table; otherwise nothing. */
 void put_dump_heading(struct buffer *out, const struct recording *recording);

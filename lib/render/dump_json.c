@@ -51,8 +51,8 @@ static void describe_branches(const struct branch_stack *stack, struct field_sin
     field_end(sink);
 }
 
-void dump_as_json(void *namer, struct scan_worker *worker, const struct sample *sample,
-                  struct buffer *out)
+void dump_as_json(const struct namer *namer, struct scan_worker *worker,
+                  const struct sample *sample, struct buffer *out)
 {
     struct json_sink json = json_sink_to(out);
     struct field_sink *sink = &json.sink;
@@ -66,9 +66,8 @@ void dump_as_json(void *namer, struct scan_worker *worker, const struct sample *
         describe_details(&sample->payload, sink);
     if (sample->has & HAS_CHAIN) {
         field_list(sink, "callchain");
-        for (u32 i = 0; i < sample->chain.count; i++)
-            if (sample->chain.addresses[i] < CHAIN_MARKERS)
-                field_hex(sink, NULL, sample->chain.addresses[i]);
+        for (struct chain_entry entry = {0}; next_chain_entry(sample, &entry);)
+            field_hex(sink, NULL, entry.address);
         field_end(sink);
     }
     if (sample->has & HAS_BRANCHES)

@@ -125,10 +125,11 @@ static void put_context(struct buffer *out, const struct recording *recording,
 }
 
 static void put_name(struct buffer *out, const struct namer *namer, const struct catalog *catalog,
-                     struct place place)
+                     struct place place, bool is_return)
 {
-    u64 offset = place.offset;
-    const char *name = namer->function(namer->context, place, &offset);
+    struct place site = call_site(place, is_return);
+    u64 offset = site.offset;
+    const char *name = namer->function(namer->context, site, &offset);
     if (!name && place.module >= FIRST_NAMED_MODULE)
         name = path_basename(catalog_module(catalog, place.module)->path);
     if (!name)
@@ -136,42 +137,43 @@ static void put_name(struct buffer *out, const struct namer *namer, const struct
     put_char(out, ' ');
     put_printable(out, span_of(name));
     put_char(out, '+');
-    put_address(out, offset);
+    put_address(out, offset + (place.offset - site.offset));
 }
 
 static void put_code(struct buffer *out, const struct namer *namer, struct scan_worker *worker,
-                     u64 address)
+                     u64 address, bool is_return)
 {
     put_address(out, address);
-    put_name(out, namer, worker->recording->catalog, locate(&worker->locator, address));
+    put_name(out, namer, worker->recording->catalog,
+             locate_frame(&worker->locator, address, is_return), is_return);
 }
 
 static void put_stacks(struct buffer *out, const struct namer *namer, struct scan_worker *worker,
                        const struct sample *sample)
 {
-    for (u32 i = 0; (sample->has & HAS_CHAIN) && i < sample->chain.count; i++) {
-        if (sample->chain.addresses[i] >= CHAIN_MARKERS)
-            continue;
+    for (struct chain_entry entry = {0}; next_chain_entry(sample, &entry);) {
+        locator_enter_mode(&worker->locator, sample, entry.mode);
         put_text(out, "    frame  ");
-        put_code(out, namer, worker, sample->chain.addresses[i]);
+        put_code(out, namer, worker, entry.address, entry.is_return);
         put_char(out, '\n');
     }
+    locator_enter(&worker->locator, sample);
     const struct branch_stack *stack = &sample->branches;
     for (u32 i = 0; (sample->has & HAS_BRANCHES) && i < stack->count; i++) {
         if (branch_is_padding(&stack->entries[i]))
             continue;
         struct text_sink flags = text_sink_to(out, NULL);
         put_text(out, stack->kind == STACK_CALLS ? "    call   " : "    branch ");
-        put_code(out, namer, worker, stack->entries[i].from);
+        put_code(out, namer, worker, stack->entries[i].from, false);
         put_text(out, " -> ");
-        put_code(out, namer, worker, stack->entries[i].to);
+        put_code(out, namer, worker, stack->entries[i].to, false);
         describe_branch_flags(stack, i, &flags.sink);
         put_char(out, '\n');
     }
 }
 
-void dump_as_text(void *namer, struct scan_worker *worker, const struct sample *sample,
-                  struct buffer *out)
+void dump_as_text(const struct namer *namer, struct scan_worker *worker,
+                  const struct sample *sample, struct buffer *out)
 {
     const struct recording *recording = worker->recording;
     const struct dump_column *columns = sample->has & HAS_PAYLOAD ? recording->dump_columns : NULL;
@@ -195,7 +197,7 @@ void dump_as_text(void *namer, struct scan_worker *worker, const struct sample *
     if (columns)
         sample->payload.describe(sample->payload.data, &payload.sink);
     if (sample->has & (HAS_IP | HAS_PLACE))
-        put_name(out, namer, recording->catalog, place);
+        put_name(out, namer, recording->catalog, place, false);
     if (!columns) {
         describe_members(recording, sample, &members.sink);
         if (sample->has & HAS_PAYLOAD)

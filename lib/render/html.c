@@ -1,6 +1,7 @@
 #include "render/html.h"
 
 #include "base/escape.h"
+#include "render/branches.h"
 #include "render/html/assets.h"
 
 /* JavaScript's numbers are exact up to here. Larger ones go as strings. */
@@ -11,6 +12,7 @@ static const char *const type_names[] = {
     [COLUMN_HEX] = "hex",     [COLUMN_DURATION] = "duration",
     [COLUMN_REAL] = "real",   [COLUMN_PERCENT] = "percent",
     [COLUMN_TEXT] = "text",   [COLUMN_HISTOGRAM] = "histogram",
+    [COLUMN_FLAG] = "flag",
 };
 
 /* Printable first, so that a browser shows what a terminal would. */
@@ -44,14 +46,26 @@ static void put_histogram(struct buffer *out, const struct table *table, size_t 
     put_char(out, ']');
 }
 
-static void put_cell(struct buffer *out, const struct table *table, size_t row, size_t column)
+/* A browser would close up the ordinary spaces between a tree's branches. */
+static void put_label(struct buffer *out, const char *branches, const char *text)
+{
+    AUTO_BUFFER label = {0};
+    for (; *branches; branches++)
+        put_text(&label, *branches == ' ' ? "\u00a0" : (char[]){*branches, 0});
+    put_text(&label, text);
+    put_string(out, "", buffer_text(&label));
+}
+
+static void put_cell(struct buffer *out, const struct table *table,
+                     const struct tree_branches *branches, size_t row, size_t column)
 {
     enum column_type type = table->columns.items[column].spec.type;
     u64 cell = table_get(table, row, column);
     if (!table_has(table, row, column)) {
         put_text(out, "null");
     } else if (type == COLUMN_TEXT) {
-        put_string(out, "", table_get_text(table, row, column));
+        put_label(out, branches_before(branches, &table->columns.items[column].spec, row),
+                  table_get_text(table, row, column));
     } else if (type == COLUMN_HISTOGRAM) {
         put_histogram(out, table, row, column);
     } else {
@@ -70,14 +84,15 @@ static bool is_shown(const struct column *column)
     return column->cells && (column->spec.title || column->spec.type == COLUMN_HISTOGRAM);
 }
 
-static void put_row(struct buffer *out, const struct table *table, size_t row)
+static void put_row(struct buffer *out, const struct table *table,
+                    const struct tree_branches *branches, size_t row)
 {
     const char *separator = "";
     put_text(out, "\n[");
     for (size_t column = 0; column < table->columns.count; column++) {
         if (is_shown(&table->columns.items[column])) {
             put_text(out, separator);
-            put_cell(out, table, row, column);
+            put_cell(out, table, branches, row, column);
             separator = ",";
         }
     }
@@ -104,6 +119,7 @@ static void put_columns(struct buffer *out, const struct table *table)
 static void put_events(const struct table *table, struct output *output)
 {
     struct buffer *out = &output->buffer;
+    CLEANUP(tree_branches_free) struct tree_branches branches = tree_branches_of(table);
     put_text(out, ",\n\"events\":[");
     for (size_t row = 0; row < table->rows.count && output_pace(output); row++) {
         const u32 *events = table->rows.items;
@@ -115,7 +131,7 @@ static void put_events(const struct table *table, struct output *output)
             put_format(out, ",\"total_rows\":%" PRIu64 ",\"observations\":%" PRIu64 ",\"rows\":[",
                        event->rows, event->observations);
         }
-        put_row(out, table, row);
+        put_row(out, table, &branches, row);
     }
     put_text(out, table->rows.count ? "]}]" : "]");
 }
@@ -128,8 +144,9 @@ static void put_table(const char *before, const struct table *table, struct outp
     put_text(out, before);
     put_string(out, "{\"view\":", table->view);
     put_string(out, ",\"title\":", table->title);
-    if (table->remark)
-        put_string(out, ",\"remark\":", table->remark);
+    AUTO_BUFFER remarks = {0};
+    if (put_remarks(&remarks, &table->notes))
+        put_string(out, ",\"remark\":", buffer_text(&remarks));
     put_columns(out, table);
     put_events(table, output);
     put_char(out, '}');

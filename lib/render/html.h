@@ -10,7 +10,7 @@ struct page {
     const char *title;
     const char *headline;
     const struct notes *notes;
-    /* Each may be NULL. views/flame.h and views/timeline.h give the pictures' columns. */
+    /* Each may be NULL. views/flame.c and views/timeline.c give the pictures' columns. */
     const struct table *overview, *flame, *timeline;
     struct table *const *tables;
     size_t table_count;

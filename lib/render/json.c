@@ -1,5 +1,6 @@
 /* One row a line, so that a saved report makes a readable diff. */
 #include "base/escape.h"
+#include "model/catalog.h"
 #include "render/render.h"
 
 static void put_text_member(struct buffer *out, const char *before, const char *text)
@@ -51,8 +52,11 @@ static void put_basis(struct buffer *out, const struct table *table)
         put_text_member(out, "{\"event\":", event->name);
         put_format(out,
                    ",\"rows\":%" PRIu64 ",\"weight\":%" PRIu64 ",\"observations\":%" PRIu64
-                   ",\"independent\":%" PRIu64 "}",
+                   ",\"independent\":%" PRIu64,
                    event->rows, event->weight, event->observations, event->independent);
+        if (event->whole)
+            put_format(out, ",\"whole\":%" PRIu64, event->whole);
+        put_char(out, '}');
         separator = ",";
     }
     put_char(out, ']');
@@ -62,8 +66,11 @@ static void put_table(const struct table *table, struct output *output)
 {
     struct buffer *out = &output->buffer;
     put_text_member(out, "\"view\":", table->view);
-    if (table->remark)
-        put_text_member(out, ",\"remark\":", table->remark);
+    AUTO_BUFFER remarks = {0};
+    if (put_remarks(&remarks, &table->notes))
+        put_text_member(out, ",\"remark\":", buffer_text(&remarks));
+    if (table->depth != NO_COLUMN)
+        put_text(out, ",\"tree\":true");
     put_basis(out, table);
     put_text(out, ",\n\"rows\":[");
     for (size_t row = 0; row < table->rows.count && output_pace(output); row++) {
@@ -97,7 +104,7 @@ void render_json(const struct table *table, struct table *const *parts, size_t p
                  const struct notes *notes, struct output *output)
 {
     struct buffer *out = &output->buffer;
-    put_format(out, "{\"schema\":%d,", REPORT_SCHEMA);
+    put_format(out, "{\"schema\":%d,\"revision\":%d,", REPORT_SCHEMA, REVISION_CURRENT);
     put_table(table, output);
     for (size_t i = 0; i < part_count; i++) {
         put_text(out, i ? ",\n{" : ",\n\"tables\":[{");

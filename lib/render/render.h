@@ -1,8 +1,8 @@
 /* A report as text, JSON or CSV. Each format is written once, for all views. */
 #pragma once
 
+#include "base/notes.h"
 #include "base/output.h"
-#include "model/notes.h"
 #include "table/table.h"
 
 /* Saved reports carry it. Keys may be added under one number, but never changed or removed. */

@@ -1,5 +1,6 @@
 /* Aligned tables that fit the screen. */
 #include "base/escape.h"
+#include "render/branches.h"
 #include "render/render.h"
 #include "render/shorten.h"
 
@@ -16,6 +17,7 @@ struct shown_column {
     size_t index;
     const struct column_spec *spec;
     size_t width;
+    struct shortener shortener; /* of a text column that had to be narrowed */
 };
 
 struct sheet {
@@ -23,6 +25,7 @@ struct sheet {
     const struct text_style *style;
     size_t begin, end; /* the rows of one event */
     VEC(struct shown_column) columns;
+    struct tree_branches branches;
     struct buffer raw, cell, fitted;
 };
 
@@ -49,7 +52,8 @@ static void measure_columns(struct sheet *sheet)
         const struct column_spec *spec = &sheet->table->columns.items[i].spec;
         size_t width = 0;
         for (size_t row = sheet->begin; spec->title && row < sheet->end; row++) {
-            size_t own = text_width(printable_cell(sheet, row, i));
+            size_t own = text_width(printable_cell(sheet, row, i)) +
+                         text_width(span_of(branches_before(&sheet->branches, spec, row)));
             width = MAX(width, own);
         }
         size_t title = width ? text_width(printable_title(sheet, spec)) : 0;
@@ -93,6 +97,29 @@ static void fit_columns(struct sheet *sheet)
             column->width = MIN(column->width, cap);
 }
 
+/* The room that a row's text has. Deep in a tree it rather overflows than vanishes. */
+static size_t room_for(const struct sheet *sheet, const struct shown_column *column, size_t row)
+{
+    size_t taken = text_width(span_of(branches_before(&sheet->branches, column->spec, row)));
+    return taken ? MAX(column->width, taken + NARROWEST) - taken : column->width;
+}
+
+static bool is_shortened(const struct sheet *sheet, const struct shown_column *column)
+{
+    return column->spec->type == COLUMN_TEXT && sheet->style->width;
+}
+
+static void announce_texts(struct sheet *sheet)
+{
+    vec_each (column, &sheet->columns) {
+        if (!is_shortened(sheet, column) || (column->spec->flags & COLUMN_WRAPS))
+            continue;
+        for (size_t row = sheet->begin; row < sheet->end; row++)
+            shortener_add(&column->shortener, printable_cell(sheet, row, column->index),
+                          room_for(sheet, column, row));
+    }
+}
+
 /* As many of the comma-separated parts as fit, and at least one. Removes them from `text`. */
 static struct span take_line(struct span *text, size_t width)
 {
@@ -110,15 +137,15 @@ static struct span take_line(struct span *text, size_t width)
 }
 
 static void put_aligned(struct sheet *sheet, struct buffer *out, const struct shown_column *column,
-                        struct span text)
+                        struct span text, size_t room)
 {
     bool is_text = column->spec->type == COLUMN_TEXT;
-    if (is_text && sheet->style->width && text_width(text) > column->width) {
+    if (is_shortened(sheet, column) && text_width(text) > room) {
         sheet->fitted.size = 0;
-        put_shortened(&sheet->fitted, text, column->width);
+        put_shortened(&sheet->fitted, &column->shortener, text, room);
         text = buffer_span(&sheet->fitted);
     }
-    size_t width = text_width(text), padding = column->width - MIN(width, column->width);
+    size_t width = text_width(text), padding = room - MIN(width, room);
     put_spaces(out, is_text ? 0 : padding);
     put_bytes(out, text.data, text.size);
     put_spaces(out, (is_text ? padding : 0) + GAP);
@@ -138,15 +165,29 @@ static void put_row(struct sheet *sheet, struct buffer *out, size_t row)
     vec_each (column, &sheet->columns) {
         struct span text = printable_cell(sheet, row, column->index);
         bool wraps = (column->spec->flags & COLUMN_WRAPS) && sheet->style->width && text.size;
-        put_aligned(sheet, out, column, wraps ? take_line(&text, column->width) : text);
+        put_text(out, branches_before(&sheet->branches, column->spec, row));
+        put_aligned(sheet, out, column, wraps ? take_line(&text, column->width) : text,
+                    room_for(sheet, column, row));
         while (wraps && text.size) {
             end_line(out, "");
             put_spaces(out, indent);
-            put_aligned(sheet, out, column, take_line(&text, column->width));
+            put_aligned(sheet, out, column, take_line(&text, column->width), column->width);
         }
         indent += column->width + GAP;
     }
     end_line(out, "");
+}
+
+/* A tree whose depth is only for show has rows under the real ones that are parts of them. */
+static size_t counted_rows(const struct sheet *sheet)
+{
+    const struct table *table = sheet->table;
+    bool has_parts = table->depth != NO_COLUMN &&
+                     (table->columns.items[table->depth].spec.flags & COLUMN_NO_DATA);
+    size_t count = 0;
+    for (size_t row = sheet->begin; row < sheet->end; row++)
+        count += !has_parts || !table_get(table, row, table->depth);
+    return count;
 }
 
 static void put_heading(struct sheet *sheet, struct buffer *out, const struct table_event *event)
@@ -156,13 +197,13 @@ static void put_heading(struct sheet *sheet, struct buffer *out, const struct ta
     put_printable(out, span_of(sheet->table->title));
     put_text(out, colour ? "\033[0m (" : " (");
     put_printable(out, span_of(event->name));
-    if (event->rows > sheet->end - sheet->begin) {
-        put_format(out, ", top %zu of ", sheet->end - sheet->begin);
+    if (event->rows > counted_rows(sheet)) {
+        put_format(out, ", top %zu of ", counted_rows(sheet));
         put_grouped(out, event->rows);
     }
     put_text(out, colour ? ")\n\033[36m" : ")\n");
     vec_each (column, &sheet->columns)
-        put_aligned(sheet, out, column, printable_title(sheet, column->spec));
+        put_aligned(sheet, out, column, printable_title(sheet, column->spec), column->width);
     end_line(out, colour ? "\033[0m" : "");
 }
 
@@ -184,7 +225,7 @@ static struct table *list_events(const struct table *table, size_t top)
     size_t name =
         table_add_column(list, (struct column_spec){"event", "Event", COLUMN_TEXT, COLUMN_KEY});
     list->share = NO_COLUMN;
-    list->remark = table->remark;
+    notes_merge(&list->notes, &table->notes);
     u32 all = table_add_event(list, "all events");
     for (size_t i = 0; i < table->rows.count; i++) {
         size_t row = table_add_row(list, all);
@@ -200,7 +241,7 @@ static void put_sheets(const struct table *table, u32 only, const struct text_st
                        struct output *output)
 {
     struct buffer *out = &output->buffer;
-    struct sheet sheet = {table, style};
+    struct sheet sheet = {table, style, .branches = tree_branches_of(table)};
     for (bool first = true; sheet.end < table->rows.count;) {
         u32 event = table->rows.items[sheet.end];
         for (sheet.begin = sheet.end;
@@ -212,12 +253,17 @@ static void put_sheets(const struct table *table, u32 only, const struct text_st
         first = false;
         measure_columns(&sheet);
         fit_columns(&sheet);
+        announce_texts(&sheet);
         put_heading(&sheet, out, &table->events.items[event]);
         for (size_t row = sheet.begin; row < sheet.end && output_pace(output); row++)
             put_row(&sheet, out, row);
+        vec_each (column, &sheet.columns)
+            shortener_free(&column->shortener);
     }
-    if (table->remark)
-        put_wrapped(out, span_of(table->remark), 0, 0, style->width);
+    AUTO_BUFFER remarks = {0};
+    if (put_remarks(&remarks, &table->notes))
+        put_wrapped(out, buffer_span(&remarks), 0, 0, style->width);
+    tree_branches_free(&sheet.branches);
     vec_free(&sheet.columns);
     buffer_free(&sheet.raw);
     buffer_free(&sheet.cell);

@@ -38,7 +38,9 @@ static bool run_demanglers(struct demangling *state, const char *name, int optio
     if (setjmp(state->too_long))
         return false;
     /* Rust first: its older names are valid C++ names too. */
-    if (rust_demangle_callback(name, options, append, state))
+    /* They have no parameters, and it is the hash of the verbose form that tells instances apart.
+     */
+    if (rust_demangle_callback(name, options & DMGL_PARAMS ? DMGL_VERBOSE : options, append, state))
         return true;
     state->text.size = 0;
     return cplus_demangle_v3_callback(name, options, append, state);

@@ -23,6 +23,14 @@ static const struct note_kind unmatched = {"unmatched_binary", SEVERITY_WARNING,
 static const struct note_kind unreadable_lines = {"unreadable_symbol_lines", SEVERITY_WARNING,
                                                   "unreadable lines in symbol lists"};
 
+static const struct note_kind broken_dwarf = {"broken_debug_info", SEVERITY_WARNING,
+                                              "files whose debug information cannot all be read",
+                                              "inlined frames or lines are missing there"};
+static const struct note_kind missing_dwo = {
+    "missing_split_debug_info", SEVERITY_WARNING,
+    "files whose .dwo files were not found where they were built",
+    "inlined frames are missing there"};
+
 struct names {
     VEC(const char *) list;
 };
@@ -107,6 +115,23 @@ static void explain_modules(const struct symbols *symbols, struct notes *notes)
     note_names(notes, &unusable, &broken, 2);
 }
 
+static void explain_debug_info(const struct symbols *symbols, struct notes *notes)
+{
+    struct names broken = {0}, split = {0};
+    vec_each (loaded, &symbols->asked) {
+        vec_each (each, &(*loaded)->images) {
+            const struct image *image = *each;
+            const char *path = (image->debug ? image->debug : image->file)->path;
+            if (image->has_broken_dwarf)
+                vec_push(&broken.list, path);
+            if (image->lacks_split_dwarf)
+                vec_push(&split.list, path);
+        }
+    }
+    note_names(notes, &broken_dwarf, &broken, 3);
+    note_names(notes, &missing_dwo, &split, 3);
+}
+
 static bool matches_any_module(const struct symbols *symbols, const struct given_binary *binary)
 {
     bool has_mappings = false;
@@ -136,6 +161,7 @@ static void explain_listing(const struct listing *listing, struct notes *notes)
 void symbols_explain(struct symbols *symbols, struct notes *notes)
 {
     explain_modules(symbols, notes);
+    explain_debug_info(symbols, notes);
     struct names idle = {0};
     vec_each (binary, &symbols->binaries) {
         if (!matches_any_module(symbols, binary))

@@ -1,8 +1,9 @@
 #include "symbols/image.h"
 
-#include <elfutils/libdw.h>
+#include "symbols/inlined_names.h"
+#include "symbols/units.h"
 
-#include "symbols/lines.h"
+#include <elfutils/libdw.h>
 
 struct image *image_new(struct elf_file *file)
 {
@@ -14,7 +15,8 @@ struct image *image_new(struct elf_file *file)
 
 void image_free(struct image *image)
 {
-    line_index_free(image->lines);
+    units_free(image->units);
+    inlined_names_free(image->inlined_names);
     if (image->eh_frame)
         dwarf_cfi_end(image->eh_frame);
     Dwarf *supplement = image->dwarf && image->supplement ? dwarf_getalt(image->dwarf) : NULL;
@@ -45,18 +47,30 @@ bool image_offset(const struct image *image, u64 address, u64 *offset)
     return segment;
 }
 
+bool image_has_debug_info(const struct image *image)
+{
+    const struct elf_file *file = image->debug ? image->debug : image->file;
+    GElf_Shdr header;
+    return elf_file_section(file, ".debug_info", &header) ||
+           elf_file_section(file, ".zdebug_info", &header);
+}
+
 Dwarf *image_dwarf(struct image *image)
 {
     /* A relocatable file's debug information is wrong until it has been relocated. */
     if (image->tried_dwarf || image->bars_dwarf || image->file->type == ET_REL)
         return image->dwarf;
     image->tried_dwarf = true;
-    Dwarf *dwarf =
-        dwarf_begin_elf((image->debug ? image->debug : image->file)->elf, DWARF_C_READ, NULL);
+    const struct elf_file *file = image->debug ? image->debug : image->file;
+    /* Compressed sections, and .dwo files, hold more ranges than this file has bytes. */
+    image->range_allowance = file->bytes.size + (4 << 20);
+    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    image->has_broken_dwarf = !dwarf && image_has_debug_info(image);
     if (dwarf && image->supplement) {
         Dwarf *supplement = dwarf_begin_elf(image->supplement->elf, DWARF_C_READ, NULL);
         if (!supplement) {
             dwarf_end(dwarf);
+            image->has_broken_dwarf = true;
             return NULL;
         }
         dwarf_setalt(dwarf, supplement);

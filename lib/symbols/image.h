@@ -19,7 +19,11 @@ struct image {
     pthread_mutex_t lock; /* around libelf and libdw, once other threads can see the image */
     struct Dwarf *dwarf;
     bool tried_dwarf;
-    _Atomic(struct line_index *) lines;
+    _Atomic(struct units *) units;
+    struct inlined_names *inlined_names;
+    /* DIEs may share a list of ranges, so the file's size does not bound them by itself. */
+    size_t range_allowance;
+    bool has_broken_dwarf, lacks_split_dwarf;
     struct Dwarf_CFI_s *eh_frame;
     bool tried_eh_frame;
 };
@@ -32,6 +36,8 @@ void image_free(struct image *image);
 const struct segment *image_address(const struct image *image, u64 offset, u64 *address);
 bool image_offset(const struct image *image, u64 address, u64 *offset);
 
+/* The caller holds the lock. */
+bool image_has_debug_info(const struct image *image);
 /* NULL if there is no debug information. The caller holds the lock. */
 struct Dwarf *image_dwarf(struct image *image);
 

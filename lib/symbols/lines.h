@@ -1,10 +1,7 @@
-/*
- * Source lines from DWARF. A compilation unit's table is read when it is first needed and copied
- * out of libdw, so that later lookups take no lock.
- */
+/* Source lines from DWARF. */
 #pragma once
 
-#include "symbols/image.h"
+#include "symbols/units.h"
 
 /* The paths of source files, each kept once for all images. */
 struct source_paths {
@@ -12,7 +9,9 @@ struct source_paths {
     struct pool pool;
 };
 
-bool image_line(struct image *image, u64 address, struct source_paths *paths,
-                struct source_line *line);
+/* Its number is 0 if the link-time address has no line. */
+struct source_line unit_line(struct unit *unit, u64 address, struct source_paths *paths);
+/* The path that a DIE of the unit means by a file's index, or NULL. */
+const char *unit_file(struct unit *unit, u64 index, struct source_paths *paths);
 
-void line_index_free(struct line_index *index);
+void line_table_free(struct line_table *table);

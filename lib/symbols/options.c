@@ -14,9 +14,19 @@ const struct option_spec symbol_options[] = {
     {"vmlinux", "FILE", "the kernel's ELF image"},
     {"buildid-dir", "DIR", "perf's build-id cache (default: ~/.debug)"},
     {"no-demangle", NULL, "show C++ and Rust names as the linker has them"},
+    {"inline", NULL, "show inlined functions in tables of code too, and not only in stacks"},
+    {"no-inline", NULL, "leave inlined functions out of stacks"},
     {"no-symbols", NULL, "read no symbol files: show files and offsets"},
     {0},
 };
+
+bool wants_inlined(const struct settings *settings, bool by_default)
+{
+    vec_each (setting, &settings->given)
+        if (!strcmp(setting->name, "inline") || !strcmp(setting->name, "no-inline"))
+            by_default = !strcmp(setting->name, "inline");
+    return by_default;
+}
 
 static bool blame(struct error *error, const char *option, const char *path)
 {

@@ -181,10 +181,10 @@ const struct symbol *symbols_function(struct symbols *symbols, struct place plac
     return loaded ? symtab_find(&loaded->table, place.offset) : NULL;
 }
 
-bool symbols_has_functions(struct symbols *symbols, u32 module)
+bool symbols_are_found(struct symbols *symbols, u32 module)
 {
     struct loaded_module *loaded = symbols_module(symbols, module);
-    return loaded && loaded->table.stretches.count;
+    return loaded && (loaded->table.stretches.count || loaded->images.count);
 }
 
 const char *symbols_name(struct symbols *symbols, const struct symbol *symbol,
@@ -198,11 +198,15 @@ bool symbols_address(struct symbols *symbols, struct place place, u64 *address)
     return symbols_image(symbols, place, address);
 }
 
-bool symbols_line(struct symbols *symbols, struct place place, struct source_line *line)
+size_t symbols_aliases(struct symbols *symbols, struct place start, const struct alias **first)
 {
-    u64 address;
-    struct image *image = symbols_image(symbols, place, &address);
-    return image && image_line(image, address, &symbols->source_paths, line);
+    struct loaded_module *loaded = symbols_module(symbols, start.module);
+    return loaded ? symtab_aliases(&loaded->table, start.offset, first) : 0;
+}
+
+const struct catalog *symbols_catalog(const struct symbols *symbols)
+{
+    return symbols->catalog;
 }
 
 static bool read_kcore(const struct loaded_module *loaded, u64 offset, struct span *bytes,

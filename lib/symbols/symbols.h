@@ -1,7 +1,8 @@
 /*
- * Names, link-time addresses, source lines and code for places. A module's files are found and read
- * the first time that somebody asks about it. Every query is safe from any thread, and whatever it
- * returns lasts until symbols_close. None may run while a recording is being opened.
+ * Symbols, link-time addresses and code for places; resolve.h adds lines and inlined frames. A
+ * module's files are found and read the first time that somebody asks about it. Every query is safe
+ * from any thread, and whatever it returns lasts until symbols_close. None may run while a
+ * recording is being opened.
  */
 #pragma once
 
@@ -11,6 +12,8 @@
 struct symbols;
 
 extern const struct option_spec symbol_options[];
+/* By the last of --inline and --no-inline. */
+bool wants_inlined(const struct settings *settings, bool by_default);
 
 /* Fails if a file that an option names cannot be used. Under --no-symbols, no query finds anything.
  */
@@ -27,8 +30,16 @@ struct symbol {
 /* The function that holds the place, or NULL. */
 const struct symbol *symbols_function(struct symbols *symbols, struct place place);
 
-/* False if no place of the module has a function. */
-bool symbols_has_functions(struct symbols *symbols, u32 module);
+/* False if nothing can be known of any place of the module. */
+bool symbols_are_found(struct symbols *symbols, u32 module);
+
+/* Another name of the function that starts there. */
+struct alias {
+    u64 start;
+    const char *raw_name;
+};
+
+size_t symbols_aliases(struct symbols *symbols, struct place start, const struct alias **first);
 
 enum name_style {
     NAME_SHORT, /* demangled, without parameters: as perf prints it */
@@ -43,10 +54,10 @@ bool symbols_address(struct symbols *symbols, struct place place, u64 *address);
 
 struct source_line {
     const char *file; /* equal paths have equal pointers */
-    unsigned number;
+    unsigned number;  /* 0 if there is no line */
 };
 
-bool symbols_line(struct symbols *symbols, struct place place, struct source_line *line);
+const struct catalog *symbols_catalog(const struct symbols *symbols);
 
 struct code_reader symbols_code_reader(struct symbols *symbols);
 

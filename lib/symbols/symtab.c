@@ -111,6 +111,9 @@ static void choose_among_aliases(struct symtab *table)
         for (size_t i = first + 1; i < end; i++)
             if (is_better_alias(&listed[i], best, i == last_named))
                 best = &listed[i];
+        for (size_t i = first; i < end; i++)
+            if (listed[i].name && &listed[i] != best && !best->supersedes)
+                vec_push(&table->aliases, (struct alias){best->start, listed[i].name});
         u64 size = best->size;
         if (best->unsized && end < count)
             size = MIN(size, listed[end].start - best->start);
@@ -181,15 +184,21 @@ void symtab_seal(struct symtab *table)
     put_up_signposts(table);
 }
 
+void symtab_entry_free(struct symtab_entry *entry)
+{
+    for (size_t style = 0; style < ARRAY_SIZE(entry->demangled); style++)
+        free(atomic_load_explicit(&entry->demangled[style], memory_order_relaxed));
+}
+
 void symtab_free(struct symtab *table)
 {
     vec_each (entry, &table->entries)
-        for (size_t style = 0; style < ARRAY_SIZE(entry->demangled); style++)
-            free(atomic_load_explicit(&entry->demangled[style], memory_order_relaxed));
+        symtab_entry_free(entry);
     vec_each (name, &table->made_names)
         free(*name);
     vec_free(&table->listed);
     vec_free(&table->entries);
+    vec_free(&table->aliases);
     vec_free(&table->stretches);
     vec_free(&table->signposts);
     vec_free(&table->made_names);
@@ -205,6 +214,16 @@ const struct symbol *symtab_find(const struct symtab *table, u64 offset)
     const struct stretch *stretch = last_at_or_below(
         stretches + signpost[0], signpost[1] - signpost[0] + 1, sizeof *stretches, offset);
     return stretch && stretch->entry ? &stretch->entry->symbol : NULL;
+}
+
+size_t symtab_aliases(const struct symtab *table, u64 start, const struct alias **first)
+{
+    const struct alias *last = vec_floor(&table->aliases, start);
+    if (!last || last->start != start)
+        return 0;
+    for (*first = last; *first > table->aliases.items && (*first)[-1].start == start;)
+        --*first;
+    return (size_t)(last - *first) + 1;
 }
 
 const char *symtab_demangled(const struct symbol *symbol, enum name_style style)

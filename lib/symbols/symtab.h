@@ -38,6 +38,7 @@ struct stretch {
 struct symtab {
     VEC(struct listed_symbol) listed;
     VEC(struct symtab_entry) entries;
+    VEC(struct alias) aliases; /* the names that lost to an entry's, by start */
     VEC(struct stretch) stretches;
     /* Spares most of the search: the last stretch that starts at or below each multiple of a step.
      */
@@ -53,5 +54,9 @@ void symtab_seal(struct symtab *table);
 void symtab_free(struct symtab *table);
 
 const struct symbol *symtab_find(const struct symtab *table, u64 offset);
-/* Of a symbol that symtab_find gave. */
+/* Returns how many other names the symbol that starts there has. */
+size_t symtab_aliases(const struct symtab *table, u64 start, const struct alias **first);
+
+void symtab_entry_free(struct symtab_entry *entry);
+/* Of a symbol that is part of a symtab_entry. */
 const char *symtab_demangled(const struct symbol *symbol, enum name_style style);

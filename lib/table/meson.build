@@ -1,4 +1,3 @@
 sources += files(
-  'compare.c', 'compare_events.c', 'compare_files.c', 'compare_keys.c', 'compare_noise.c',
-  'load.c', 'sort.c', 'table.c',
+  'leaders.c', 'sort.c', 'table.c',
 )

@@ -17,6 +17,7 @@ static int compare_cells(const struct table *table, size_t column, size_t a, siz
     case COLUMN_DURATION:
         return COMPARE(right, left);
     case COLUMN_ID:
+    case COLUMN_FLAG:
         return COMPARE((i64)left, (i64)right);
     case COLUMN_HEX:
         return COMPARE(left, right);

@@ -5,7 +5,7 @@ struct table *table_new(const char *view, const char *title)
     struct table *table = NEW(struct table);
     table->view = table_keep(table, span_of(view));
     table->title = table_keep(table, span_of(title));
-    table->weight = table->observations = table->share = NO_COLUMN;
+    table->weight = table->observations = table->share = table->depth = NO_COLUMN;
     return table;
 }
 
@@ -20,6 +20,7 @@ void table_free(struct table *table)
     vec_free(&table->columns);
     vec_free(&table->events);
     vec_free(&table->rows);
+    notes_free(&table->notes);
     pool_free(&table->strings);
     free(table);
 }
@@ -133,7 +134,7 @@ void table_total(struct table *table)
     }
     for (size_t row = 0; row < table->rows.count && table->share != NO_COLUMN; row++)
         table_set_ratio(table, row, table->share, table_get(table, row, table->weight),
-                        table->events.items[table->rows.items[row]].weight);
+                        table_event_whole(&table->events.items[table->rows.items[row]]));
 }
 
 static ALWAYS_INLINE void *gather(void *old, size_t size, const size_t *rows, size_t count)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/histogram.h"
+#include "base/notes.h"
 #include "base/pool.h"
 
 enum column_type {
@@ -16,6 +17,7 @@ enum column_type {
     COLUMN_REAL,
     COLUMN_PERCENT, /* a real from 0 to 100 */
     COLUMN_TEXT,
+    COLUMN_FLAG,      /* true or false */
     COLUMN_HISTOGRAM, /* for pictures only: give it no title, and COLUMN_NO_DATA */
 };
 
@@ -24,7 +26,9 @@ enum column_flags {
     COLUMN_NO_DATA = 1 << 1,  /* left out of JSON and CSV */
     COLUMN_OPTIONAL = 1 << 2, /* a narrow terminal may go without it */
     COLUMN_WRAPS = 1 << 3,    /* long text is folded at its commas, not shortened */
-    COLUMN_PLACE = 1 << 4,    /* the first of a place's columns: see views/places.h */
+    COLUMN_PLACE = 1 << 4,    /* the first of a place's columns: see columns/places.h */
+    COLUMN_ADDED = 1 << 5,    /* newer than its table, so CSV has it after the others */
+    COLUMN_BRANCHES = 1 << 6, /* in a tree, the text before which the branches are drawn */
 };
 
 struct column_spec {
@@ -47,6 +51,7 @@ struct table_event {
     u64 weight;
     u64 observations;
     u64 independent; /* what those are worth as independent draws: a stack's branches are one */
+    u64 whole;       /* what shares are of, where rows overlap and so add up to more; otherwise 0 */
 };
 
 #define NO_COLUMN SIZE_MAX
@@ -54,14 +59,16 @@ struct table_event {
 struct table {
     const char *view;
     const char *title;
-    const char *remark;  /* optional: something that a reader of this table must know */
-    const char *mistake; /* optional: why the options make no sense for these samples */
+    struct notes notes; /* remarks: what a reader of this table must know */
     VEC(struct column) columns;
     VEC(struct table_event) events;
     VEC(u32) rows;       /* each row's index in `events` */
     size_t weight;       /* the column that ranks rows and that shares are taken of */
     size_t observations; /* the column that counts how often a row was seen: the basis of noise */
     size_t share;        /* the column that table_total fills, or NO_COLUMN */
+    /* NO_COLUMN unless the rows are a tree, depth first. A row's parent is the last one above it
+     * that is less deep. */
+    size_t depth;
     struct pool strings;
 };
 
@@ -115,6 +122,11 @@ static inline double table_get_real(const struct table *table, size_t row, size_
     double value;
     memcpy(&value, &cell, sizeof value);
     return value;
+}
+
+static inline u64 table_event_whole(const struct table_event *event)
+{
+    return event->whole ? event->whole : event->weight;
 }
 
 /* Adds the rows to their events' totals, and works out their shares. */

@@ -1,14 +1,7 @@
 /* Straight-line ranges: how often each ran, and for how many cycles. */
-#include "views/branch_keys.h"
-#include "views/ranges.h"
-
-enum counter {
-    WEIGHT,
-    COUNT,
-    CYCLES,
-    TIMED,
-    COUNTERS
-};
+#include "columns/places.h"
+#include "table/leaders.h"
+#include "views/view.h"
 
 enum {
     SHARE_COLUMN,
@@ -30,175 +23,65 @@ static const struct column_spec columns[START_COLUMNS] = {
     {"weight", NULL, COLUMN_COUNT},
 };
 
-struct blocks {
-    struct tally tally;
-    struct hashmap suspects; /* ranges that a repeated newest entry may have made up */
-    bool has_false_repeats;
-    u64 left_out;
+static void request(struct view_run *run)
+{
+    edges_require(run->shared->edges, EDGES_RANGES | EDGES_CYCLES);
+}
+
+struct ranges {
+    VEC(struct range_count) list;
+    bool *is_timed; /* by event */
+    bool any_is_timed;
 };
 
-static void *create(const struct view_setup *setup)
+static void keep_range(void *context, const struct range_count *range)
 {
-    struct blocks *state = NEW(struct blocks);
-    tally_init(&state->tally, setup, BRANCH_KEY_WORDS, COUNTERS);
-    hashmap_init(&state->suspects, BRANCH_KEY_WORDS, COUNTERS);
-    return state;
+    struct ranges *ranges = context;
+    vec_push(&ranges->list, *range);
+    if (range->cycles.timed)
+        ranges->any_is_timed = ranges->is_timed[range->event] = true;
 }
 
-/* False, having counted it as left out, for a range that no code can have run. */
-static ALWAYS_INLINE bool make_range_key(struct blocks *state, u64 *key, u32 event,
-                                         struct place start, struct place end, u64 count)
+static void add_row(struct table *table, struct symbols *symbols, const struct range_count *range,
+                    u64 weight)
 {
-    bool possible = start.module == end.module && start.offset <= end.offset;
-    state->left_out += possible ? 0 : count;
-    make_branch_key(key, event, start, end, 0);
-    return possible;
+    size_t row = table_add_row(table, range->event);
+    table_set(table, row, WEIGHT_COLUMN, weight);
+    table_set(table, row, COUNT_COLUMN, range->count);
+    if (range->cycles.timed)
+        table_set(table, row, CYCLES_COLUMN, range->cycles.total);
+    table_set_ratio(table, row, MEAN_COLUMN, range->cycles.total, range->cycles.timed);
+    table_set(table, row, SIZE_COLUMN, range->end.offset - range->start.offset);
+    set_instruction(table, row, START_COLUMNS, symbols, range->start);
+    set_instruction(table, row, END_COLUMNS, symbols, range->end);
 }
 
-static void count_range(u64 *counters, u64 count, u64 cycles, u64 timed)
+static bool finish(struct view_run *run, struct table *table)
 {
-    counters[COUNT] += count;
-    counters[CYCLES] += cycles;
-    counters[TIMED] += timed;
-}
-
-/* The ranges that entries `begin` to `end` close. */
-static void add_batch(struct blocks *state, struct hashmap *map, struct locator *locator,
-                      const struct sample *sample, u32 begin, u32 end)
-{
-    const struct branch_stack *stack = &sample->branches;
-    struct key_batch batch;
-    u64 cycles[KEY_BATCH];
-    batch.count = 0;
-    for (u32 newer = begin, older; newer < end; newer++) {
-        if (!branch_was_executed(stack, newer) || !previous_branch(stack, newer, &older))
-            continue;
-        struct place start = locate(locator, stack->entries[older].to);
-        cycles[batch.count] = branch_cycles(branch_flags(stack, newer));
-        batch.count += make_range_key(state, batch.keys[batch.count], sample->event, start,
-                                      locate(locator, stack->entries[newer].from), 1);
-    }
-    put_key_batch(map, &batch, COUNTERS);
-    for (size_t i = 0; i < batch.count; i++)
-        count_range(batch.counters[i], 1, cycles[i], cycles[i] != 0);
-}
-
-static void add_stack(struct blocks *state, struct locator *locator, const struct sample *sample)
-{
-    const struct branch_stack *stack = &sample->branches;
-    bool repeated = newest_is_repeated(stack);
-    locator_enter(locator, sample);
-    if (repeated) {
-        state->has_false_repeats |= stack->entries[0].to > stack->entries[0].from;
-        add_batch(state, &state->suspects, locator, sample, 0, 1);
-    }
-    for (u32 begin = repeated; begin < stack->count; begin += KEY_BATCH)
-        add_batch(state, &state->tally.counters, locator, sample, begin,
-                  MIN(begin + KEY_BATCH, stack->count));
-}
-
-static void add_edge(struct blocks *state, u32 event, const struct edge *edge)
-{
-    if (!edge->is_range || edge->spans_kernel)
-        return;
-    state->has_false_repeats |= edge->is_repeat && edge->from.module == edge->to.module &&
-                                edge->from.offset > edge->to.offset;
-    u64 key[BRANCH_KEY_WORDS];
-    if (make_range_key(state, key, event, edge->from, edge->to, edge->count))
-        count_range(hashmap_put(edge->is_repeat ? &state->suspects : &state->tally.counters, key),
-                    edge->count, edge->cycles, edge->timed);
-}
-
-static void add(void *opaque, struct scan_worker *worker, const struct sample *sample)
-{
-    struct blocks *state = opaque;
-    if (sample->kind == KIND_EDGE)
-        add_edge(state, sample->event, sample->edge);
-    else if (stack_is_history(&sample->branches))
-        add_stack(state, &worker->locator, sample);
-}
-
-static void merge(void *opaque, void *other)
-{
-    struct blocks *into = opaque, *from = other;
-    tally_merge(into, from);
-    hashmap_add(&into->suspects, &from->suspects);
-    into->has_false_repeats |= from->has_false_repeats;
-    into->left_out += from->left_out;
-}
-
-/* On a CPU that is known to repeat entries, a suspect is real only if it ran elsewhere too. */
-static void settle_suspects(struct blocks *state)
-{
-    hashmap_each (slot, &state->suspects) {
-        if (state->has_false_repeats && !hashmap_get(&state->tally.counters, slot)) {
-            state->left_out += slot[BRANCH_KEY_WORDS + COUNT];
-            continue;
-        }
-        u64 *counters = hashmap_put(&state->tally.counters, slot);
-        for (size_t i = 0; i < COUNTERS; i++)
-            counters[i] += slot[BRANCH_KEY_WORDS + i];
-    }
-}
-
-/* By cycles for an event that has them, else by executions. Returns whether any has. */
-static bool set_weights(struct hashmap *map, size_t event_count)
-{
-    AUTO_FREE bool *timed = xcalloc(event_count, sizeof *timed);
-    bool any = false;
-    hashmap_each (slot, map)
-        if (slot[BRANCH_KEY_WORDS + TIMED])
-            any = timed[key_event(slot)] = true;
-    hashmap_each (slot, map)
-        slot[BRANCH_KEY_WORDS + WEIGHT] =
-            slot[BRANCH_KEY_WORDS + (timed[key_event(slot)] ? CYCLES : COUNT)];
-    return any;
-}
-
-static void add_row(const struct tally *tally, struct table *table, const u64 *key,
-                    const u64 *counters)
-{
-    size_t row = table_add_row(table, key_event(key));
-    table_set(table, row, WEIGHT_COLUMN, counters[WEIGHT]);
-    table_set(table, row, COUNT_COLUMN, counters[COUNT]);
-    if (counters[TIMED])
-        table_set(table, row, CYCLES_COLUMN, counters[CYCLES]);
-    table_set_ratio(table, row, MEAN_COLUMN, counters[CYCLES], counters[TIMED]);
-    table_set(table, row, SIZE_COLUMN, key[2] - key[1]);
-    set_place(table, row, START_COLUMNS, tally->setup->catalog, pair_first(key),
-              PLACE_OF_INSTRUCTION);
-    set_place(table, row, END_COLUMNS, tally->setup->catalog, pair_second(key),
-              PLACE_OF_INSTRUCTION);
-}
-
-static bool finish(void *opaque, struct table *table)
-{
-    struct blocks *state = opaque;
     table_add_columns(table, columns, START_COLUMNS);
     add_place_columns(table, "start", "Start", SHOW_LINE);
     add_place_columns(table, "end", "End", 0);
     table->weight = WEIGHT_COLUMN;
     table->observations = COUNT_COLUMN;
     table->share = SHARE_COLUMN;
-    settle_suspects(state);
-    AUTO_BUFFER remark = {0};
-    if (!set_weights(&state->tally.counters, table->events.count) && state->tally.counters.count)
-        put_text(&remark, "There are no cycle counts, so blocks are ranked by executions.");
-    if (state->left_out) {
-        put_text(&remark, remark.size ? " " : "");
-        put_text(&remark, "Ranges left out as backward, repeated or crossing files: ");
-        put_grouped(&remark, state->left_out);
-        put_char(&remark, '.');
-    }
-    table->remark = remark.size ? table_keep(table, buffer_span(&remark)) : NULL;
-    tally_rows(&state->tally, table, add_row);
-    return state->tally.counters.count || state->left_out;
-}
 
-static void destroy(void *state)
-{
-    hashmap_free(&((struct blocks *)state)->suspects);
-    tally_destroy(state);
+    AUTO_FREE bool *is_timed = xcalloc(table->events.count, sizeof *is_timed);
+    struct ranges ranges = {.is_timed = is_timed};
+    u64 left_out =
+        edges_visit_ranges(run->shared->edges, &run->shared->totals.repeats, keep_range, &ranges);
+    AUTO_LEADERS leaders = leaders_start(table, run->shown);
+    vec_each (range, &ranges.list) {
+        u64 weight = is_timed[range->event] ? range->cycles.total : range->count;
+        if (leaders_admit(&leaders, range->event, weight, range->count))
+            add_row(table, run->symbols, range, weight);
+    }
+    vec_free(&ranges.list);
+
+    if (table->rows.count && !ranges.any_is_timed)
+        remark(&table->notes, "There are no cycle counts, so blocks are ranked by executions.");
+    remark_count(&table->notes, "Ranges left out as backward, repeated or crossing files", left_out,
+                 ".");
+    return table->rows.count || left_out;
 }
 
 const struct view blocks_view = {
@@ -210,9 +93,6 @@ const struct view blocks_view = {
     .lack = "unfiltered branch history",
     .remedy = BRANCH_REMEDY,
     .filters_rows = true,
-    .create = create,
-    .add = add,
-    .merge = merge,
+    .request = request,
     .finish = finish,
-    .destroy = destroy,
 };

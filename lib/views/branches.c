@@ -1,5 +1,8 @@
 /* Every branch, with how often it was recorded and how often mispredicted. */
-#include "views/branch_counts.h"
+
+#include "columns/branches.h"
+#include "table/leaders.h"
+#include "views/view.h"
 
 enum {
     SHARE_COLUMN,
@@ -16,33 +19,45 @@ static const struct column_spec columns[BRANCH_COLUMNS] = {
     {"mispredict_rate", "Rate", COLUMN_PERCENT},
 };
 
-static void *create(const struct view_setup *setup)
+static void request(struct view_run *run)
 {
-    return branch_counts_new(setup, false);
+    edges_require(run->shared->edges, call_stack_details(run));
 }
 
-static void add_row(const struct tally *tally, struct table *table, const u64 *key,
-                    const u64 *counters)
+struct filler {
+    struct symbols *symbols;
+    struct leaders *leaders;
+    bool has_call_stacks;
+};
+
+static void add_row(void *context, const struct branch_count *branch)
 {
-    size_t row =
-        add_branch_row(table, BRANCH_COLUMNS, tally->setup->catalog, key, counters[BRANCH_TRAITS]);
-    table_set(table, row, COUNT_COLUMN, counters[BRANCH_COUNT]);
-    if (counters[BRANCH_TRAITS] & TRAIT_HAS_PREDICTION) {
-        table_set(table, row, MISPREDICTS_COLUMN, counters[BRANCH_MISPREDICTS]);
-        table_set_ratio(table, row, RATE_COLUMN, counters[BRANCH_MISPREDICTS],
-                        counters[BRANCH_COUNT]);
+    struct filler *filler = context;
+    struct table *table = filler->leaders->table;
+    filler->has_call_stacks |= branch->is_on_call_stack;
+    if (!leaders_admit(filler->leaders, branch->event, branch->count, branch->count))
+        return;
+    size_t row = add_branch_row(table, BRANCH_COLUMNS, filler->symbols, branch);
+    table_set(table, row, COUNT_COLUMN, branch->count);
+    if (branch->has_prediction) {
+        table_set(table, row, MISPREDICTS_COLUMN, branch->mispredicts);
+        table_set_ratio(table, row, RATE_COLUMN, branch->mispredicts, branch->count);
     }
 }
 
-static bool finish(void *state, struct table *table)
+static bool finish(struct view_run *run, struct table *table)
 {
-    const struct tally *tally = branch_counts_finish(state);
     table_add_columns(table, columns, BRANCH_COLUMNS);
     add_branch_columns(table);
     table->weight = table->observations = COUNT_COLUMN;
     table->share = SHARE_COLUMN;
-    tally_rows(tally, table, add_row);
-    return tally->counters.count;
+
+    AUTO_LEADERS leaders = leaders_start(table, run->shown);
+    struct filler filler = {run->symbols, &leaders};
+    edges_visit_branches(run->shared->edges, add_row, &filler);
+    if (filler.has_call_stacks)
+        remark_on_call_stacks(table);
+    return table->rows.count;
 }
 
 const struct view branches_view = {
@@ -50,13 +65,11 @@ const struct view branches_view = {
     .title = "Hottest branches",
     .kinds = KINDS_WITH_BRANCHES,
     .needs = HAS_BRANCHES,
+    .suits = HAS_EXECUTED_BRANCHES,
     .lack = "branch records",
     .remedy = BRANCH_REMEDY,
     .filters_rows = true,
     .summary_rank = 70,
-    .create = create,
-    .add = branch_counts_add,
-    .merge = branch_counts_merge,
+    .request = request,
     .finish = finish,
-    .destroy = branch_counts_destroy,
 };

@@ -1,5 +1,6 @@
 /* Page faults, by the code that took them and the page that it touched. */
-#include "views/spans_tally.h"
+#include "columns/intervals.h"
+#include "views/view.h"
 
 enum {
     PAGE_FAULT_VECTOR = 14
@@ -11,33 +12,35 @@ static bool is_page_fault(const struct trace_event *event)
            event->vector == PAGE_FAULT_VECTOR;
 }
 
-static void take_span(void *tally, struct scan_worker *worker, const struct trace_span *span)
+static bool classify(UNUSED struct scan_worker *worker, const struct trace_interval *interval,
+                     struct sample *grouped, UNUSED u64 *key)
 {
-    if (!span->begin || !is_page_fault(span->begin->trace_event))
-        return;
-    struct sample fault = *span->begin;
-    if (fault.trace_event->has_fault_address) {
-        fault.has |= HAS_ADDRESS;
-        fault.address = fault.trace_event->fault_address;
-    }
-    struct trace_span with_address = *span;
-    with_address.begin = &fault;
-    span_tally_count(tally, worker, &with_address, NULL);
+    const struct trace_event *event = interval->begin->trace_event;
+    grouped->has |= event->has_fault_address ? HAS_ADDRESS : 0;
+    grouped->address = event->fault_address;
+    return is_page_fault(event);
 }
 
 /* No note: a lone return may be any interrupt's, and the rows count the lone faults. */
-static void *create(const struct view_setup *setup)
+static void *create(void *setup)
 {
-    return span_tally_new(setup, SPAN_INTERRUPT, take_span, 0, NULL);
+    static const struct interval_rules rules = {INTERVAL_INTERRUPT, 0, classify};
+    return interval_groups_new(setup, &rules);
 }
 
-static bool finish(void *state, struct table *table)
+static void request(struct view_run *run)
 {
-    const struct span_tally *tally = state;
-    size_t spans = add_span_columns(table, tally, SPAN_TOTAL);
-    add_span_rows(table, tally, spans, add_group_columns(table, &tally->setup->grouping), NULL);
-    if (!tally->rows.count)
-        table->remark = "No page faults were found.";
+    static const struct consumer_type consumer = {INTERVAL_CONSUMER, .create = create};
+    view_consume(run, &consumer, NULL);
+}
+
+static bool finish(struct view_run *run, struct table *table)
+{
+    const struct interval_groups *groups = consumer_result(&run->consumer);
+    size_t intervals = add_interval_columns(table, groups, INTERVAL_TOTAL);
+    add_interval_rows(table, groups, intervals, NULL);
+    if (!groups->rows.count)
+        remark(&table->notes, "No page faults were found.");
     return true;
 }
 
@@ -48,13 +51,9 @@ const struct view faults_view = {
     .needs = HAS_TRACE_EVENT,
     .lack = "trace events",
     .remedy = "perf record -e intel_pt/event/ -- COMMAND",
-    .ordered = true,
     .summary_rank = 35,
     .group_keys = GROUP_KEYS_OF_ANY_SAMPLE | GROUP_KEYS_OF_DATA,
     .default_group = "instruction,page",
-    .create = create,
-    .add = span_tally_add,
-    .end_recording = span_tally_end_recording,
+    .request = request,
     .finish = finish,
-    .destroy = span_tally_destroy,
 };

@@ -1,19 +1,11 @@
 /* Instruction fetches: which caches and TLBs they missed, and how long they took. */
-#include "views/access_tally.h"
-
-enum question {
-    COMPLETED,
-    CACHE_MISS,
-    OP_CACHE_MISS,
-    L2_MISS,
-    L3_MISS,
-    TLB_MISS,
-    TLB_WALK,
-    QUESTIONS
-};
+#include "columns/accesses.h"
+#include "columns/groups.h"
+#include "table/leaders.h"
+#include "views/view.h"
 
 enum {
-    COUNTERS = ACCESS_COUNTERS + QUESTIONS * ANSWER_COUNTERS
+    QUESTIONS = 7
 };
 
 enum {
@@ -43,52 +35,43 @@ static const struct column_spec columns[LATENCY_COLUMN] = {
     {"itlb_walk_rate", NULL, COLUMN_PERCENT},
 };
 
-static size_t answers_to(size_t question)
+static void request(struct view_run *run)
 {
-    return ACCESS_COUNTERS + question * ANSWER_COUNTERS;
+    view_consume(run, &fetch_consumer, NULL);
 }
 
-static void *create(const struct view_setup *setup)
+static void set_counts(struct table *table, size_t row, const struct fetch_counts *counts)
 {
-    return access_tally_new(setup, COUNTERS);
-}
-
-static void add(void *state, struct scan_worker *worker, const struct sample *sample)
-{
-    const struct fetch_access *fetch = sample->fetch;
-    const enum answer answers[QUESTIONS] = {
-        fetch->completed, fetch->cache_miss, fetch->op_cache_miss, fetch->l2_miss,
-        fetch->l3_miss,   fetch->tlb_miss,   fetch->tlb_walk,
+    const struct answers *questions[QUESTIONS] = {
+        &counts->completed, &counts->cache_miss, &counts->op_cache_miss, &counts->l2_miss,
+        &counts->l3_miss,   &counts->tlb_miss,   &counts->tlb_walk,
     };
-    struct access_marks marks = {.has_latency = true, .latency = fetch->latency};
-    for (size_t question = 0; question < QUESTIONS; question++)
-        marks.counters[question] = (u8)(answers_to(question) + answers[question]);
-    access_tally_add(state, worker, sample, marks);
+    table_set(table, row, SAMPLES_COLUMN, counts->all.samples);
+    for (size_t i = 0; i < QUESTIONS; i++)
+        set_rate(table, row, QUESTION_COLUMNS + i * RATE_COLUMNS, questions[i]);
+    set_latencies(table, row, LATENCY_COLUMN, counts->all.latencies);
 }
 
-static void add_row(const struct tally *tally, struct table *table, const u64 *key,
-                    const u64 *counters)
+static bool finish(struct view_run *run, struct table *table)
 {
-    const struct view_setup *setup = tally->setup;
-    size_t row = add_group_row(table, GROUP_COLUMNS, &setup->grouping, setup->catalog, key);
-    table_set(table, row, SAMPLES_COLUMN, counters[ACCESS_SAMPLES]);
-    for (size_t question = 0; question < QUESTIONS; question++)
-        set_rate(table, row, QUESTION_COLUMNS + question * RATE_COLUMNS,
-                 &counters[answers_to(question)]);
-    set_latencies(table, row, LATENCY_COLUMN, counters);
-}
-
-static bool finish(void *state, struct table *table)
-{
-    const struct tally *tally = access_tally_settle(state);
     table_add_columns(table, columns, LATENCY_COLUMN);
     add_latency_columns(table);
-    add_group_columns(table, &tally->setup->grouping);
+    add_group_columns(table, &run->grouping);
     table->weight = table->observations = SAMPLES_COLUMN;
     table->share = SHARE_COLUMN;
-    table->remark = "IC is the instruction cache and OC the op cache. Latencies are in cycles.";
-    tally_rows(tally, table, add_row);
-    return tally->counters.count;
+    remark(&table->notes,
+           "IC is the instruction cache and OC the op cache. Latencies are in cycles.");
+
+    const struct groups *groups = consumer_result(&run->consumer);
+    AUTO_LEADERS leaders = leaders_start(table, run->shown);
+    groups_each (key, groups) {
+        const struct fetch_counts *counts = groups_value(groups, key);
+        if (leaders_admit(&leaders, group_event(key), counts->all.samples, counts->all.samples))
+            set_counts(table,
+                       add_group_row(table, GROUP_COLUMNS, &run->grouping, run->symbols, key),
+                       counts);
+    }
+    return table->rows.count;
 }
 
 const struct view fetch_view = {
@@ -101,9 +84,6 @@ const struct view fetch_view = {
     .summary_rank = 45,
     .group_keys = GROUP_KEYS_OF_ANY_SAMPLE,
     .default_group = "function",
-    .create = create,
-    .add = add,
-    .merge = access_tally_merge,
+    .request = request,
     .finish = finish,
-    .destroy = access_tally_destroy,
 };

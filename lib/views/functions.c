@@ -1,16 +1,8 @@
 /* Where the samples fell (self), and what was on the stack when they did (inclusive). */
-#include "symbols/frames.h"
-#include "views/tally.h"
-
-/* LAST_SAMPLE keeps a recursive function from being counted twice in one stack. */
-enum counter {
-    WEIGHT,
-    SAMPLES,
-    INCLUSIVE_WEIGHT,
-    INCLUSIVE_SAMPLES,
-    LAST_SAMPLE,
-    COUNTERS
-};
+#include "aggregate/inclusive.h"
+#include "columns/groups.h"
+#include "table/leaders.h"
+#include "views/view.h"
 
 enum {
     SHARE_COLUMN,
@@ -28,164 +20,174 @@ static const struct column_spec columns[GROUP_COLUMNS] = {
     {"inclusive_samples", NULL, COLUMN_COUNT}, {"inclusive_period", NULL, COLUMN_COUNT},
 };
 
-/*
- * A sample with no stack, grouped by code alone, is the hot case. Those are counted by place, a
- * batch at a time so that their cache misses overlap, and each place is folded into its group at
- * the end.
- */
+/* The summary names up to so many inlined functions under a real one. Each must have one part in so
+ * many of that function's weight, and of all weight. */
 enum {
-    PLACE_WORDS = 2,
-    PLACE_SLOT_WORDS = PLACE_WORDS + INCLUSIVE_WEIGHT,
-    BATCH = 32,
+    MOST_PARTS = 3,
+    OF_FUNCTION = 10,
+    OF_ALL = 100
 };
 
-struct functions {
-    struct tally tally;
-    struct hashmap by_place;
-    struct {
-        u64 key[PLACE_WORDS], weight;
-    } batch[BATCH];
-    size_t batched;
-    struct stack_walker *walker;
-    u64 samples;
+static bool shows_parts(const struct view_run *run)
+{
+    return run->is_on_screen && run->grouping.keys == GROUP_KEYS(GROUP_FUNCTION) &&
+           !run->grouping.by_inlined && wants_inlined(run->settings, true);
+}
+
+static void request(struct view_run *run)
+{
+    struct stack_shape shape = inclusive_shape(&run->grouping);
+    shape.details |= shows_parts(run) ? STACKS_WITH_LEAVES : 0;
+    stacks_require(run->shared->stacks, shape);
+}
+
+struct filler {
+    const struct view_run *run;
+    struct leaders *leaders;
     bool has_stacks;
+    u64 *weights; /* by event */
 };
 
-static void *create(const struct view_setup *setup)
+static void add_row(void *context, const u64 *key, const struct inclusive_amounts *amounts)
 {
-    struct functions *state = NEW(struct functions);
-    tally_init(&state->tally, setup, grouping_words(&setup->grouping), COUNTERS);
-    hashmap_init(&state->by_place, PLACE_WORDS, PLACE_SLOT_WORDS - PLACE_WORDS);
-    state->walker = stack_walker_new(setup->symbols);
-    return state;
-}
-
-static void count_batch(struct functions *state)
-{
-    struct hashmap *map = &state->by_place;
-    size_t homes[BATCH], count = state->batched;
-    hashmap_reserve(map, count);
-    for (size_t i = 0; i < count; i++)
-        homes[i] = hashmap_home(map, state->batch[i].key, PLACE_WORDS, PLACE_SLOT_WORDS);
-    for (size_t i = 0; i < count; i++) {
-        u64 *counters =
-            hashmap_put_at(map, homes[i], state->batch[i].key, PLACE_WORDS, PLACE_SLOT_WORDS);
-        counters[WEIGHT] += state->batch[i].weight;
-        counters[SAMPLES]++;
-    }
-    state->batched = 0;
-}
-
-static void add_by_place(struct functions *state, struct place place, const struct sample *sample)
-{
-    state->batch[state->batched].key[0] = sample->event | (u64)place.module << 16;
-    state->batch[state->batched].key[1] = place.offset;
-    state->batch[state->batched].weight = sample_weight(sample);
-    if (++state->batched == BATCH)
-        count_batch(state);
-}
-
-static void fold_places(struct functions *state)
-{
-    count_batch(state);
-    hashmap_each (slot, &state->by_place) {
-        u64 key[MAX_GROUP_WORDS];
-        grouper_key(&state->tally.grouper, NULL, &(struct sample){.event = key_event(slot)},
-                    (struct place){(u32)(slot[0] >> 16), slot[1]}, key);
-        u64 *counters = hashmap_put(&state->tally.counters, key);
-        for (size_t i = WEIGHT; i <= SAMPLES; i++) {
-            counters[i] += slot[PLACE_WORDS + i];
-            counters[INCLUSIVE_WEIGHT + i] += slot[PLACE_WORDS + i];
-        }
-    }
-}
-
-static void include(const struct functions *state, u64 *counters, u64 weight)
-{
-    if (counters[LAST_SAMPLE] == state->samples)
+    const struct filler *filler = context;
+    const struct view_run *run = filler->run;
+    struct table *table = filler->leaders->table;
+    filler->weights[group_event(key)] += amounts->self.weight;
+    if (!leaders_admit(filler->leaders, group_event(key), amounts->self.weight,
+                       amounts->self.samples))
         return;
-    counters[LAST_SAMPLE] = state->samples;
-    counters[INCLUSIVE_WEIGHT] += weight;
-    counters[INCLUSIVE_SAMPLES]++;
-}
-
-static void add(void *opaque, struct scan_worker *worker, const struct sample *sample)
-{
-    struct functions *state = opaque;
-    struct tally *tally = &state->tally;
-    if (!sample_has_stack(sample) && !(tally->grouper.keys & ~GROUP_KEYS_OF_CODE)) {
-        add_by_place(state, locate_sample(&worker->locator, sample), sample);
-        return;
+    size_t row = add_group_row(table, GROUP_COLUMNS, &run->grouping, run->symbols, key);
+    table_set(table, row, SAMPLES_COLUMN, amounts->self.samples);
+    table_set(table, row, PERIOD_COLUMN, amounts->self.weight);
+    if (filler->has_stacks) {
+        table_set(table, row, INCLUSIVE_SAMPLES_COLUMN, amounts->inclusive.samples);
+        table_set(table, row, INCLUSIVE_PERIOD_COLUMN, amounts->inclusive.weight);
     }
-    u64 weight = sample_weight(sample), *counters = tally_group(tally, worker, sample);
-    state->samples++;
-    counters[WEIGHT] += weight;
-    counters[SAMPLES]++;
-    include(state, counters, weight);
-    if (!sample_has_stack(sample) || !(tally->grouper.keys & GROUP_KEYS_OF_CODE))
-        return;
-    state->has_stacks = true;
-    struct frames frames = walk_stack(state->walker, worker, sample);
-    for (size_t i = 0; i < frames.count; i++) {
-        u64 key[MAX_GROUP_WORDS];
-        grouper_key(&tally->grouper, worker, sample, frame_call_site(&frames.items[i]), key);
-        include(state, hashmap_put(&tally->counters, key), weight);
-    }
+    set_lines(table, row, group_place_column(&run->grouping, GROUP_COLUMNS),
+              (struct source_line){0}, amounts->inlined_at);
 }
 
-static void merge(void *into, void *from)
+static bool finish(struct view_run *run, struct table *table)
 {
-    struct functions *state = into, *other = from;
-    state->has_stacks |= other->has_stacks;
-    count_batch(other);
-    hashmap_add(&state->by_place, &other->by_place);
-    tally_merge(into, from);
-}
-
-static void add_row(const struct tally *tally, struct table *table, const u64 *key,
-                    const u64 *counters)
-{
-    const struct view_setup *setup = tally->setup;
-    size_t row = add_group_row(table, GROUP_COLUMNS, &setup->grouping, setup->catalog, key);
-    table_set(table, row, SAMPLES_COLUMN, counters[SAMPLES]);
-    table_set(table, row, PERIOD_COLUMN, counters[WEIGHT]);
-    if (CONTAINER_OF(tally, const struct functions, tally)->has_stacks) {
-        table_set(table, row, INCLUSIVE_SAMPLES_COLUMN, counters[INCLUSIVE_SAMPLES]);
-        table_set(table, row, INCLUSIVE_PERIOD_COLUMN, counters[INCLUSIVE_WEIGHT]);
-    }
-}
-
-static void set_inclusive_shares(const struct tally *tally, struct table *table)
-{
-    AUTO_FREE u64 *totals = xcalloc(table->events.count, sizeof *totals);
-    hashmap_each (slot, &tally->counters)
-        totals[key_event(slot)] += slot[tally->counters.key_words + WEIGHT];
-    for (size_t row = 0; row < table->rows.count; row++)
-        table_set_ratio(table, row, INCLUSIVE_SHARE_COLUMN,
-                        table_get(table, row, INCLUSIVE_PERIOD_COLUMN),
-                        totals[table->rows.items[row]]);
-}
-
-static bool finish(void *opaque, struct table *table)
-{
-    struct functions *state = opaque;
-    fold_places(state);
     table_add_columns(table, columns, GROUP_COLUMNS);
-    add_group_columns(table, &state->tally.setup->grouping);
+    add_group_columns(table, &run->grouping);
     table->weight = PERIOD_COLUMN;
     table->observations = SAMPLES_COLUMN;
     table->share = SHARE_COLUMN;
-    tally_rows(&state->tally, table, add_row);
-    if (state->has_stacks)
-        set_inclusive_shares(&state->tally, table);
-    return true;
+
+    struct stack_shape shape = inclusive_shape(&run->grouping);
+    AUTO_LEADERS leaders = leaders_start(table, run->shown);
+    AUTO_FREE u64 *weights = xcalloc(table->events.count, sizeof *weights);
+    struct filler filler = {run, &leaders,
+                            shape.details && stacks_were_seen(run->shared->stacks, shape), weights};
+    visit_inclusive(run->shared->stacks, &(struct group_setup){&run->grouping, run->symbols},
+                    add_row, &filler);
+    for (size_t row = 0; filler.has_stacks && row < table->rows.count; row++)
+        table_set_ratio(table, row, INCLUSIVE_SHARE_COLUMN,
+                        table_get(table, row, INCLUSIVE_PERIOD_COLUMN),
+                        weights[table->rows.items[row]]);
+    return table->rows.count;
 }
 
-static void destroy(void *state)
+struct event_function {
+    u64 event;
+    struct function function;
+};
+
+/* An inlined function's part of a row's own samples. */
+struct part {
+    size_t row;
+    struct function function;
+    struct amount amount;
+};
+
+struct part_finder {
+    struct symbols *symbols;
+    MAP(struct event_function, size_t) rows;
+    MAP(struct event_function, struct amount) parts; /* with a row in place of the event */
+};
+
+/* The user wants to know in which of their own functions the time went, not in which of the
+ * library's. */
+static void add_to_part(void *context, u32 event, struct place place, struct amount amount)
 {
-    hashmap_free(&((struct functions *)state)->by_place);
-    stack_walker_free(((struct functions *)state)->walker);
-    tally_destroy(state);
+    struct part_finder *finder = context;
+    const size_t *row = map_get(&finder->rows, {event, function_at(finder->symbols, place)});
+    if (!row || !resolve(finder->symbols, place, RESOLVE_INLINED).call)
+        return;
+    struct location own = location_in_own_code(
+        finder->symbols, resolve(finder->symbols, place, RESOLVE_INLINED | RESOLVE_LINES));
+
+    amount_add(map_put(&finder->parts, {*row, location_function(&own)}), amount);
+}
+
+static int compare_parts(const void *left, const void *right)
+{
+    const struct part *a = left, *b = right;
+    if (a->row != b->row || a->amount.weight != b->amount.weight)
+        return a->row != b->row ? COMPARE(a->row, b->row)
+                                : COMPARE(b->amount.weight, a->amount.weight);
+    return compare_functions(a->function, b->function);
+}
+
+static size_t add_part_row(struct table *table, struct symbols *symbols, const struct part *part)
+{
+    u32 event = table->rows.items[part->row];
+    size_t row = table_add_row(table, event);
+    table_set_ratio(table, row, SHARE_COLUMN, part->amount.weight,
+                    table->events.items[event].weight);
+    table_set(table, row, SAMPLES_COLUMN, part->amount.samples);
+    table_set(table, row, table->depth, 1);
+    set_function(table, row, GROUP_COLUMNS, symbols, part->function);
+    return row;
+}
+
+/* The parts are sorted. Each row is followed by its own. */
+static void insert_parts(struct table *table, struct symbols *symbols, const struct part *parts,
+                         size_t count)
+{
+    table->depth =
+        table_add_column(table, (struct column_spec){"depth", NULL, COLUMN_COUNT, COLUMN_NO_DATA});
+    VEC(size_t) order = {0};
+    for (size_t row = 0, rows = table->rows.count, next = 0; row < rows; row++) {
+        vec_push(&order, row);
+        for (size_t first = next; next < count && parts[next].row == row; next++)
+            if (next - first < MOST_PARTS)
+                vec_push(&order, add_part_row(table, symbols, &parts[next]));
+    }
+    table_select(table, order.items, order.count);
+    vec_free(&order);
+}
+
+static void refine(struct view_run *run, struct table *table)
+{
+    if (!shows_parts(run))
+        return;
+    struct part_finder finder = {run->symbols};
+    struct place place;
+    for (size_t row = 0; row < table->rows.count; row++)
+        if (get_place(table, row, GROUP_COLUMNS, &place) &&
+            symbols_have_debug_info(run->symbols, place))
+            *map_put(&finder.rows, {table->rows.items[row], function_at(run->symbols, place)}) =
+                row;
+    if (map_count(&finder.rows))
+        stacks_visit_leaves(run->shared->stacks, inclusive_shape(&run->grouping), add_to_part,
+                            &finder);
+
+    VEC(struct part) parts = {0};
+    map_each (entry, &finder.parts) {
+        size_t row = entry->key.event;
+        if (entry->value.weight >= table_get(table, row, PERIOD_COLUMN) / OF_FUNCTION &&
+            entry->value.weight >= table->events.items[table->rows.items[row]].weight / OF_ALL)
+            vec_push(&parts, (struct part){row, entry->key.function, entry->value});
+    }
+    vec_sort(&parts, compare_parts);
+    if (parts.count)
+        insert_parts(table, run->symbols, parts.items, parts.count);
+    vec_free(&parts);
+    map_free(&finder.rows);
+    map_free(&finder.parts);
 }
 
 const struct view functions_view = {
@@ -194,13 +196,11 @@ const struct view functions_view = {
     .kinds = KINDS(KIND_SAMPLE),
     .needs = HAS_IP | HAS_PLACE,
     .lack = "samples with an instruction address",
-    .remedy = "perf record -g -- COMMAND",
+    .remedy = STACK_REMEDY,
     .summary_rank = 60,
     .group_keys = GROUP_KEYS_OF_ANY_SAMPLE,
     .default_group = "function",
-    .create = create,
-    .add = add,
-    .merge = merge,
+    .request = request,
     .finish = finish,
-    .destroy = destroy,
+    .refine = refine,
 };

@@ -1,14 +1,15 @@
 /* Which interrupts and exceptions hit the code, where, and how long each took to return. */
-#include "views/spans_tally.h"
+#include "columns/intervals.h"
+#include "views/view.h"
 
 enum {
     VECTOR_COLUMN,
     NAME_COLUMN,
-    SPANS_COLUMN,
-    SELF_COLUMN = SPANS_COLUMN + SPAN_COLUMNS,
+    FIRST_INTERVAL_COLUMN,
+    SELF_COLUMN = FIRST_INTERVAL_COLUMN + INTERVAL_COLUMNS,
 };
 
-static const struct column_spec columns[SPANS_COLUMN] = {
+static const struct column_spec columns[FIRST_INTERVAL_COLUMN] = {
     {"vector", "Vector", COLUMN_ID, COLUMN_KEY},
     {"name", "Name", COLUMN_TEXT, COLUMN_KEY},
 };
@@ -28,43 +29,49 @@ static struct trace_event unpack(u64 word)
                                 .has_vector = word & BIT(8), .vector = (u8)word};
 }
 
-static void take_span(void *tally, struct scan_worker *worker, const struct trace_span *span)
+static bool classify(UNUSED struct scan_worker *worker, const struct trace_interval *interval,
+                     UNUSED struct sample *grouped, u64 *key)
 {
-    if (!span->begin)
-        return;
-    u64 key = pack(span->begin->trace_event);
-    span_tally_origin(tally, worker, span, span_tally_count(tally, worker, span, &key));
+    *key = pack(interval->begin->trace_event);
+    return true;
 }
 
-static void *create(const struct view_setup *setup)
+static void *create(void *setup)
 {
-    return span_tally_new(setup, SPAN_INTERRUPT, take_span, 1, &unpaired_note);
+    static const struct interval_rules rules = {INTERVAL_INTERRUPT, 1, classify,
+                                                .keeps_origins = true, &unpaired_note};
+    return interval_groups_new(setup, &rules);
 }
 
-static void describe(const struct span_tally *tally, struct table *table, size_t row,
+static void describe(const struct interval_groups *groups, struct table *table, size_t row,
                      const u64 *key)
 {
     struct trace_event event = unpack(*key);
     if (event.has_vector)
         table_set(table, row, VECTOR_COLUMN, event.vector);
     table_set_text(table, row, NAME_COLUMN, interrupt_name(&event));
-    if (tally->rows.items[row].durations.count)
-        table_set(table, row, SELF_COLUMN, tally->rows.items[row].self);
+    if (groups->rows.items[row].durations.count)
+        table_set(table, row, SELF_COLUMN, groups->rows.items[row].self);
 }
 
-static bool finish(void *state, struct table *table)
+static void request(struct view_run *run)
 {
-    const struct span_tally *tally = state;
-    table_add_columns(table, columns, SPANS_COLUMN);
-    add_span_columns(table, tally, SPAN_TOTAL);
-    bool shows_times = table->columns.items[SPANS_COLUMN + SPAN_TOTAL].spec.title;
+    static const struct consumer_type consumer = {INTERVAL_CONSUMER, .create = create};
+    view_consume(run, &consumer, NULL);
+}
+
+static bool finish(struct view_run *run, struct table *table)
+{
+    const struct interval_groups *groups = consumer_result(&run->consumer);
+    table_add_columns(table, columns, FIRST_INTERVAL_COLUMN);
+    add_interval_columns(table, groups, INTERVAL_TOTAL);
+    bool shows_times = table->columns.items[FIRST_INTERVAL_COLUMN + INTERVAL_TOTAL].spec.title;
     table_add_column(table, (struct column_spec){"self_ns", shows_times ? "Self" : NULL,
                                                  COLUMN_DURATION, COLUMN_OPTIONAL});
-    add_span_rows(table, tally, SPANS_COLUMN, add_group_columns(table, &tally->setup->grouping),
-                  describe);
-    add_origin_columns(table, tally, "interrupted", "Mostly in");
-    if (!tally->rows.count)
-        table->remark = "No interrupts were found.";
+    add_interval_rows(table, groups, FIRST_INTERVAL_COLUMN, describe);
+    add_origin_columns(table, groups, "interrupted", "Mostly in");
+    if (!groups->rows.count)
+        remark(&table->notes, "No interrupts were found.");
     return true;
 }
 
@@ -75,12 +82,8 @@ const struct view interrupts_view = {
     .needs = HAS_TRACE_EVENT,
     .lack = "trace events",
     .remedy = "perf record -e intel_pt/event/ -- COMMAND",
-    .ordered = true,
     .summary_rank = 10,
     .group_keys = GROUP_KEYS_OF_ANY_SAMPLE,
-    .create = create,
-    .add = span_tally_add,
-    .end_recording = span_tally_end_recording,
+    .request = request,
     .finish = finish,
-    .destroy = span_tally_destroy,
 };

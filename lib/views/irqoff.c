@@ -1,9 +1,10 @@
 /* The longest windows with interrupts off. Those with the same two ends share a row. */
-#include "views/places.h"
-#include "views/spans_tally.h"
+#include "columns/intervals.h"
+#include "columns/places.h"
+#include "views/view.h"
 
 enum {
-    TIME_COLUMN = SPAN_COLUMNS,
+    TIME_COLUMN = INTERVAL_COLUMNS,
     CPU_COLUMN,
     TID_COLUMN,
     BEGIN_COLUMN,
@@ -32,54 +33,62 @@ static void put_end(u64 *words, struct scan_worker *worker, const struct sample 
     words[1] = place.offset;
 }
 
-static void set_end(struct table *table, size_t row, size_t first, const struct catalog *catalog,
-                    const u64 *words)
+static void set_end(struct table *table, size_t row, size_t first,
+                    const struct interval_groups *groups, const u64 *words)
 {
     if (words[0])
-        set_place(table, row, first, catalog, (struct place){(u32)(words[0] - 1), words[1]},
-                  PLACE_OF_INSTRUCTION);
+        set_instruction(table, row, first, groups->numbers.grouper.resolver.symbols,
+                        (struct place){(u32)(words[0] - 1), words[1]});
 }
 
-static void take_span(void *tally, struct scan_worker *worker, const struct trace_span *span)
+static bool classify(struct scan_worker *worker, const struct trace_interval *interval,
+                     UNUSED struct sample *grouped, u64 *key)
 {
-    if (!span->begin)
-        return;
-    u64 key[4] = {0};
-    put_end(key, worker, span->begin);
-    put_end(key + 2, worker, span->end);
-    span_tally_count(tally, worker, span, key);
+    memset(key, 0, 4 * sizeof *key);
+    put_end(key, worker, interval->begin);
+    put_end(key + 2, worker, interval->end);
+    return true;
 }
 
-static void *create(const struct view_setup *setup)
+static void *create(void *setup)
 {
-    return span_tally_new(setup, SPAN_INTERRUPTS_OFF, take_span, 4, &unpaired_note);
+    static const struct interval_rules rules = {INTERVAL_INTERRUPTS_OFF, 4, classify,
+                                                .unpaired_note = &unpaired_note};
+    return interval_groups_new(setup, &rules);
 }
 
-static void describe(const struct span_tally *tally, struct table *table, size_t row,
+static void describe(const struct interval_groups *groups, struct table *table, size_t row,
                      const u64 *key)
 {
-    const struct span_row *spans = &tally->rows.items[row];
-    set_end(table, row, BEGIN_COLUMN, tally->setup->catalog, key);
-    set_end(table, row, END_COLUMN, tally->setup->catalog, key + 2);
-    if (!spans->durations.count)
+    const struct interval_row *intervals = &groups->rows.items[row];
+    set_end(table, row, BEGIN_COLUMN, groups, key);
+    set_end(table, row, END_COLUMN, groups, key + 2);
+    if (!intervals->durations.count)
         return;
-    table_set(table, row, TIME_COLUMN, spans->longest_time);
-    if (spans->longest_cpu != -1)
-        table_set(table, row, CPU_COLUMN, (u64)spans->longest_cpu);
-    if (spans->longest_tid != -1)
-        table_set(table, row, TID_COLUMN, (u64)spans->longest_tid);
+    table_set(table, row, TIME_COLUMN, intervals->longest_time);
+    if (intervals->longest_cpu != -1)
+        table_set(table, row, CPU_COLUMN, (u64)intervals->longest_cpu);
+    if (intervals->longest_tid != -1)
+        table_set(table, row, TID_COLUMN, (u64)intervals->longest_tid);
 }
 
-static bool finish(void *state, struct table *table)
+static void request(struct view_run *run)
 {
-    const struct span_tally *tally = state;
-    size_t spans = add_span_columns(table, tally, SPAN_MAX);
+    static const struct consumer_type consumer = {INTERVAL_CONSUMER, .ignores_selection = true,
+                                                  .create = create};
+    view_consume(run, &consumer, NULL);
+}
+
+static bool finish(struct view_run *run, struct table *table)
+{
+    const struct interval_groups *groups = consumer_result(&run->consumer);
+    size_t intervals = add_interval_columns(table, groups, INTERVAL_MAX);
     table_add_columns(table, longest_columns, ARRAY_SIZE(longest_columns));
     add_place_columns(table, "begin", "Off at", 0);
     add_place_columns(table, "end", "On at", 0);
-    add_span_rows(table, tally, spans, add_group_columns(table, &tally->setup->grouping), describe);
-    if (!tally->rows.count)
-        table->remark = "No windows with interrupts off were found.";
+    add_interval_rows(table, groups, intervals, describe);
+    if (!groups->rows.count)
+        remark(&table->notes, "No windows with interrupts off were found.");
     return true;
 }
 
@@ -90,13 +99,9 @@ const struct view irqoff_view = {
     .needs = HAS_TRACE_EVENT,
     .lack = "trace events",
     .remedy = "perf record -e intel_pt/event/k -a -- COMMAND",
-    .ordered = true,
     .filters_rows = true,
     .summary_rank = 30,
     .group_keys = GROUP_KEYS_OF_ANY_SAMPLE & ~GROUP_KEYS_OF_CODE,
-    .create = create,
-    .add = span_tally_add,
-    .end_recording = span_tally_end_recording,
+    .request = request,
     .finish = finish,
-    .destroy = span_tally_destroy,
 };

@@ -1,15 +1,8 @@
 /* Loads and stores: where their data came from, how often they missed, and how long they took. */
-#include "views/access_tally.h"
-
-enum counter {
-    LOADS = ACCESS_COUNTERS,
-    STORES,
-    L1_MISS,
-    TLB_MISS = L1_MISS + ANSWER_COUNTERS,
-    TLB_WALK = TLB_MISS + ANSWER_COUNTERS,
-    LEVELS = TLB_WALK + ANSWER_COUNTERS,
-    COUNTERS = LEVELS + LEVEL_COUNT,
-};
+#include "columns/accesses.h"
+#include "columns/groups.h"
+#include "table/leaders.h"
+#include "views/view.h"
 
 enum {
     SHARE_COLUMN,
@@ -44,21 +37,9 @@ static const char *const level_columns[LEVEL_COUNT] = {
     "from_pmem",    "from_cxl",        "from_io",           "from_uncached",
 };
 
-static void *create(const struct view_setup *setup)
+static void request(struct view_run *run)
 {
-    return access_tally_new(setup, COUNTERS);
-}
-
-static void add(void *state, struct scan_worker *worker, const struct sample *sample)
-{
-    const struct memory_access *access = sample->memory;
-    struct access_marks marks = {{access->load ? LOADS : 0, access->store ? STORES : 0,
-                                  (u8)(L1_MISS + access->l1_miss),
-                                  (u8)(TLB_MISS + access->tlb_miss),
-                                  (u8)(TLB_WALK + access->tlb_walk), (u8)(LEVELS + access->level)},
-                                 access->has_latency,
-                                 access->latency};
-    access_tally_add(state, worker, sample, marks);
+    view_consume(run, &memory_consumer, NULL);
 }
 
 /* Text has no room for every level, so it names the one that served the most misses. */
@@ -77,42 +58,47 @@ static void set_levels(struct table *table, size_t row, const u64 *levels, u64 s
         table_set_text(table, row, MAIN_SOURCE_COLUMN, memory_level_name(busiest));
 }
 
-static void add_row(const struct tally *tally, struct table *table, const u64 *key,
-                    const u64 *counters)
+static void set_counts(struct table *table, size_t row, const struct memory_counts *counts)
 {
-    const struct view_setup *setup = tally->setup;
-    size_t row = add_group_row(table, GROUP_COLUMNS, &setup->grouping, setup->catalog, key);
-    table_set(table, row, SAMPLES_COLUMN, counters[ACCESS_SAMPLES]);
-    if (counters[LOADS] || counters[STORES]) {
-        table_set(table, row, LOADS_COLUMN, counters[LOADS]);
-        table_set(table, row, STORES_COLUMN, counters[STORES]);
+    table_set(table, row, SAMPLES_COLUMN, counts->all.samples);
+    if (counts->loads || counts->stores) {
+        table_set(table, row, LOADS_COLUMN, counts->loads);
+        table_set(table, row, STORES_COLUMN, counts->stores);
     }
-    set_rate(table, row, L1_MISS_COLUMN, &counters[L1_MISS]);
+    set_rate(table, row, L1_MISS_COLUMN, &counts->l1_miss);
     /* Intel reports a hit "in L1 or L2", so only its misses answer, and their rate is always 100%.
      */
-    if (counters[TLB_MISS + ANSWER_UNKNOWN] <= counters[TLB_WALK + ANSWER_UNKNOWN])
-        set_rate(table, row, TLB_MISS_COLUMN, &counters[TLB_MISS]);
-    set_rate(table, row, TLB_WALK_COLUMN, &counters[TLB_WALK]);
-    set_latencies(table, row, LATENCY_COLUMN, counters);
-    set_levels(table, row, &counters[LEVELS], counters[ACCESS_SAMPLES]);
+    if (counts->tlb_miss.counts[ANSWER_UNKNOWN] <= counts->tlb_walk.counts[ANSWER_UNKNOWN])
+        set_rate(table, row, TLB_MISS_COLUMN, &counts->tlb_miss);
+    set_rate(table, row, TLB_WALK_COLUMN, &counts->tlb_walk);
+    set_latencies(table, row, LATENCY_COLUMN, counts->all.latencies);
+    set_levels(table, row, counts->levels, counts->all.samples);
 }
 
-static bool finish(void *state, struct table *table)
+static bool finish(struct view_run *run, struct table *table)
 {
-    const struct tally *tally = access_tally_settle(state);
-    bool by_level = tally->setup->grouping.keys & GROUP_KEYS(GROUP_LEVEL);
+    bool by_level = run->grouping.keys & GROUP_KEYS(GROUP_LEVEL);
     table_add_columns(table, columns, LATENCY_COLUMN);
     add_latency_columns(table);
     table_add_column(table, (struct column_spec){"miss_source", by_level ? NULL : "Misses to",
                                                  COLUMN_TEXT, COLUMN_OPTIONAL});
     for (enum memory_level level = 0; level < LEVEL_COUNT; level++)
         table_add_column(table, (struct column_spec){level_columns[level], NULL, COLUMN_COUNT});
-    add_group_columns(table, &tally->setup->grouping);
+    add_group_columns(table, &run->grouping);
     table->weight = table->observations = SAMPLES_COLUMN;
     table->share = SHARE_COLUMN;
-    table->remark = "Latencies are in cycles, of the accesses that the hardware timed.";
-    tally_rows(tally, table, add_row);
-    return tally->counters.count;
+    remark(&table->notes, "Latencies are in cycles, of the accesses that the hardware timed.");
+
+    const struct groups *groups = consumer_result(&run->consumer);
+    AUTO_LEADERS leaders = leaders_start(table, run->shown);
+    groups_each (key, groups) {
+        const struct memory_counts *counts = groups_value(groups, key);
+        if (leaders_admit(&leaders, group_event(key), counts->all.samples, counts->all.samples))
+            set_counts(table,
+                       add_group_row(table, GROUP_COLUMNS, &run->grouping, run->symbols, key),
+                       counts);
+    }
+    return table->rows.count;
 }
 
 const struct view memory_view = {
@@ -125,9 +111,6 @@ const struct view memory_view = {
     .summary_rank = 40,
     .group_keys = GROUP_KEYS_OF_ANY_SAMPLE | GROUP_KEYS_OF_DATA | GROUP_KEYS(GROUP_LEVEL),
     .default_group = "function",
-    .create = create,
-    .add = add,
-    .merge = access_tally_merge,
+    .request = request,
     .finish = finish,
-    .destroy = access_tally_destroy,
 };

@@ -2,7 +2,10 @@
  * The branches that were mispredicted most often. The pipeline refills while the next block runs,
  * so where there are cycle counts, that block's time after a miss and after a hit gives the cost.
  */
-#include "views/branch_counts.h"
+
+#include "columns/branches.h"
+#include "table/leaders.h"
+#include "views/view.h"
 
 enum {
     SHARE_COLUMN,
@@ -23,56 +26,58 @@ static const struct column_spec columns[BRANCH_COLUMNS] = {
     {"lost_cycles", NULL, COLUMN_COUNT},
 };
 
-static void *create(const struct view_setup *setup)
+static void request(struct view_run *run)
 {
-    return branch_counts_new(setup, true);
+    edges_require(run->shared->edges, EDGES_CYCLES | EDGES_PENALTIES | call_stack_details(run));
 }
 
-static double mean_cycles(const u64 *counters, bool missed)
+struct filler {
+    struct symbols *symbols;
+    struct leaders *leaders;
+    bool has_predictions, has_call_stacks;
+};
+
+static double mean(struct cycles cycles)
 {
-    return (double)counters[BRANCH_CYCLES + missed] / (double)counters[BRANCH_TIMED + missed];
+    return (double)cycles.total / (double)cycles.timed;
 }
 
-/* A row's counters are its weight, and where its branch's own counters are. */
-static void add_row(const struct tally *tally, struct table *table, const u64 *key,
-                    const u64 *ranked)
+static void add_row(void *context, const struct branch_count *branch)
 {
-    const u64 *counters = (const u64 *)(uintptr_t)ranked[1];
-    size_t row =
-        add_branch_row(table, BRANCH_COLUMNS, tally->setup->catalog, key, counters[BRANCH_TRAITS]);
-    table_set(table, row, MISPREDICTS_COLUMN, counters[BRANCH_MISPREDICTS]);
-    table_set(table, row, COUNT_COLUMN, counters[BRANCH_COUNT]);
-    table_set_ratio(table, row, RATE_COLUMN, counters[BRANCH_MISPREDICTS], counters[BRANCH_COUNT]);
-    if (!counters[BRANCH_TIMED] || !counters[BRANCH_TIMED + 1])
+    struct filler *filler = context;
+    struct table *table = filler->leaders->table;
+    filler->has_predictions |= branch->has_prediction;
+    filler->has_call_stacks |= branch->is_on_call_stack && branch->mispredicts;
+    if (!branch->mispredicts ||
+        !leaders_admit(filler->leaders, branch->event, branch->mispredicts, branch->mispredicts))
         return;
-    double penalty = mean_cycles(counters, true) - mean_cycles(counters, false);
+    size_t row = add_branch_row(table, BRANCH_COLUMNS, filler->symbols, branch);
+    table_set(table, row, MISPREDICTS_COLUMN, branch->mispredicts);
+    table_set(table, row, COUNT_COLUMN, branch->count);
+    table_set_ratio(table, row, RATE_COLUMN, branch->mispredicts, branch->count);
+    if (!branch->after_hit.timed || !branch->after_miss.timed)
+        return;
+    double penalty = mean(branch->after_miss) - mean(branch->after_hit);
     table_set_real(table, row, PENALTY_COLUMN, penalty);
     table_set(table, row, LOST_COLUMN,
-              (u64)MIN(MAX(penalty, 0) * (double)counters[BRANCH_MISPREDICTS], 1e19));
+              (u64)MIN(MAX(penalty, 0) * (double)branch->mispredicts, 1e19));
 }
 
-static bool finish(void *state, struct table *table)
+static bool finish(struct view_run *run, struct table *table)
 {
-    const struct tally *all = branch_counts_finish(state);
     table_add_columns(table, columns, BRANCH_COLUMNS);
     add_branch_columns(table);
     table->weight = table->observations = MISPREDICTS_COLUMN;
     table->share = SHARE_COLUMN;
 
-    CLEANUP(tally_release) struct tally missed;
-    tally_init(&missed, all->setup, BRANCH_KEY_WORDS, 2);
-    u64 traits = 0;
-    hashmap_each (slot, &all->counters) {
-        u64 *counters = slot + BRANCH_KEY_WORDS;
-        traits |= counters[BRANCH_TRAITS];
-        if (counters[BRANCH_MISPREDICTS])
-            memcpy(hashmap_put(&missed.counters, slot),
-                   (u64[]){counters[BRANCH_MISPREDICTS], (uintptr_t)counters}, 2 * sizeof(u64));
-    }
-    tally_rows(&missed, table, add_row);
-    if (!missed.counters.count && (traits & TRAIT_HAS_PREDICTION))
-        table->remark = "No recorded branch was mispredicted.";
-    return traits & TRAIT_HAS_PREDICTION;
+    AUTO_LEADERS leaders = leaders_start(table, run->shown);
+    struct filler filler = {run->symbols, &leaders};
+    edges_visit_branches(run->shared->edges, add_row, &filler);
+    if (filler.has_call_stacks)
+        remark_on_call_stacks(table);
+    if (!table->rows.count && filler.has_predictions)
+        remark(&table->notes, "No recorded branch was mispredicted.");
+    return filler.has_predictions;
 }
 
 const struct view mispredicts_view = {
@@ -80,14 +85,11 @@ const struct view mispredicts_view = {
     .title = "Most mispredicted branches",
     .kinds = KINDS_WITH_BRANCHES,
     .needs = HAS_BRANCHES,
-    .suits = HAS_PREDICTIONS,
+    .suits = HAS_PREDICTIONS | HAS_EXECUTED_BRANCHES,
     .lack = "branch records that say whether the branch was predicted",
     .remedy = BRANCH_REMEDY,
     .filters_rows = true,
     .summary_rank = 80,
-    .create = create,
-    .add = branch_counts_add,
-    .merge = branch_counts_merge,
+    .request = request,
     .finish = finish,
-    .destroy = branch_counts_destroy,
 };

@@ -1,11 +1,7 @@
 /* Where the time went, by privilege level: user, kernel, hypervisor or guest. */
-#include "views/tally.h"
-
-enum counter {
-    WEIGHT,
-    SAMPLES,
-    COUNTERS
-};
+#include "columns/groups.h"
+#include "table/leaders.h"
+#include "views/view.h"
 enum {
     SHARE_COLUMN,
     SAMPLES_COLUMN,
@@ -19,36 +15,28 @@ static const struct column_spec columns[GROUP_COLUMNS] = {
     {"period", NULL, COLUMN_COUNT},
 };
 
-static void *create(const struct view_setup *setup)
+static void request(struct view_run *run)
 {
-    return tally_new(setup, grouping_words(&setup->grouping), COUNTERS);
+    view_consume(run, &amounts_consumer, NULL);
 }
 
-static void add(void *state, struct scan_worker *worker, const struct sample *sample)
+static bool finish(struct view_run *run, struct table *table)
 {
-    u64 *counters = tally_group(state, worker, sample);
-    counters[WEIGHT] += sample_weight(sample);
-    counters[SAMPLES]++;
-}
-
-static void add_row(const struct tally *tally, struct table *table, const u64 *key,
-                    const u64 *counters)
-{
-    const struct view_setup *setup = tally->setup;
-    size_t row = add_group_row(table, GROUP_COLUMNS, &setup->grouping, setup->catalog, key);
-    table_set(table, row, SAMPLES_COLUMN, counters[SAMPLES]);
-    table_set(table, row, PERIOD_COLUMN, counters[WEIGHT]);
-}
-
-static bool finish(void *state, struct table *table)
-{
-    const struct tally *tally = state;
     table_add_columns(table, columns, GROUP_COLUMNS);
-    add_group_columns(table, &tally->setup->grouping);
+    add_group_columns(table, &run->grouping);
     table->weight = PERIOD_COLUMN;
     table->observations = SAMPLES_COLUMN;
     table->share = SHARE_COLUMN;
-    tally_rows(tally, table, add_row);
+    const struct groups *groups = consumer_result(&run->consumer);
+    AUTO_LEADERS leaders = leaders_start(table, run->shown);
+    groups_each (key, groups) {
+        const struct amount *amount = groups_value(groups, key);
+        if (!leaders_admit(&leaders, group_event(key), amount->weight, amount->samples))
+            continue;
+        size_t row = add_group_row(table, GROUP_COLUMNS, &run->grouping, run->symbols, key);
+        table_set(table, row, SAMPLES_COLUMN, amount->samples);
+        table_set(table, row, PERIOD_COLUMN, amount->weight);
+    }
     return table->columns.items[table_find_column(table, "mode")].cells;
 }
 
@@ -63,9 +51,6 @@ const struct view modes_view = {
     .summary_rank = 90,
     .group_keys = GROUP_KEYS_OF_ANY_SAMPLE,
     .fixed_group_keys = GROUP_KEYS(GROUP_MODE),
-    .create = create,
-    .add = add,
-    .merge = tally_merge,
+    .request = request,
     .finish = finish,
-    .destroy = tally_destroy,
 };

@@ -1,20 +1,8 @@
-/*
- * The most frequent runs of consecutive taken branches. Each worker numbers the branches that it
- * meets, so that a path's key is a few small numbers and not three words a step.
- */
-#include "views/branch_keys.h"
-#include "views/ranges.h"
-
-enum {
-    DEFAULT_LENGTH = 4,
-    MAX_KEY_WORDS = 1 + MAX_PATH_LENGTH / 2
-};
-enum counter {
-    COUNT,
-    MISPREDICTS,
-    PREDICTED,
-    COUNTERS
-};
+/* The most frequent runs of consecutive taken branches. */
+#include "aggregate/paths.h"
+#include "columns/places.h"
+#include "table/leaders.h"
+#include "views/view.h"
 
 enum {
     SHARE_COLUMN,
@@ -37,28 +25,9 @@ static const struct option_spec options[] = {
     {0},
 };
 
-struct branch_key {
-    u64 words[BRANCH_KEY_WORDS];
-};
-
-struct step {
-    u32 number;
-    u32 run; /* how many steps, up to this one, followed each other without a break */
-    u64 flags;
-};
-
-/* A key is 32-bit halves: the event, then the branches' numbers, newest first. */
-struct paths {
-    struct tally tally;
-    unsigned length;
-    struct hashmap numbers; /* a branch's index, plus one */
-    VEC(struct branch_key) branches;
-    VEC(struct step) steps; /* of the stack in hand */
-};
-
 static bool read_length(const struct settings *settings, u64 *length, struct error *error)
 {
-    *length = DEFAULT_LENGTH;
+    *length = DEFAULT_PATH_LENGTH;
     return settings_number(settings, "path-length", 2, MAX_PATH_LENGTH, length, error);
 }
 
@@ -67,189 +36,82 @@ static bool check(const struct settings *settings, struct error *error)
     return read_length(settings, &(u64){0}, error);
 }
 
-static void *create(const struct view_setup *setup)
+static void request(struct view_run *run)
 {
-    struct paths *state = NEW(struct paths);
     u64 length;
-    read_length(setup->settings, &length, &(struct error){0});
-    state->length = (unsigned)length;
-    tally_init(&state->tally, setup, 1 + state->length / 2, COUNTERS);
-    hashmap_init(&state->numbers, BRANCH_KEY_WORDS, 1);
-    return state;
+    read_length(run->settings, &length, &(struct error){0});
+    view_consume(run, &paths_consumer, paths_new((unsigned)length));
 }
 
-static void add_step(u64 *key, unsigned step, u32 number)
+static void release(void *paths)
 {
-    key[(step + 1) / 2] |= (u64)number << (step % 2 ? 0 : 32);
+    paths_free(paths);
 }
 
-static u32 step_of(const u64 *key, unsigned step)
+/*
+ * A name is given once; "+0x1c" is in the same function or file as the place before it. The text is
+ * a key of saved reports, so its names are never lengthened.
+ */
+static void put_step(struct buffer *out, struct symbols *symbols, struct place place,
+                     struct function *scope)
 {
-    return (u32)(key[(step + 1) / 2] >> (step % 2 ? 0 : 32));
-}
-
-/* `successor` is the branch's value in state->numbers. */
-static u32 number_of(struct paths *state, const u64 *key, u64 *successor)
-{
-    if (!*successor) {
-        vec_push(&state->branches, (struct branch_key){{key[0], key[1], key[2]}});
-        *successor = state->branches.count;
-    }
-    return (u32)*successor - 1;
-}
-
-/* The batch holds the branches of the last steps. */
-static void number_steps(struct paths *state, struct key_batch *batch)
-{
-    put_key_batch(&state->numbers, batch, 1);
-    for (size_t i = 0; i < batch->count; i++)
-        state->steps.items[state->steps.count - batch->count + i].number =
-            number_of(state, batch->keys[i], batch->counters[i]);
-    batch->count = 0;
-}
-
-static void list_steps(struct paths *state, struct locator *locator,
-                       const struct branch_stack *stack)
-{
-    struct key_batch batch;
-    u64 newer_from = UINT64_MAX;
-    u32 run = 0, end = stack->count + MIN(stack->context, state->length - 1);
-    batch.count = state->steps.count = 0;
-    for (u32 i = 0; i < end; i++) {
-        const struct branch *branch = &stack->entries[i];
-        run = branch_is_padding(branch) ? 0 : run;
-        if (!branch_was_executed(stack, i))
-            continue;
-        run = branch->to > newer_from ? 1 : run + 1;
-        newer_from = branch->from;
-        vec_push(&state->steps, (struct step){0, run, branch_flags(stack, i)});
-        locate_branch_key(batch.keys[batch.count++], locator, 0, branch, 0);
-        if (batch.count == KEY_BATCH)
-            number_steps(state, &batch);
-    }
-    number_steps(state, &batch);
-}
-
-/* The paths that end in the KEY_BATCH steps from `begin`, in two passes so that cache misses
- * overlap. */
-static void count_paths(struct paths *state, u32 event, size_t begin)
-{
-    struct hashmap *map = &state->tally.counters;
-    struct {
-        u64 key[MAX_KEY_WORDS], mispredicts, flags;
-        size_t home;
-    } batch[KEY_BATCH], *last = batch;
-    hashmap_reserve(map, KEY_BATCH);
-    for (size_t end = begin; end < MIN(begin + KEY_BATCH, state->steps.count); end++) {
-        if (state->steps.items[end].run < state->length)
-            continue;
-        const struct step *steps = &state->steps.items[end + 1 - state->length];
-        memset(last->key, 0, sizeof last->key);
-        last->key[0] = event;
-        last->mispredicts = last->flags = 0;
-        for (unsigned i = 0; i < state->length; i++) {
-            add_step(last->key, i, steps[i].number);
-            last->mispredicts += steps[i].flags & BRANCH_MISPREDICTED;
-            last->flags |= steps[i].flags;
-        }
-        last->home = hashmap_home(map, last->key, map->key_words, map->slot_words);
-        last++;
-    }
-    for (__auto_type path = &batch[0]; path < last; path++) {
-        u64 *counters = hashmap_put_at(map, path->home, path->key, map->key_words, map->slot_words);
-        counters[COUNT]++;
-        counters[MISPREDICTS] += path->mispredicts;
-        counters[PREDICTED] += !!(path->flags & BRANCH_PREDICTION_MASK);
-    }
-}
-
-static void add(void *opaque, struct scan_worker *worker, const struct sample *sample)
-{
-    struct paths *state = opaque;
-    if (!stack_is_history(&sample->branches))
-        return;
-    locator_enter(&worker->locator, sample);
-    list_steps(state, &worker->locator, &sample->branches);
-    for (size_t begin = 0; begin < state->steps.count; begin += KEY_BATCH)
-        count_paths(state, sample->event, begin);
-}
-
-static void merge(void *opaque, void *other)
-{
-    struct paths *into = opaque, *from = other;
-    AUTO_FREE u32 *numbers = xcalloc(from->branches.count, sizeof *numbers);
-    for (size_t i = 0; i < from->branches.count; i++) {
-        const u64 *key = from->branches.items[i].words;
-        numbers[i] = number_of(into, key, hashmap_put(&into->numbers, key));
-    }
-    hashmap_each (slot, &from->tally.counters) {
-        u64 key[MAX_KEY_WORDS] = {key_event(slot)};
-        for (unsigned step = 0; step < into->length; step++)
-            add_step(key, step, numbers[step_of(slot, step)]);
-        u64 *counters = hashmap_put(&into->tally.counters, key);
-        for (size_t i = 0; i < COUNTERS; i++)
-            counters[i] += slot[from->tally.counters.key_words + i];
-    }
-}
-
-/* A name is given once; "+0x1c" is in the same function or file as the place before it. */
-static void put_step(struct buffer *out, const struct view_setup *setup, struct place place,
-                     const void **scope)
-{
-    const struct symbol *symbol = symbols_function(setup->symbols, place);
-    const void *own = symbol ? (const void *)symbol : catalog_module(setup->catalog, place.module);
-    if (own == *scope && (symbol || place.module >= FIRST_NAMED_MODULE)) {
+    struct function own = function_at(symbols, place);
+    if (own.kind == FUNCTION_PLACE)
+        own = (struct function){place.module, FUNCTION_UNNAMED};
+    if (same_function(own, *scope) &&
+        (own.kind == FUNCTION_SYMBOL || place.module >= FIRST_NAMED_MODULE)) {
         put_char(out, '+');
-        put_address(out, place.offset - (symbol ? symbol->start : 0));
+        put_address(out, place.offset - own.offset);
     } else {
-        put_place_label(out, setup->catalog, setup->symbols, place);
+        put_place_label(out, &(struct labeller){symbols}, place);
     }
     *scope = own;
 }
 
-static void add_row(const struct tally *tally, struct table *table, const u64 *key,
-                    const u64 *counters)
+struct filler {
+    const struct paths *paths;
+    struct symbols *symbols;
+    struct leaders *leaders;
+};
+
+static void add_row(void *context, const struct path *path)
 {
-    const struct paths *state = CONTAINER_OF(tally, const struct paths, tally);
-    const struct branch_key *branches = state->branches.items;
-    AUTO_BUFFER path = {0};
-    const void *scope = NULL;
-    for (unsigned step = state->length; step--;) {
-        put_step(&path, tally->setup, pair_first(branches[step_of(key, step)].words), &scope);
-        put_text(&path, " -> ");
-        put_step(&path, tally->setup, pair_second(branches[step_of(key, step)].words), &scope);
-        put_text(&path, step ? ", " : "");
+    const struct filler *filler = context;
+    if (!leaders_admit(filler->leaders, path->event, path->counts.count, path->counts.count))
+        return;
+    AUTO_BUFFER text = {0};
+    struct function scope = {.kind = FUNCTION_TRUNCATED};
+    for (unsigned step = path->length; step--;) {
+        struct pair_key branch = paths_branch(filler->paths, path->numbers[step]);
+        put_step(&text, filler->symbols, pair_first(branch), &scope);
+        put_text(&text, " -> ");
+        put_step(&text, filler->symbols, pair_second(branch), &scope);
+        put_text(&text, step ? ", " : "");
     }
-    size_t row = table_add_row(table, key_event(key));
-    table_set(table, row, COUNT_COLUMN, counters[COUNT]);
-    if (counters[PREDICTED])
-        table_set(table, row, MISPREDICTS_COLUMN, counters[MISPREDICTS]);
-    table_set_text(table, row, PATH_COLUMN, buffer_text(&path));
-    set_place(table, row, FROM_COLUMNS, tally->setup->catalog,
-              pair_first(branches[step_of(key, state->length - 1)].words), PLACE_OF_INSTRUCTION);
-    set_place(table, row, TO_COLUMNS, tally->setup->catalog,
-              pair_second(branches[step_of(key, 0)].words), PLACE_OF_INSTRUCTION);
+    struct table *table = filler->leaders->table;
+    size_t row = table_add_row(table, path->event);
+    table_set(table, row, COUNT_COLUMN, path->counts.count);
+    if (path->counts.judged)
+        table_set(table, row, MISPREDICTS_COLUMN, path->counts.mispredicts);
+    table_set_text(table, row, PATH_COLUMN, buffer_text(&text));
+    set_instruction(table, row, FROM_COLUMNS, filler->symbols,
+                    pair_first(paths_branch(filler->paths, path->numbers[path->length - 1])));
+    set_instruction(table, row, TO_COLUMNS, filler->symbols,
+                    pair_second(paths_branch(filler->paths, path->numbers[0])));
 }
 
-static bool finish(void *opaque, struct table *table)
+static bool finish(struct view_run *run, struct table *table)
 {
-    const struct paths *state = opaque;
     table_add_columns(table, columns, FROM_COLUMNS);
     add_place_columns(table, "from", NULL, 0);
     add_place_columns(table, "to", NULL, 0);
     table->weight = table->observations = COUNT_COLUMN;
     table->share = SHARE_COLUMN;
-    tally_rows(&state->tally, table, add_row);
-    return state->tally.counters.count;
-}
 
-static void destroy(void *opaque)
-{
-    struct paths *state = opaque;
-    hashmap_free(&state->numbers);
-    vec_free(&state->branches);
-    vec_free(&state->steps);
-    tally_destroy(state);
+    AUTO_LEADERS leaders = leaders_start(table, run->shown);
+    paths_visit(consumer_result(&run->consumer), &run->shared->totals.repeats, add_row,
+                &(struct filler){run->consumer.context, run->symbols, &leaders});
+    return table->rows.count;
 }
 
 const struct view paths_view = {
@@ -263,9 +125,7 @@ const struct view paths_view = {
     .remedy = BRANCH_REMEDY,
     .filters_rows = true,
     .check = check,
-    .create = create,
-    .add = add,
-    .merge = merge,
+    .request = request,
     .finish = finish,
-    .destroy = destroy,
+    .release = release,
 };

@@ -1,6 +1,10 @@
-#include "views/timeline.h"
-
-#include "views/spans.h"
+/*
+ * The intervals of a trace on a time axis, as a table. A lane is a CPU, or else a thread. Starts
+ * count from the first row's. Of a long trace it keeps the longest intervals and the earliest gaps,
+ * and its remarks count the rest.
+ */
+#include "aggregate/intervals.h"
+#include "views/view.h"
 
 enum {
     LANE_COLUMN,
@@ -22,8 +26,8 @@ static const struct column_spec columns[COLUMNS] = {
 };
 
 enum {
-    GAP = SPAN_INTERRUPTS_OFF + 1,
-    SPANS_FOR_A_GAP = 10,
+    GAP = INTERVAL_INTERRUPTS_OFF + 1,
+    INTERVALS_FOR_A_GAP = 10,
 };
 
 static const char *const kinds[] = {"interrupts", "VM exits", "interrupts off", "gaps"};
@@ -49,10 +53,10 @@ struct shortlist {
     u64 shortest; /* of those kept, once it has been full */
 };
 
-struct span_timeline {
-    struct analysis_setup setup;
-    struct span_pairer *pairer;
-    struct shortlist spans, gaps;
+struct interval_timeline {
+
+    struct interval_pairer *pairer;
+    struct shortlist intervals, gaps;
     struct pool names;
     struct buffer name;
     u32 recordings;
@@ -85,7 +89,7 @@ static void trim(struct shortlist *list)
     list->shortest = vec_last(&list->marks)->duration;
 }
 
-static void offer(struct span_timeline *timeline, struct shortlist *list,
+static void offer(struct interval_timeline *timeline, struct shortlist *list,
                   const struct sample *begin, struct mark mark)
 {
     mark.start = begin->time;
@@ -98,27 +102,27 @@ static void offer(struct span_timeline *timeline, struct shortlist *list,
         trim(list);
 }
 
-static void take_span(void *context, UNUSED struct scan_worker *worker,
-                      const struct trace_span *span)
+static void take_interval(void *context, UNUSED struct scan_worker *worker,
+                          const struct trace_interval *interval)
 {
-    struct span_timeline *timeline = context;
-    if (!span->begin)
+    struct interval_timeline *timeline = context;
+    if (!interval->begin)
         return;
-    timeline->untimed += !span->timed;
-    timeline->spans.offered += span->timed;
-    if (!span->timed || span->duration < timeline->spans.shortest)
+    timeline->untimed += !interval->timed;
+    timeline->intervals.offered += interval->timed;
+    if (!interval->timed || interval->duration < timeline->intervals.shortest)
         return;
     timeline->name.size = 0;
-    put_span_name(&timeline->name, span);
-    offer(timeline, &timeline->spans, span->begin,
-          (struct mark){span->duration, .kind = span->kind, .depth = span->depth,
+    put_interval_name(&timeline->name, interval);
+    offer(timeline, &timeline->intervals, interval->begin,
+          (struct mark){interval->duration, .kind = interval->kind, .depth = interval->depth,
                         .name = pool_intern(&timeline->names, buffer_span(&timeline->name))});
 }
 
 static void add(void *context, struct scan_worker *worker, const struct sample *sample)
 {
-    struct span_timeline *timeline = context;
-    span_pairer_add(timeline->pairer, worker, sample);
+    struct interval_timeline *timeline = context;
+    interval_pairer_add(timeline->pairer, worker, sample);
     if (!gap_lost_data(sample))
         return;
     timeline->gaps.offered++;
@@ -126,59 +130,63 @@ static void add(void *context, struct scan_worker *worker, const struct sample *
         offer(timeline, &timeline->gaps, sample, (struct mark){.kind = GAP, .name = "data lost"});
 }
 
-struct span_timeline *span_timeline_new(struct analysis *analysis,
-                                        const struct analysis_setup *setup, size_t most)
+static void *create(void *context)
 {
-    struct span_timeline *timeline = NEW(struct span_timeline);
-    *timeline = (struct span_timeline){*setup, span_pairer_new(ALL_SPAN_KINDS, take_span, timeline),
-                                       .spans.most = most, .gaps.most = most / SPANS_FOR_A_GAP + 1};
-    analysis_add_observer(analysis, KINDS(KIND_EVENT) | KINDS(KIND_GAP), NULL, add, timeline);
+    size_t most = ((const struct view_run *)context)->shown;
+    struct interval_timeline *timeline = NEW(struct interval_timeline);
+    *timeline = (struct interval_timeline){
+        interval_pairer_new(ALL_INTERVAL_KINDS, take_interval, timeline), .intervals.most = most,
+        .gaps.most = most / INTERVALS_FOR_A_GAP + 1};
     return timeline;
 }
 
-void span_timeline_free(struct span_timeline *timeline)
+static void destroy(void *state)
 {
-    if (!timeline)
-        return;
-    span_pairer_free(timeline->pairer);
-    vec_free(&timeline->spans.marks);
+    struct interval_timeline *timeline = state;
+    interval_pairer_free(timeline->pairer);
+    vec_free(&timeline->intervals.marks);
     vec_free(&timeline->gaps.marks);
     pool_free(&timeline->names);
     buffer_free(&timeline->name);
     free(timeline);
 }
 
-void span_timeline_end_recording(struct span_timeline *timeline)
+static void end_recording(void *state, struct notes *notes)
 {
-    CLEANUP(notes_free) struct notes notes = {0};
-    span_pairer_end(timeline->pairer, &notes);
+    struct interval_timeline *timeline = state;
+    interval_pairer_end(timeline->pairer, notes);
     timeline->recordings++;
 }
 
-static void put_left_out(struct buffer *out, u64 count, const char *what)
+static void request(struct view_run *run)
 {
-    if (!count)
-        return;
-    put_format(out, "%sLeft out, %s: ", out->size ? " " : "", what);
-    put_grouped(out, count);
-    put_char(out, '.');
+    static const struct consumer_type consumer = {
+        .kinds = KINDS(KIND_EVENT) | KINDS(KIND_GAP),
+        .needs = HAS_TRACE_EVENT,
+        .is_ordered = true,
+        .ignores_selection = true,
+        .create = create,
+        .take = add,
+        .end_recording = end_recording,
+        .destroy = destroy,
+    };
+    view_consume(run, &consumer, run);
 }
 
-static void put_omissions(struct buffer *out, const struct span_timeline *timeline)
+static void remark_on_omissions(struct notes *notes, const struct interval_timeline *timeline)
 {
-    const struct shortlist *spans = &timeline->spans, *gaps = &timeline->gaps;
+    const struct shortlist *intervals = &timeline->intervals, *gaps = &timeline->gaps;
     AUTO_BUFFER short_ones = {0};
-    put_text(&short_ones, "spans of ");
-    put_duration(&short_ones, spans->shortest);
+    put_text(&short_ones, "Left out, spans of ");
+    put_duration(&short_ones, intervals->shortest);
     put_text(&short_ones, " or less");
-    put_left_out(out, spans->offered - spans->marks.count, buffer_text(&short_ones));
-    put_left_out(out, timeline->untimed, "spans with no end or no times");
-    put_left_out(out, gaps->offered - gaps->marks.count, "later gaps and gaps with no time");
-    if (filter_has_places(timeline->setup.filter))
-        put_format(out, "%s--dso and --symbol do not apply here.", out->size ? " " : "");
+    remark_count(notes, buffer_text(&short_ones), intervals->offered - intervals->marks.count, ".");
+    remark_count(notes, "Left out, spans with no end or no times", timeline->untimed, ".");
+    remark_count(notes, "Left out, later gaps and gaps with no time",
+                 gaps->offered - gaps->marks.count, ".");
 }
 
-static void add_row(struct table *table, const struct span_timeline *timeline,
+static void add_row(struct table *table, const struct interval_timeline *timeline,
                     const struct mark *mark, u64 origin)
 {
     static const char *const lanes[] = {"CPU", "thread", "stream"};
@@ -186,7 +194,7 @@ static void add_row(struct table *table, const struct span_timeline *timeline,
     if (timeline->recordings > 1)
         put_format(&lane, "file %u, ", mark->recording + 1);
     put_format(&lane, "%s %d", lanes[mark->lane >> 32], (i32)mark->lane);
-    size_t row = table_add_row(table, 0);
+    size_t row = table_add_row(table, (u32)table->events.count - 1);
     table_set_text(table, row, LANE_COLUMN, buffer_text(&lane));
     table_set_text(table, row, KIND_COLUMN, kinds[mark->kind]);
     table_set_text(table, row, NAME_COLUMN, mark->name);
@@ -195,30 +203,41 @@ static void add_row(struct table *table, const struct span_timeline *timeline,
     table_set(table, row, DEPTH_COLUMN, mark->depth);
 }
 
-struct table *span_timeline_finish(struct span_timeline *timeline)
+static bool finish(struct view_run *run, struct table *table)
 {
-    struct shortlist *spans = &timeline->spans;
-    if (!spans->offered && !timeline->untimed)
-        return NULL;
-    trim(spans);
+    struct interval_timeline *timeline = consumer_result(&run->consumer);
+    struct shortlist *intervals = &timeline->intervals;
+    if (!intervals->offered && !timeline->untimed)
+        return false;
+    trim(intervals);
     trim(&timeline->gaps);
-    AUTO_BUFFER remark = {0};
-    put_omissions(&remark, timeline);
+    remark_on_omissions(&table->notes, timeline);
+    if (run->has_selection)
+        remark(&table->notes, "--dso and --symbol do not apply here.");
     vec_each (gap, &timeline->gaps.marks)
-        vec_push(&spans->marks, *gap);
-    vec_sort(&spans->marks, by_time);
+        vec_push(&intervals->marks, *gap);
+    vec_sort(&intervals->marks, by_time);
 
-    struct table *table = table_new("timeline", "Timeline");
     table_add_columns(table, columns, COLUMNS);
     /* The lanes of all events share one axis. */
     table_add_event(table, "");
-    vec_each (mark, &spans->marks)
-        add_row(table, timeline, mark, spans->marks.items[0].start);
-    if (spans->marks.count) {
-        put_format(&remark, "%sThe axis starts at ", remark.size ? " " : "");
-        put_seconds(&remark, spans->marks.items[0].start, 9);
-        put_text(&remark, " s.");
+    vec_each (mark, &intervals->marks)
+        add_row(table, timeline, mark, intervals->marks.items[0].start);
+    if (intervals->marks.count) {
+        AUTO_BUFFER start = {0};
+        put_seconds(&start, intervals->marks.items[0].start, 9);
+        remark(&table->notes, "The axis starts at %s s.", buffer_text(&start));
     }
-    table->remark = table_keep(table, buffer_span(&remark));
-    return table;
+    return true;
 }
+
+const struct view timeline_view = {
+    .name = "timeline",
+    .title = "Timeline",
+    .kinds = KINDS(KIND_EVENT) | KINDS(KIND_GAP),
+    .needs = HAS_TRACE_EVENT,
+    .filters_rows = true,
+    .orders_itself = true,
+    .request = request,
+    .finish = finish,
+};

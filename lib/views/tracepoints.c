@@ -2,16 +2,14 @@
  * How often each tracepoint fired, by any of its fields. A key is the grouping's words and then,
  * for each field, its type and either its number or its pooled text.
  */
-#include "views/tally.h"
+#include "base/map.h"
+#include "columns/groups.h"
+#include "table/leaders.h"
+#include "views/view.h"
 
 /* Names a field whose own name means something else in --by, such as pid. */
 #define FIELD_PREFIX "field."
 
-enum counter {
-    WEIGHT,
-    SAMPLES,
-    COUNTERS
-};
 enum {
     SHARE_COLUMN,
     SAMPLES_COLUMN,
@@ -40,13 +38,15 @@ struct wanted_field {
 };
 
 struct state {
-    struct tally tally;
+    const struct view_run *run;
+    struct groups groups;
     size_t group_words;
     VEC(struct wanted_field) wanted;
     u64 *key;
     struct pool texts;
-    struct hashmap names; /* of all fields, pooled; kept up only while a wanted one is unseen */
-    u64 passed_over;      /* samples with none of the wanted fields */
+    MAP(const char *,
+        bool) names; /* of all fields, pooled; kept up only while a wanted one is unseen */
+    u64 passed_over; /* samples with none of the wanted fields */
     size_t first_field_column;
 
     /* The sample in hand. */
@@ -134,7 +134,7 @@ static void take_member(struct state *state, const struct field *field)
 
 static void remember_name(struct state *state, const char *name)
 {
-    hashmap_put(&state->names, &(u64){(uintptr_t)pool_intern(&state->texts, span_of(name))});
+    map_put(&state->names, pool_intern(&state->texts, span_of(name)));
 }
 
 static void take_field(struct field_sink *sink, const struct field *field)
@@ -152,28 +152,24 @@ static void take_field(struct field_sink *sink, const struct field *field)
     state->depth -= field->type == FIELD_END;
 }
 
-static void *create(const struct view_setup *setup)
+static void *create(void *context)
 {
+    const struct view_run *run = context;
     struct state *state = NEW(struct state);
-    vec_each (word, &setup->grouping.fields) {
+    state->run = run;
+    vec_each (word, &run->grouping.fields) {
         bool prefixed = span_starts_with(span_of(*word), FIELD_PREFIX);
         vec_push(&state->wanted,
                  (struct wanted_field){*word + (prefixed ? strlen(FIELD_PREFIX) : 0)});
     }
-    state->group_words = grouping_words(&setup->grouping);
+    state->group_words = grouping_words(&run->grouping);
     size_t key_words = state->group_words + 2 * state->wanted.count;
-    tally_init(&state->tally, setup, (unsigned)key_words, COUNTERS);
+    groups_init(&state->groups, &run->group_setup, 2 * (unsigned)state->wanted.count,
+                sizeof(struct amount));
     state->key = xcalloc(key_words, sizeof *state->key);
     state->sink.put = take_field;
-    hashmap_init(&state->names, 1, 0);
-    return state;
-}
 
-static void count(struct state *state, u64 weight, u64 samples)
-{
-    u64 *counters = hashmap_put(&state->tally.counters, state->key);
-    counters[WEIGHT] += weight;
-    counters[SAMPLES] += samples;
+    return state;
 }
 
 /* Into the key. False if the sample has none of the wanted fields. */
@@ -195,11 +191,8 @@ static void add(void *context, struct scan_worker *worker, const struct sample *
         state->passed_over++;
         return;
     }
-    struct place place = {0};
-    if (state->tally.grouper.keys & GROUP_KEYS_OF_CODE)
-        place = locate_sample(&worker->locator, sample);
-    grouper_key(&state->tally.grouper, worker, sample, place, state->key);
-    count(state, sample_weight(sample), 1);
+    grouper_key(&state->groups.grouper, worker, sample, state->key);
+    amount_add(groups_put(&state->groups, state->key), amount_of(sample));
 }
 
 static const char *text_in(u64 word)
@@ -211,8 +204,8 @@ static const char *text_in(u64 word)
 static void merge(void *into, void *from)
 {
     struct state *state = into, *other = from;
-    size_t key_words = state->tally.counters.key_words;
-    hashmap_each (slot, &other->tally.counters) {
+    size_t key_words = state->groups.table.key_words;
+    groups_each (slot, &other->groups) {
         memcpy(state->key, slot, key_words * sizeof *slot);
         for (size_t i = 0; i < state->wanted.count; i++) {
             u64 *value = value_words(state, state->key, i);
@@ -220,21 +213,21 @@ static void merge(void *into, void *from)
             if (value[0] == VALUE_TEXT)
                 value[1] = (uintptr_t)pool_intern(&state->texts, span_of(text_in(value[1])));
         }
-        count(state, slot[key_words + WEIGHT], slot[key_words + SAMPLES]);
+        amount_add(groups_put(&state->groups, state->key),
+                   *(struct amount *)groups_value(&other->groups, slot));
     }
-    hashmap_each (slot, &other->names)
-        remember_name(state, text_in(*slot));
+    map_each (name, &other->names)
+        remember_name(state, name->key);
     state->passed_over += other->passed_over;
 }
 
-static void add_row(const struct tally *tally, struct table *table, const u64 *key,
-                    const u64 *counters)
+static void add_row(const struct state *state, struct table *table, const u64 *key,
+                    const struct amount *amount)
 {
-    const struct state *state = CONTAINER_OF(tally, struct state, tally);
-    const struct view_setup *setup = tally->setup;
-    size_t row = add_group_row(table, GROUP_COLUMNS, &setup->grouping, setup->catalog, key);
-    table_set(table, row, SAMPLES_COLUMN, counters[SAMPLES]);
-    table_set(table, row, PERIOD_COLUMN, counters[WEIGHT]);
+    size_t row =
+        add_group_row(table, GROUP_COLUMNS, &state->run->grouping, state->run->symbols, key);
+    table_set(table, row, SAMPLES_COLUMN, amount->samples);
+    table_set(table, row, PERIOD_COLUMN, amount->weight);
     const u64 *value = key + state->group_words;
     for (size_t column = state->first_field_column; column < table->columns.count;
          column++, value += 2) {
@@ -262,7 +255,7 @@ static void add_field_columns(struct state *state, struct table *table)
 {
     state->first_field_column = table->columns.count;
     for (size_t i = 0; i < state->wanted.count; i++) {
-        const char *word = state->tally.setup->grouping.fields.items[i];
+        const char *word = state->run->grouping.fields.items[i];
         bool taken = table_find_column(table, word) != NO_COLUMN || !strcmp(word, "event");
         AUTO_FREE char *name = xasprintf("%s%s", taken ? FIELD_PREFIX : "", word);
         table_add_column(table, (struct column_spec){name, name,
@@ -279,8 +272,8 @@ static int compare_names(const void *a, const void *b)
 static void put_field_names(struct buffer *out, const struct state *state)
 {
     VEC(const char *) names = {0};
-    hashmap_each (slot, &state->names)
-        vec_push(&names, text_in(*slot));
+    map_each (name, &state->names)
+        vec_push(&names, name->key);
     vec_sort(&names, compare_names);
     put_text(out, names.count ? "The fields are: " : "They have no fields");
     vec_each (name, &names) {
@@ -291,49 +284,62 @@ static void put_field_names(struct buffer *out, const struct state *state)
     vec_free(&names);
 }
 
-static void remark_on_missing_fields(const struct state *state, struct table *table)
+static bool check_samples(struct view_run *run, struct error *error)
 {
-    if (!state->tally.counters.count && !state->passed_over)
-        return;
-    AUTO_BUFFER remark = {0};
+    const struct state *state = consumer_result(&run->consumer);
+    AUTO_BUFFER message = {0};
     vec_each (field, &state->wanted)
-        if (!field->kinds)
-            put_format(&remark, "No tracepoint here has a field '%s'. ", field->name);
-    if (remark.size) {
-        put_field_names(&remark, state);
-        table->mistake = table_keep(table, buffer_span(&remark));
-    } else if (state->passed_over) {
-        put_text(&remark, "Samples left out that have none of the fields asked for: ");
-        put_grouped(&remark, state->passed_over);
-        put_char(&remark, '.');
-        table->remark = table_keep(table, buffer_span(&remark));
-    }
+        if (!field->kinds && (state->groups.table.count || state->passed_over))
+            put_format(&message, "No tracepoint here has a field '%s'. ", field->name);
+    if (!message.size)
+        return true;
+    put_field_names(&message, state);
+    return fail_usage(error, "%s", buffer_text(&message));
 }
 
-static bool finish(void *context, struct table *table)
+static bool finish(struct view_run *run, struct table *table)
 {
-    struct state *state = context;
+    struct state *state = consumer_result(&run->consumer);
     table_add_columns(table, columns, GROUP_COLUMNS);
-    add_group_columns(table, &state->tally.setup->grouping);
+    add_group_columns(table, &run->grouping);
     add_field_columns(state, table);
     table->weight = PERIOD_COLUMN;
     table->observations = SAMPLES_COLUMN;
     table->share = SHARE_COLUMN;
-    tally_rows(&state->tally, table, add_row);
-    remark_on_missing_fields(state, table);
+    AUTO_LEADERS leaders = leaders_start(table, run->shown);
+    groups_each (key, &state->groups) {
+        const struct amount *amount = groups_value(&state->groups, key);
+        if (leaders_admit(&leaders, group_event(key), amount->weight, amount->samples))
+            add_row(state, table, key, amount);
+    }
+    remark_count(&table->notes, "Samples left out that have none of the fields asked for",
+                 state->passed_over, ".");
     return true;
 }
 
 static void destroy(void *context)
 {
     struct state *state = context;
-    tally_release(&state->tally);
+    groups_free(&state->groups);
     vec_free(&state->wanted);
-    hashmap_free(&state->names);
+    map_free(&state->names);
     pool_free(&state->texts);
     buffer_free(&state->text);
     free(state->key);
     free(state);
+}
+
+static void request(struct view_run *run)
+{
+    static const struct consumer_type consumer = {
+        .kinds = KINDS(KIND_SAMPLE),
+        .needs = HAS_TRACEPOINT,
+        .create = create,
+        .take = add,
+        .merge = merge,
+        .destroy = destroy,
+    };
+    view_consume(run, &consumer, run);
 }
 
 const struct view tracepoints_view = {
@@ -346,9 +352,7 @@ const struct view tracepoints_view = {
     .summary_rank = 50,
     .group_keys = GROUP_KEYS_OF_ANY_SAMPLE,
     .groups_by_field = true,
-    .create = create,
-    .add = add,
-    .merge = merge,
+    .request = request,
+    .check_samples = check_samples,
     .finish = finish,
-    .destroy = destroy,
 };

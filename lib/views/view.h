@@ -1,23 +1,36 @@
 /*
- * A view takes samples in and gives one table out. It asks what a sample has, never where it came
- * from, and it prints nothing. A new view is one file and one line in registry.c.
+ * A view takes aggregates in and gives one table out. It asks what samples had, never where they
+ * came from, and it prints nothing. A new view is one file and one line in registry.c.
  */
 #pragma once
 
-#include "model/scan.h"
-#include "symbols/symbols.h"
+#include "aggregate/aggregates.h"
+#include "aggregate/groups.h"
 #include "table/table.h"
-#include "views/grouping.h"
 
-/* The same for all states of a view, and outlives them. */
-struct view_setup {
-    const struct catalog *catalog;
+#define BRANCH_REMEDY "perf record -j any,u,save_type -- COMMAND"
+#define STACK_REMEDY "perf record -g -- COMMAND"
+#define HAS_STACK (HAS_CHAIN | HAS_USER_STATE)
+
+/* One view in one query. */
+struct view_run {
     struct symbols *symbols;
     const struct settings *settings;
     unsigned jobs;
+    struct aggregates *shared;
     struct grouping grouping;
-    /* If not 0, only this many of each event's heaviest rows will be shown. */
-    size_t shown;
+
+    size_t shown;       /* if not 0, only this many of each event's heaviest rows will be shown */
+    bool is_implied;    /* the user did not name it: it is part of a summary or a page */
+    bool is_on_screen;  /* in the text summary, which no program reads */
+    bool has_selection; /* --dso or --symbol was given */
+    /* For a view that `matches_stacks`; NULL without --symbol. */
+    bool (*is_chosen)(const void *context, struct function function);
+    const void *chosen_context;
+
+    /* For an aggregate that only this view has. */
+    struct consumer consumer;
+    struct group_setup group_setup;
 };
 
 struct view {
@@ -25,17 +38,19 @@ struct view {
     const char *title; /* above its table and in --help */
     const struct option_spec *options;
 
-    u32 kinds; /* of the samples that it takes */
-    u32 needs; /* it takes a sample that has any of these HAS_* bits, and every edge and gap */
-    u32 suits; /* it is suggested only if a census has also seen all of these */
+    u32 kinds;          /* of the samples that it is about */
+    u32 needs;          /* it is about those that have any of these HAS_* bits, and every edge */
+    u32 suits;          /* it is suggested only if the totals have also seen all of these */
     const char *lack;   /* completes "this input has no ..." */
     const char *remedy; /* the command line that records what it needs */
 
-    /* One state, which sees trace events and gaps in each stream's order; otherwise one a worker.
-     */
-    bool ordered;
-    /* --dso and --symbol choose rows by any of their places, not samples by their instruction. */
-    bool filters_rows;
+    /* Unless it has one of these, --dso and --symbol choose samples by their instruction. */
+    bool filters_rows;   /* they choose rows, by any of their places */
+    bool matches_stacks; /* --symbol names functions anywhere on the stack */
+
+    bool orders_itself; /* it chooses and orders its rows, and works out their totals */
+    bool is_tree;
+    unsigned text_rows;    /* the default of --top as text, if not the usual one */
     unsigned summary_rank; /* the summary shows the lowest ranks that have rows; 0: never */
 
     u32 group_keys;            /* GROUP_KEYS that --by and --sort may name */
@@ -45,20 +60,55 @@ struct view {
 
     /* Optional: refuses bad values of its options. */
     bool (*check)(const struct settings *settings, struct error *error);
-    void *(*create)(const struct view_setup *setup);
-    sample_handler *add;
-    /* Optional, for ordered views: all streams have ended, and their numbers will be reused. */
-    void (*end_recording)(void *state, struct notes *notes);
-    /* For unordered views. `from` is only destroyed afterwards. */
-    void (*merge)(void *into, void *from);
+    /* Before the first scan: requires what it needs of the shared aggregates, or calls
+     * view_consume. */
+    void (*request)(struct view_run *run);
+    /* Optional, after the last: refuses options that make no sense for these samples. */
+    bool (*check_samples)(struct view_run *run, struct error *error);
     /*
      * Adds columns and rows, and names the table's weight, observations and share. Rows take the
-     * catalog's event numbers. It is also called on a fresh state, to learn the columns.
+     * catalog's event numbers. It is also called with empty aggregates, to learn the columns.
      * Returns false if the samples turned out to lack what the view needs.
      */
-    bool (*finish)(void *state, struct table *table);
-    void (*destroy)(void *state);
+    bool (*finish)(struct view_run *run, struct table *table);
+    /* Optional: adds to the rows that have been chosen, what would cost too much for all. */
+    void (*refine)(struct view_run *run, struct table *table);
+    /* Optional: frees the context of its consumer. */
+    void (*release)(void *context);
 };
+
+/* A NULL `context` stands for the run's struct group_setup. */
+static inline void view_consume(struct view_run *run, const struct consumer_type *type,
+                                void *context)
+{
+    run->group_setup = (struct group_setup){&run->grouping, run->symbols};
+    consumer_init(&run->consumer, type, context ? context : &run->group_setup, run->jobs);
+}
+
+static inline void view_run_free(const struct view *view, struct view_run *run)
+{
+    consumer_free(&run->consumer);
+    if (view->release && run->consumer.context)
+        view->release(run->consumer.context);
+}
+
+/* The details of a stack tree that people read. */
+static inline unsigned readable_stacks(const struct view_run *run)
+{
+    return STACKS_BY_FUNCTION | (wants_inlined(run->settings, true) ? STACKS_WITH_INLINED : 0);
+}
+
+/* The entries of LBR call stacks are no executed branches, so only a view asked for by name lists
+ * them. */
+static inline unsigned call_stack_details(const struct view_run *run)
+{
+    return run->is_implied ? 0 : EDGES_CALL_STACKS;
+}
 
 /* Ends with NULL. */
 extern const struct view *const all_views[];
+/* The HTML report's pictures, which --view does not offer. */
+extern const struct view flame_view, timeline_view;
+
+/* Whether the samples have the kind of data that the view is about. */
+bool view_suits(const struct view *view, const struct totals *totals);

@@ -1,13 +1,14 @@
 /* Why the guest left the CPU, and how long it was until the next entry. */
-#include "views/spans_tally.h"
+#include "columns/intervals.h"
+#include "views/view.h"
 
 enum {
     REASON_COLUMN,
     NAME_COLUMN,
-    SPANS_COLUMN,
+    FIRST_INTERVAL_COLUMN,
 };
 
-static const struct column_spec columns[SPANS_COLUMN] = {
+static const struct column_spec columns[FIRST_INTERVAL_COLUMN] = {
     {"exit_reason", "Reason", COLUMN_ID, COLUMN_KEY},
     {"name", "Name", COLUMN_TEXT, COLUMN_KEY},
 };
@@ -29,20 +30,21 @@ static u64 reason_of(const struct trace_event *event)
     return event->vector < first_external_vector ? exception_or_nmi : external_interrupt;
 }
 
-static void take_span(void *tally, struct scan_worker *worker, const struct trace_span *span)
+static bool classify(UNUSED struct scan_worker *worker, const struct trace_interval *interval,
+                     UNUSED struct sample *grouped, u64 *key)
 {
-    if (!span->begin)
-        return;
-    u64 key = reason_of(span->begin->trace_event);
-    span_tally_origin(tally, worker, span, span_tally_count(tally, worker, span, &key));
+    *key = reason_of(interval->begin->trace_event);
+    return true;
 }
 
-static void *create(const struct view_setup *setup)
+static void *create(void *setup)
 {
-    return span_tally_new(setup, SPAN_VM_EXIT, take_span, 1, &unpaired_note);
+    static const struct interval_rules rules = {INTERVAL_VM_EXIT, 1, classify,
+                                                .keeps_origins = true, &unpaired_note};
+    return interval_groups_new(setup, &rules);
 }
 
-static void describe(UNUSED const struct span_tally *tally, struct table *table, size_t row,
+static void describe(UNUSED const struct interval_groups *groups, struct table *table, size_t row,
                      const u64 *key)
 {
     if (*key == NO_REASON)
@@ -52,16 +54,21 @@ static void describe(UNUSED const struct span_tally *tally, struct table *table,
     table_set_text(table, row, NAME_COLUMN, vm_exit_name(&event));
 }
 
-static bool finish(void *state, struct table *table)
+static void request(struct view_run *run)
 {
-    const struct span_tally *tally = state;
-    table_add_columns(table, columns, SPANS_COLUMN);
-    add_span_columns(table, tally, SPAN_TOTAL);
-    add_span_rows(table, tally, SPANS_COLUMN, add_group_columns(table, &tally->setup->grouping),
-                  describe);
-    add_origin_columns(table, tally, "guest", "Mostly in");
-    if (!tally->rows.count)
-        table->remark = "No VM exits were found.";
+    static const struct consumer_type consumer = {INTERVAL_CONSUMER, .create = create};
+    view_consume(run, &consumer, NULL);
+}
+
+static bool finish(struct view_run *run, struct table *table)
+{
+    const struct interval_groups *groups = consumer_result(&run->consumer);
+    table_add_columns(table, columns, FIRST_INTERVAL_COLUMN);
+    add_interval_columns(table, groups, INTERVAL_TOTAL);
+    add_interval_rows(table, groups, FIRST_INTERVAL_COLUMN, describe);
+    add_origin_columns(table, groups, "guest", "Mostly in");
+    if (!groups->rows.count)
+        remark(&table->notes, "No VM exits were found.");
     return true;
 }
 
@@ -72,12 +79,8 @@ const struct view vmexits_view = {
     .needs = HAS_TRACE_EVENT,
     .lack = "trace events",
     .remedy = "perf record -e intel_pt/event/ -a -- COMMAND",
-    .ordered = true,
     .summary_rank = 20,
     .group_keys = GROUP_KEYS_OF_ANY_SAMPLE,
-    .create = create,
-    .add = span_tally_add,
-    .end_recording = span_tally_end_recording,
+    .request = request,
     .finish = finish,
-    .destroy = span_tally_destroy,
 };

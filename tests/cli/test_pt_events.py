@@ -251,7 +251,7 @@ def test_damage_never_depends_on_the_jobs(bsdecode, demo_trace):
     assert "not valid" in results[0].stderr
 
 
-def test_events_are_the_same_when_branch_packets_are_skimmed(bsdecode):
+def test_events_are_the_same_when_branch_packets_are_skipped(bsdecode):
     chance = random.Random(3)
     ip_packets = [(opcode | form << 5, size) for opcode in (TIP, PGE, PGD, FUP)
                   for form, size in ((0, 0), (1, 2), (2, 4), (3, 6), (4, 6), (6, 8))]
@@ -270,5 +270,5 @@ def test_events_are_the_same_when_branch_packets_are_skimmed(bsdecode):
                                  stdin=bytes(trace.data)))
         return [line for line in lines if "event" in line]
 
-    assert len(skimmed := events()) == 3000
-    assert skimmed == events("--flow")
+    assert len(skipped := events()) == 3000
+    assert skipped == events("--flow")

@@ -187,10 +187,13 @@ def test_aarch64_with_a_signed_return_address(unwind):
     ({IP: TEXT + 0x204}, LEAF_STACK, {"leaf"}, "for want of"),
 ])
 def test_a_doubtful_stack_is_kept_and_counted(registers, stack, found, cause, unwind):
-    names, (warning,) = unwind("x86_64", X86_64, registers, words(*stack))
+    names, (*cut, warning) = unwind("x86_64", X86_64, registers, words(*stack))
     assert names == found and cause in warning and ": 1" in warning
+    # The frame pointer led all the way out.
+    assert len(cut) == (cause != "frame pointer")
+    assert all("cut short: 1 of 1 (100.0%)" in text for text in cut)
 
 
 def test_unwinding_needs_the_binary(unwind):
-    _, (warning,) = unwind("x86_64", X86_64, IN_LEAF, words(*LEAF_STACK), "--no-symbols")
+    _, (_, warning) = unwind("x86_64", X86_64, IN_LEAF, words(*LEAF_STACK), "--no-symbols")
     assert "file was not read" in warning

@@ -5,7 +5,7 @@
 #include <glob.h>
 
 #include "decoders/registry.h"
-#include "model/scan.h"
+#include "scan/scan.h"
 #include "tests/unit/unit.h"
 
 static const struct format {
@@ -73,7 +73,10 @@ static struct digests decode(struct span bytes, const char *decoder)
     struct digests digests = {0};
     if (recording) {
         u32 kinds = KINDS(KIND_SAMPLE) | KINDS(KIND_EVENT) | KINDS(KIND_EDGE);
-        scan_samples(&(struct scan){recording, 1, kinds}, take, NULL, &digests);
+        const struct consumer_type type = {kinds, .take = take};
+        CLEANUP(consumer_free) struct consumer consumer;
+        consumer_init(&consumer, &type, &digests, 1);
+        scan_samples(&(struct scan){recording, 1}, &(struct consumer *){&consumer}, 1);
     } else if (!*error.message) {
         ck_abort_msg("%zu bytes are refused without a reason", bytes.size);
     }

@@ -19,7 +19,7 @@ START_TEST(merged_counts_equal_an_array)
         distinct += !expected[number]++;
         ++*hashmap_put(&maps[i % 3 > 0], (u64[]){number % 7, number / 7});
     }
-    hashmap_add(&maps[0], &maps[1]);
+    hashmap_merge(&maps[0], &maps[1], NULL);
     u64 wrong = 0;
     for (u64 number = 0; number < KEYS; number++) {
         const u64 *count = hashmap_get(&maps[0], (u64[]){number % 7, number / 7});

@@ -44,7 +44,8 @@ class FlameView {
   }
 
   describe(frame) {
-    return `${frame.name}${frame.file ? ` (${frame.file})` : ""}: ${this.share(frame.weight)}, ` +
+    return `${frame.name}${frame.file ? ` (${frame.inlined ? "inlined, " : ""}${frame.file})` : ""}: ` +
+      `${this.share(frame.weight)}, ` +
       quantity(frame.samples, "sample");
   }
 

@@ -1,0 +1,99 @@
+#include "decoders/pt/chunk_state.h"
+
+/* Bad packets are counted by the scanner, and lost data when the trace is opened. */
+static const struct gap_kind {
+    const char *reason;
+    struct note_kind note;
+} gap_kinds[] = {
+    [GAP_OVERFLOW] = {"overflow",
+                      {"pt_overflows", SEVERITY_WARNING, "overflows of the CPU's Intel PT buffer",
+                       "trace less: try branch=0, no cyc, or an address filter"}},
+    [GAP_BAD_PACKET] = {"bad_packet"},
+    [GAP_LOST_DATA] = {"lost_data"},
+    [GAP_MISSING_CODE] = {"missing_code",
+                          {"pt_missing_code", SEVERITY_WARNING,
+                           "gaps in the Intel PT flow where the code is not to hand",
+                           "give --binary or --symfs, and record the kernel with --kcore"}},
+    [GAP_CODE_MISMATCH] = {"code_mismatch",
+                           {"pt_code_mismatches", SEVERITY_WARNING,
+                            "gaps in the Intel PT flow where the code does not fit the trace",
+                            "it is another build, or was changed at run time"}},
+    [GAP_UNKNOWN_CALLER] = {"unknown_caller",
+                            {"pt_unknown_callers", SEVERITY_WARNING,
+                             "gaps in the Intel PT flow at a return whose call was in another gap",
+                             "record with noretcomp to avoid these"}},
+};
+
+static void find_thread(struct chunk_state *chunk_state, u64 moment)
+{
+    const struct pt_source *pt = chunk_state->pt;
+    const struct run *run = chunk_state->chunk->run;
+    chunk_state->thread_valid = (struct moment_range){0, UINT64_MAX};
+    if (run->cpu >= 0 && tasks_running(pt->tasks, run->cpu, moment, &chunk_state->pid,
+                                       &chunk_state->tid, &chunk_state->thread_valid))
+        return;
+    /* A CPU's buffer names the workload, whoever ran: the best guess only if there are no times. */
+    chunk_state->tid = run->cpu < 0 || pt->moments != MOMENTS_ARE_TIMES ? run->tid : -1;
+    chunk_state->pid = chunk_state->tid == -1 ? -1 : tasks_pid_of(pt->tasks, chunk_state->tid);
+}
+
+void chunk_state_stamp(struct chunk_state *chunk_state, enum sample_kind kind,
+                       struct sample *sample)
+{
+    const struct pt_source *pt = chunk_state->pt;
+    const struct chunk *chunk = chunk_state->chunk;
+    const struct timing *timing = &pt->setup.timing;
+    bool timed = chunk_state->clock.known && timing_gives_nanoseconds(timing);
+    sample->time = timed ? tsc_to_nanoseconds(timing, clock_now(&chunk_state->clock, timing)) : 0;
+    if (pt->moments != MOMENTS_ARE_TIMES)
+        sample->moment = moment_of_position(pt, scanner_position(chunk_state->scanner));
+    else
+        sample->moment = sample->time;
+    if (!chunk_state->rehearsing)
+        sample->moment = MAX(sample->moment, chunk->first_moment);
+    if (sample->moment < chunk_state->thread_valid.from ||
+        sample->moment >= chunk_state->thread_valid.until)
+        find_thread(chunk_state, sample->moment);
+
+    sample->kind = kind;
+    sample->mode = MODE_UNKNOWN;
+    sample->has = HAS_EVENT | (timed ? HAS_TIME : 0) | (chunk->run->cpu >= 0 ? HAS_CPU : 0) |
+                  (chunk_state->pid != -1 ? HAS_PID : 0) | (chunk_state->tid != -1 ? HAS_TID : 0);
+    sample->event = pt->setup.event;
+    sample->stream = chunk->run->stream;
+    sample->pid = chunk_state->pid;
+    sample->tid = chunk_state->tid;
+    sample->cpu = chunk->run->cpu;
+    sample->source = "pt";
+}
+
+void chunk_state_note(struct chunk_state *chunk_state, const struct note_kind *kind)
+{
+    if (!chunk_state->rehearsing)
+        note(&chunk_state->sink->notes, kind, 1,
+             trace_file_offset(&chunk_state->pt->trace, scanner_position(chunk_state->scanner)));
+}
+
+static void describe_gap(const void *data, struct field_sink *sink)
+{
+    field_text(sink, "reason", ((const struct gap_kind *)data)->reason);
+}
+
+void chunk_state_gap(struct chunk_state *chunk_state, enum gap_reason reason, u64 ip)
+{
+    static const struct trace_event flow_lost = {TRACE_FLOW_LOST};
+    if (chunk_state->rehearsing)
+        return;
+    const struct gap_kind *kind = &gap_kinds[reason];
+    if (kind->note.key)
+        chunk_state_note(chunk_state, &kind->note);
+    struct sample sample = {.payload = {"pt", describe_gap, kind}};
+    chunk_state_stamp(chunk_state, KIND_GAP, &sample);
+    sample.has |= HAS_PAYLOAD;
+    if (reason >= GAP_MISSING_CODE) {
+        set_sample_ip(&sample, ip, chunk_state->in_guest);
+        sample.has |= HAS_TRACE_EVENT;
+        sample.trace_event = &flow_lost;
+    }
+    deliver(chunk_state->sink, &sample);
+}

@@ -1,0 +1,255 @@
+#include "aggregate/edges.h"
+
+#include "base/count_cache.h"
+
+/* Workers divide this among their caches, so that jobs add little memory. */
+enum {
+    CACHES_BYTES = 48 << 20
+};
+
+struct edges {
+    unsigned jobs, details;
+    struct consumer consumer;
+    struct step_table table;
+    u64 call_stack_entries;
+};
+
+struct edge_counter {
+    const struct edges *edges;
+    struct step_queues queues;
+    struct step_cache *cache;
+    u64 entries, call_stack_entries;
+};
+
+static void *create(void *context)
+{
+    struct edges *edges = context;
+    struct edge_counter *counter = NEW(struct edge_counter);
+    counter->edges = edges;
+    step_queues_init(&counter->queues, &edges->table);
+    return counter;
+}
+
+static void destroy(void *state)
+{
+    struct edge_counter *counter = state;
+    step_cache_free(counter->cache);
+    step_queues_free(&counter->queues);
+    free(counter);
+}
+
+static bool touches_kernel(const struct branch *branch)
+{
+    return is_kernel_address(branch->from | branch->to);
+}
+
+/* BOLT takes a stack's kernel entries out before it pairs the rest. These are the pairs it gains.
+ */
+static void add_ranges_over_kernel(struct edge_counter *counter, struct locator *locator,
+                                   const struct sample *sample)
+{
+    const struct branch_stack *stack = &sample->branches;
+    const struct branch *newer = NULL;
+    bool passed_kernel = false;
+    for (u32 i = 0; i < stack->count + stack->context; i++) {
+        const struct branch *branch = &stack->entries[i];
+        if (branch_is_padding(branch))
+            newer = NULL;
+        if (!branch_was_executed(stack, i))
+            continue;
+        if (touches_kernel(branch)) {
+            passed_kernel = true;
+            continue;
+        }
+        if (newer && passed_kernel) {
+            struct step step = {sample->event,
+                                STEP_HAS_NO_BRANCH | STEP_HAS_RANGE | STEP_SPANS_KERNEL};
+            step.from = locate(locator, branch->from);
+            step.to = locate(locator, branch->to);
+            step.end = locate(locator, newer->from);
+            step_queues_add(&counter->queues, &step, &(struct step_counts){1});
+        }
+        newer = i < stack->count ? branch : NULL;
+        passed_kernel = false;
+    }
+}
+
+static u32 range_flags(const struct branch_stack *stack, const struct range *range)
+{
+    const struct branch *closing = &stack->entries[range->newer];
+    bool enters_kernel = !is_kernel_address(closing->from) && is_kernel_address(closing->to);
+    return STEP_HAS_RANGE | (range->is_repeat ? STEP_IS_REPEAT
+                             : enters_kernel  ? STEP_ENTERS_KERNEL
+                                              : 0);
+}
+
+/* The step that begins with any entry, the context's included. */
+static void add_entry(struct edge_counter *counter, struct scan_worker *worker,
+                      const struct sample *sample, u32 index)
+{
+    const struct branch_stack *stack = &sample->branches;
+    unsigned details = counter->edges->details;
+    struct step step = {sample->event, STEP_HAS_NO_BRANCH};
+    struct step_counts counts = {1};
+    if (index < stack->count) {
+        u64 flags = branch_flags(stack, index);
+        counts.mispredicts = flags & BRANCH_MISPREDICTED;
+        step.flags = step_flags(flags) | (stack->kind == STACK_CALLS ? STEP_ON_CALL_STACK : 0) |
+                     (counts.mispredicts && (details & EDGES_PENALTIES) ? STEP_MISSED : 0) |
+                     (details & EDGES_EVIDENCE ? weigh_evidence(stack, index, worker->machine) : 0);
+    }
+    step.from = locate(&worker->locator, stack->entries[index].from);
+    step.to = step.end = locate(&worker->locator, stack->entries[index].to);
+
+    struct range range;
+    if ((details & (EDGES_RANGES | EDGES_CYCLES)) &&
+        range_after(stack, &worker->locator, index, &range)) {
+        counts.cycles = branch_cycles(branch_flags(stack, range.newer));
+        counts.timed = counts.cycles != 0;
+        if (details & EDGES_RANGES) {
+            step.end = range.end;
+            step.flags |= range_flags(stack, &range);
+        }
+    }
+    if (step.flags != STEP_HAS_NO_BRANCH)
+        step_queues_add(&counter->queues, &step, &counts);
+}
+
+static void add_stack(struct edge_counter *counter, struct scan_worker *worker,
+                      const struct sample *sample)
+{
+    const struct edges *edges = counter->edges;
+    const struct branch_stack *stack = &sample->branches;
+    /* A small input is spared the cache. */
+    if (UNLIKELY(!counter->cache) && (counter->entries += stack->count) >= CACHE_WARM_UP)
+        counter->cache =
+            step_cache_new(CACHES_BYTES / edges->jobs, edges->details, &counter->queues);
+
+    locator_enter(&worker->locator, sample);
+    u32 end = stack->count + (edges->details & EDGES_RANGES ? stack->context : 0);
+    /* The cache never takes the range that follows a branch across the kernel's border. */
+    bool may_cross_kernel = false;
+    for (u32 i = 0; i < end; i++) {
+        if (counter->cache && i < stack->count &&
+            (i = step_cache_add(counter->cache, worker, sample, i)) == end)
+            break;
+        may_cross_kernel = true;
+        if (!branch_is_padding(&stack->entries[i]))
+            add_entry(counter, worker, sample, i);
+    }
+    if (may_cross_kernel && (edges->details & EDGES_OVER_KERNEL) && stack_is_history(stack))
+        add_ranges_over_kernel(counter, &worker->locator, sample);
+}
+
+static void add_edge(struct edge_counter *counter, u32 event, const struct edge *edge)
+{
+    struct step step = {event, step_flags(edge->flags), edge->from, edge->to, edge->to};
+    if (edge->is_range) {
+        if (!(counter->edges->details & EDGES_RANGES))
+            return;
+        u32 flags =
+            STEP_HAS_NO_BRANCH | STEP_HAS_RANGE | (edge->spans_kernel ? STEP_SPANS_KERNEL : 0) |
+            (edge->enters_kernel ? STEP_ENTERS_KERNEL : 0) | (edge->is_repeat ? STEP_IS_REPEAT : 0);
+        step = (struct step){event, flags, edge->entered_from, edge->from, edge->to};
+    }
+    step_queues_add(
+        &counter->queues, &step,
+        &(struct step_counts){edge->count, edge->mispredicts, edge->cycles, edge->timed});
+}
+
+static void take(void *state, struct scan_worker *worker, const struct sample *sample)
+{
+    struct edge_counter *counter = state;
+    if (sample->kind == KIND_EDGE)
+        add_edge(counter, sample->event, sample->edge);
+    else if (sample->branches.kind != STACK_CALLS || (counter->edges->details & EDGES_CALL_STACKS))
+        add_stack(counter, worker, sample);
+    else
+        for (u32 i = 0; i < sample->branches.count; i++)
+            counter->call_stack_entries += !branch_is_padding(&sample->branches.entries[i]);
+}
+
+static void flush(void *state)
+{
+    struct edge_counter *counter = state;
+    if (counter->cache)
+        step_cache_drain(counter->cache);
+    step_cache_free(counter->cache);
+    counter->cache = NULL;
+    step_queues_flush(&counter->queues);
+}
+
+static void merge(void *into, void *from)
+{
+    ((struct edge_counter *)into)->call_stack_entries +=
+        ((struct edge_counter *)from)->call_stack_entries;
+}
+
+static const struct consumer_type edge_consumer = {
+    .kinds = KINDS_WITH_BRANCHES,
+    .needs = HAS_BRANCHES,
+    .ignores_selection = true,
+    .create = create,
+    .take = take,
+    .flush = flush,
+    .merge = merge,
+    .destroy = destroy,
+};
+
+struct edges *edges_new(unsigned jobs)
+{
+    struct edges *edges = NEW(struct edges);
+    edges->jobs = jobs;
+    step_table_init(&edges->table, false);
+    return edges;
+}
+
+void edges_free(struct edges *edges)
+{
+    consumer_free(&edges->consumer);
+    step_table_free(&edges->table);
+    free(edges);
+}
+
+void edges_release(struct edges *edges)
+{
+    step_table_free(&edges->table);
+    step_table_init(&edges->table, edges->details & EDGES_CYCLES);
+}
+
+void edges_require(struct edges *edges, unsigned details)
+{
+    edges->details |= details;
+    edges_release(edges);
+    if (!edges->consumer.states)
+        consumer_init(&edges->consumer, &edge_consumer, edges, edges->jobs);
+}
+
+struct consumer *edges_consumer(struct edges *edges)
+{
+    return edges->consumer.states ? &edges->consumer : NULL;
+}
+
+void edges_seal(struct edges *edges)
+{
+    if (!edges->consumer.states)
+        return;
+    edges->call_stack_entries =
+        ((struct edge_counter *)consumer_result(&edges->consumer))->call_stack_entries;
+    consumer_free(&edges->consumer);
+}
+
+bool edges_are_empty(const struct edges *edges)
+{
+    return !partitioned_count(&edges->table.narrow) && !partitioned_count(&edges->table.wide);
+}
+
+u64 edges_call_stack_entries(const struct edges *edges)
+{
+    return edges->call_stack_entries;
+}
+
+const struct step_table *edges_table(const struct edges *edges)
+{
+    return &edges->table;
+}

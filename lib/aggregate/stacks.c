@@ -1,0 +1,370 @@
+#include "aggregate/stacks.h"
+
+enum {
+    OF_FRAMES = STACKS_BY_FILE | STACKS_BY_FUNCTION | STACKS_BY_PLACE,
+    IS_WANTED = 1 << 15, /* marks the details of samples that any shape takes */
+};
+
+struct leaf_key {
+    u32 root, module; /* the root's node */
+    u64 offset;
+};
+
+struct path_step {
+    struct function function;
+    u32 node;
+};
+
+/*
+ * Most samples of a large input have no stack. Those are counted by place, a batch at a time so
+ * that their cache misses overlap, and each place is looked up only when a tree is folded.
+ */
+struct stack_counter {
+    const struct stacks *stacks;
+    struct stack_tree tree;
+    MAP(struct leaf_key, struct amount) leaves;
+    struct leaf_key batch[MAP_BATCH];
+    u64 weights[MAP_BATCH];
+    size_t batched;
+    u64 placeless;
+
+    struct grouper grouper;
+    struct resolver resolvers[2];   /* without and with inlined frames */
+    VEC(struct function) functions; /* at one place, innermost first */
+    /* The last sample's root and frames. The next mostly starts alike, which saves the lookups. */
+    struct stack_root root;
+    u32 root_node;
+    VEC(struct path_step) path;
+};
+
+struct stacks {
+    struct symbols *symbols;
+    struct unwinder *unwinder;
+    unsigned jobs;
+    unsigned details[TRAIT_SETS]; /* by a sample's traits */
+    struct grouping grouping;
+    struct consumer consumer;
+    const struct stack_counter *result;
+};
+
+static bool shape_takes(struct stack_shape shape, u64 traits)
+{
+    return (traits & shape.with) == shape.with && !(traits & shape.without);
+}
+
+/* Otherwise each place would be kept once for every thread or CPU. */
+static bool is_only_in_leaves(const struct stacks *stacks, u64 traits)
+{
+    unsigned details = stacks->details[traits];
+    return !(traits & TRAIT_STACK) && (details & OF_FRAMES) && !(details & STACKS_BY_COMMAND) &&
+           !stacks->grouping.keys;
+}
+
+static struct stack_counter *counter_new(const struct stacks *stacks)
+{
+    struct stack_counter *counter = NEW(struct stack_counter);
+    *counter = (struct stack_counter){
+        stacks, .resolvers = {{stacks->symbols}, {stacks->symbols, RESOLVE_INLINED}},
+        .root_node = NO_NODE};
+    grouper_init(&counter->grouper, &stacks->grouping, stacks->symbols);
+    return counter;
+}
+
+static void *create(void *stacks)
+{
+    return counter_new(stacks);
+}
+
+static void destroy(void *state)
+{
+    struct stack_counter *counter = state;
+    stack_tree_free(&counter->tree);
+    map_free(&counter->leaves);
+    grouper_free(&counter->grouper);
+    for (size_t i = 0; i < ARRAY_SIZE(counter->resolvers); i++)
+        resolver_free(&counter->resolvers[i]);
+    vec_free(&counter->functions);
+    vec_free(&counter->path);
+    free(counter);
+}
+
+/* What stands for a real function or a place, with these details. */
+static struct function coarsen(struct function function, unsigned details)
+{
+    bool is_kept =
+        function.kind == FUNCTION_TRUNCATED ||
+        (function.kind == FUNCTION_PLACE ? details & (STACKS_BY_PLACE | STACKS_WITH_UNNAMED)
+                                         : details & STACKS_BY_FUNCTION);
+    return is_kept ? function : (struct function){function.module, FUNCTION_UNNAMED};
+}
+
+/* Fills the counter's `functions`. */
+static void list_functions(struct stack_counter *counter, struct place place, unsigned details)
+{
+    counter->functions.count = 0;
+    struct function real = function_of_place(place);
+    if ((details & STACKS_BY_FUNCTION) && !(details & STACKS_BY_PLACE)) {
+        struct location location =
+            *resolve_cached(&counter->resolvers[!!(details & STACKS_WITH_INLINED)], place);
+        for (; location.call; location_step_out(counter->stacks->symbols, &location))
+            vec_push(&counter->functions, location_function(&location));
+        real = real_function(&location);
+    }
+    vec_push(&counter->functions, coarsen(real, details));
+}
+
+/* Extends the path from `depth`, and returns the new depth. */
+static size_t descend(struct stack_counter *counter, size_t depth, struct function function)
+{
+    if (depth < counter->path.count && same_function(counter->path.items[depth].function, function))
+        return depth + 1;
+    u32 parent = depth ? counter->path.items[depth - 1].node : counter->root_node;
+    counter->path.count = depth;
+    vec_push(&counter->path,
+             (struct path_step){function, stack_tree_child(&counter->tree, parent, function)});
+    return depth + 1;
+}
+
+static u32 node_of_stack(struct stack_counter *counter, struct stack stack, unsigned details)
+{
+    size_t depth =
+        stack.is_truncated ? descend(counter, 0, (struct function){.kind = FUNCTION_TRUNCATED}) : 0;
+    for (size_t i = stack.count; i--;) {
+        list_functions(counter, frame_call_site(&stack.frames[i]), details);
+        for (size_t k = counter->functions.count; k--;)
+            depth = descend(counter, depth, counter->functions.items[k]);
+    }
+    return counter->path.items[depth - 1].node;
+}
+
+static void flush(void *state)
+{
+    struct stack_counter *counter = state;
+    struct amount *amounts[MAP_BATCH];
+    size_t count = counter->batched;
+    map_put_batch(&counter->leaves, counter->batch, count, amounts);
+    for (size_t i = 0; i < count; i++)
+        amount_add(amounts[i], (struct amount){counter->weights[i], 1});
+    counter->batched = 0;
+}
+
+static void add_leaf(struct stack_counter *counter, struct place place, u64 weight)
+{
+    counter->batch[counter->batched] =
+        (struct leaf_key){counter->root_node, place.module, place.offset};
+    counter->weights[counter->batched] = weight;
+    if (++counter->batched == MAP_BATCH)
+        flush(counter);
+}
+
+static unsigned traits_of(const struct scan_worker *worker, const struct sample *sample)
+{
+    bool has_records = (sample->has & HAS_BRANCHES) && sample->branches.kind != STACK_CALLS;
+    return (sample->has & (HAS_IP | HAS_PLACE) ? TRAIT_INSTRUCTION : 0U) |
+           (sample_has_stack(sample) ? TRAIT_STACK | TRAIT_AMONG_STACKS : 0U) |
+           (worker->recording->offers & (HAS_CHAIN | HAS_USER_STATE) ? TRAIT_AMONG_STACKS : 0U) |
+           (has_records ? TRAIT_BRANCH_RECORDS : 0U) | (worker->is_selected ? TRAIT_SELECTED : 0U);
+}
+
+static void enter_root(struct stack_counter *counter, struct scan_worker *worker,
+                       const struct sample *sample, unsigned traits)
+{
+    const struct stacks *stacks = counter->stacks;
+    const char *comm = stacks->details[traits] & STACKS_BY_COMMAND
+                           ? tasks_name_of(&worker->recording->tasks, sample)
+                           : NULL;
+    if (counter->root_node != NO_NODE && !stacks->grouping.keys && counter->root.comm == comm &&
+        counter->root.traits == traits && group_event(counter->root.group) == sample->event)
+        return;
+    counter->root.comm = comm;
+    counter->root.traits = traits;
+    grouper_key(&counter->grouper, worker, sample, counter->root.group);
+    u32 node = stack_tree_root(&counter->tree, &counter->root);
+    if (node != counter->root_node)
+        counter->path.count = 0;
+    counter->root_node = node;
+}
+
+static void take(void *state, struct scan_worker *worker, const struct sample *sample)
+{
+    struct stack_counter *counter = state;
+    const struct stacks *stacks = counter->stacks;
+    unsigned traits = traits_of(worker, sample), details = stacks->details[traits];
+    if (!details)
+        return;
+    if (!(traits & (TRAIT_INSTRUCTION | TRAIT_STACK))) {
+        counter->placeless++;
+        return;
+    }
+    enter_root(counter, worker, sample, traits);
+    bool only_in_leaves = is_only_in_leaves(stacks, traits);
+    if (only_in_leaves || (details & STACKS_WITH_LEAVES))
+        add_leaf(counter, locate_sample(&worker->locator, sample), sample_weight(sample));
+    if (only_in_leaves)
+        return;
+    u32 node = details & OF_FRAMES
+                   ? node_of_stack(counter, walk_stack(stacks->unwinder, worker, sample), details)
+                   : counter->root_node;
+    amount_add(&counter->tree.nodes.items[node].self, amount_of(sample));
+}
+
+static void merge(void *state, void *other)
+{
+    struct stack_counter *into = state, *from = other;
+    AUTO_FREE u32 *numbers = xcalloc(from->tree.nodes.count, sizeof *numbers);
+    for (size_t i = 0; i < from->tree.nodes.count; i++) {
+        const struct stack_node *node = &from->tree.nodes.items[i];
+        numbers[i] = node->depth
+                         ? stack_tree_child(&into->tree, numbers[node->parent], node->function)
+                         : stack_tree_root(&into->tree, node_root(&from->tree, node));
+        amount_add(&into->tree.nodes.items[numbers[i]].self, node->self);
+    }
+    map_each (leaf, &from->leaves)
+        amount_add(
+            map_put(&into->leaves, {numbers[leaf->key.root], leaf->key.module, leaf->key.offset}),
+            leaf->value);
+    into->placeless += from->placeless;
+}
+
+static const struct consumer_type stack_consumer = {
+    .kinds = KINDS(KIND_SAMPLE),
+    .ignores_selection = true,
+    .create = create,
+    .take = take,
+    .flush = flush,
+    .merge = merge,
+    .destroy = destroy,
+};
+
+struct stacks *stacks_new(struct symbols *symbols, struct unwinder *unwinder, unsigned jobs)
+{
+    struct stacks *stacks = NEW(struct stacks);
+    *stacks = (struct stacks){symbols, unwinder, jobs};
+    return stacks;
+}
+
+void stacks_release(struct stacks *stacks)
+{
+    consumer_free(&stacks->consumer);
+    stacks->result = NULL;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+    stacks_release(stacks);
+    free(stacks);
+}
+
+void stacks_require(struct stacks *stacks, struct stack_shape shape)
+{
+    for (unsigned traits = 0; traits < TRAIT_SETS; traits++)
+        stacks->details[traits] |= shape_takes(shape, traits) ? shape.details | IS_WANTED : 0;
+    stacks->grouping.keys |= shape.group_keys;
+    if (!stacks->consumer.states)
+        consumer_init(&stacks->consumer, &stack_consumer, stacks, stacks->jobs);
+}
+
+void stacks_keep_skid(struct stacks *stacks)
+{
+    unwinder_keep_skid(stacks->unwinder);
+}
+
+struct consumer *stacks_consumer(struct stacks *stacks)
+{
+    return stacks->consumer.states ? &stacks->consumer : NULL;
+}
+
+void stacks_seal(struct stacks *stacks)
+{
+    if (stacks->result || !stacks->consumer.states)
+        return;
+    struct stack_counter *result = consumer_result(&stacks->consumer);
+    /* From here on it is only read in order. */
+    map_free(&result->tree.children);
+    stacks->result = result;
+}
+
+static u32 fold_root(struct stack_tree *tree, const struct stack_root *fine,
+                     struct stack_shape shape)
+{
+    if (!shape_takes(shape, fine->traits))
+        return NO_NODE;
+    struct stack_root root = {
+        shape.details & STACKS_BY_COMMAND ? fine->comm : NULL, 0, {group_event(fine->group)}};
+    if (shape.group_keys)
+        memcpy(root.group, fine->group, sizeof root.group);
+    return stack_tree_root(tree, &root);
+}
+
+/* The node that stands for `function` under `parent`, which may be `parent` itself. */
+static u32 fold_frame(struct stack_counter *folded, u32 parent, struct function function,
+                      unsigned details)
+{
+    if (!(details & OF_FRAMES) ||
+        (function.kind == FUNCTION_INLINED && !(details & STACKS_WITH_INLINED)))
+        return parent;
+    if (function.kind != FUNCTION_PLACE)
+        return stack_tree_child(&folded->tree, parent, coarsen(function, details));
+    list_functions(folded, function_place(function), details);
+    for (size_t i = folded->functions.count; i--;)
+        parent = stack_tree_child(&folded->tree, parent, folded->functions.items[i]);
+    return parent;
+}
+
+struct stack_tree stacks_fold(const struct stacks *stacks, struct stack_shape shape)
+{
+    const struct stack_tree *fine = &stacks->result->tree;
+    struct stack_counter *folded = counter_new(stacks);
+    AUTO_FREE u32 *numbers = xcalloc(fine->nodes.count, sizeof *numbers);
+    for (size_t i = 0; i < fine->nodes.count; i++) {
+        const struct stack_node *node = &fine->nodes.items[i];
+        numbers[i] = !node->depth ? fold_root(&folded->tree, node_root(fine, node), shape)
+                     : numbers[node->parent] == NO_NODE
+                         ? NO_NODE
+                         : fold_frame(folded, numbers[node->parent], node->function, shape.details);
+        if (numbers[i] != NO_NODE)
+            amount_add(&folded->tree.nodes.items[numbers[i]].self, node->self);
+    }
+    map_each (leaf, &stacks->result->leaves) {
+        u32 root = numbers[leaf->key.root];
+        if (root == NO_NODE ||
+            !is_only_in_leaves(stacks, node_root(fine, &fine->nodes.items[leaf->key.root])->traits))
+            continue;
+        u32 node = fold_frame(folded, root,
+                              function_of_place((struct place){leaf->key.module, leaf->key.offset}),
+                              shape.details);
+        amount_add(&folded->tree.nodes.items[node].self, leaf->value);
+    }
+    struct stack_tree tree = folded->tree;
+    folded->tree = (struct stack_tree){0};
+    destroy(folded);
+    stack_tree_sum(&tree);
+    return tree;
+}
+
+bool stacks_were_seen(const struct stacks *stacks, struct stack_shape shape)
+{
+    vec_each (root, &stacks->result->tree.roots)
+        if (shape_takes(shape, root->traits) && (root->traits & TRAIT_STACK))
+            return true;
+    return false;
+}
+
+u64 stacks_placeless(const struct stacks *stacks)
+{
+    return stacks->result->placeless;
+}
+
+void stacks_visit_leaves(const struct stacks *stacks, struct stack_shape shape,
+                         void (*visit)(void *context, u32 event, struct place place,
+                                       struct amount amount),
+                         void *context)
+{
+    const struct stack_tree *tree = &stacks->result->tree;
+    map_each (leaf, &stacks->result->leaves) {
+        const struct stack_root *root = node_root(tree, &tree->nodes.items[leaf->key.root]);
+        if (shape_takes(shape, root->traits))
+            visit(context, group_event(root->group),
+                  (struct place){leaf->key.module, leaf->key.offset}, leaf->value);
+    }
+}

@@ -1,0 +1,239 @@
+#include "aggregate/step_cache.h"
+
+#include "base/count_cache.h"
+#include "base/map.h"
+#include "model/ranges.h"
+
+enum {
+    /* A tag has the step's common flags, its range's length, and the number of its scope. */
+    LENGTH_BITS = 10,
+    SCOPE_SHIFT = COMMON_STEP_BITS + LENGTH_BITS,
+    SCOPES = 1 << (32 - SCOPE_SHIFT),
+};
+
+#define RARE_FLAGS (BRANCH_NOT_TAKEN | UINT64_C(15) << BRANCH_NEW_TYPE_SHIFT)
+
+/* Four gigabytes of a module. The cache holds only the lower halves of offsets. */
+struct window {
+    u32 module, upper_half;
+};
+
+struct scope {
+    u64 event;
+    struct window from, to;
+};
+
+/* Addresses that lie in one region and one window, and on one side of the kernel's border. */
+struct stretch {
+    u64 start, size;
+    u32 bias;
+    struct window window;
+};
+
+struct step_cache {
+    struct count_cache counts;
+    unsigned details;
+    struct step_queues *queues;
+    MAP(struct scope, u32) scope_numbers;
+    struct scope scopes[SCOPES]; /* from 1 */
+    u32 last_scope;
+};
+
+static struct place place_in(struct window window, u32 lower_half)
+{
+    return (struct place){window.module, (u64)window.upper_half << 32 | lower_half};
+}
+
+static void spill(struct count_cache *counts, const struct cache_entry *entry)
+{
+    struct step_cache *cache = CONTAINER_OF(counts, struct step_cache, counts);
+    const struct scope *scope = &cache->scopes[entry->tag >> SCOPE_SHIFT];
+    u32 end = entry->to + (u32)bits_of(entry->tag, COMMON_STEP_BITS, LENGTH_BITS);
+    struct step step = {(u32)scope->event, (u32)bits_of(entry->tag, 0, COMMON_STEP_BITS),
+                        place_in(scope->from, entry->from), place_in(scope->to, entry->to),
+                        place_in(scope->to, end)};
+    step_queues_add(cache->queues, &step,
+                    &(struct step_counts){entry_count(entry), entry_mispredicts(entry),
+                                          entry->cycles, entry->timed});
+}
+
+struct step_cache *step_cache_new(size_t bytes, unsigned details, struct step_queues *queues)
+{
+    struct step_cache *cache = NEW(struct step_cache);
+    count_cache_init(&cache->counts, bytes, details & EDGES_CYCLES, spill);
+    cache->details = details;
+    cache->queues = queues;
+    return cache;
+}
+
+void step_cache_free(struct step_cache *cache)
+{
+    if (!cache)
+        return;
+    count_cache_free(&cache->counts);
+    map_free(&cache->scope_numbers);
+    free(cache);
+}
+
+/* As it stands in a tag. 0 once all numbers are taken. */
+static u32 number_scope(struct step_cache *cache, struct scope scope)
+{
+    if (!cache->last_scope ||
+        memcmp(&cache->scopes[cache->last_scope], &scope, sizeof scope) != 0) {
+        u32 *number = map_get(&cache->scope_numbers, scope);
+        if (!number && map_count(&cache->scope_numbers) + 1 < SCOPES) {
+            number = map_put(&cache->scope_numbers, scope);
+            *number = (u32)map_count(&cache->scope_numbers);
+            cache->scopes[*number] = scope;
+        }
+        cache->last_scope = number ? *number : 0;
+    }
+    return cache->last_scope << SCOPE_SHIFT;
+}
+
+/* Never holds address 0, so that padding takes the slow way. May be empty. */
+static ALWAYS_INLINE struct stretch stretch_at(struct locator *locator, u64 address)
+{
+    u64 offset = locate(locator, address).offset, side = address & BIT(63);
+    const struct region *region = &locator->last;
+    if (!address || address >= region->end)
+        return (struct stretch){0};
+    u64 before = MIN(address - MAX(region->start, MAX(side, 1)), (u32)offset);
+    u64 after =
+        MIN((side ? region->end : MIN(region->end, BIT(63))) - address, BIT(32) - (u32)offset);
+    return (struct stretch){
+        address - before, before + after, (u32)region->bias, {region->module, (u32)(offset >> 32)}};
+}
+
+static ALWAYS_INLINE bool holds(struct stretch stretch, u64 address)
+{
+    return address - stretch.start < stretch.size;
+}
+
+/* The loop's variables. Its two constant switches are passed apart, so that they fold away. */
+struct run {
+    struct cache_feed feed;
+    const struct branch_stack *stack;
+    const struct machine *machine; /* NULL unless evidence is kept */
+    u64 known_flags;
+    u32 stack_flags, missed_flag;
+    u32 history; /* STEP_HAS_RANGE if the stack is one */
+    /* Of the range that the next entry opens: */
+    u32 range, cycles;
+    u64 end;
+};
+
+static ALWAYS_INLINE bool put_step(struct run *run, u32 index, u32 scope, u32 from_bias,
+                                   u32 to_bias, bool ranges, bool timed)
+{
+    struct branch branch = run->stack->entries[index];
+    prefetch_input(&run->stack->entries[index]);
+    u64 flags = branch.flags & run->known_flags,
+        length = ranges && run->range ? run->end - branch.to : 0;
+    if (UNLIKELY((flags & RARE_FLAGS) || length >> LENGTH_BITS ||
+                 ((ranges || timed) && branch_speculation(flags) == SPECULATION_WRONG_PATH)))
+        return false;
+
+    u32 missed = flags & BRANCH_MISPREDICTED, tag = scope | common_step_flags(flags);
+    if (ranges)
+        tag |= run->range | (u32)length << COMMON_STEP_BITS;
+    if (timed)
+        tag |= -missed & run->missed_flag;
+    if (UNLIKELY(run->machine) && !branch_type(flags))
+        tag |= weigh_evidence(run->stack, index, run->machine);
+    count_cache_put(&run->feed, (u32)branch.from + from_bias, (u32)branch.to + to_bias, tag, missed,
+                    run->cycles, timed);
+
+    run->range = run->history;
+    run->end = branch.from;
+    run->cycles = run->history ? (u32)branch_cycles(flags) : 0;
+    return true;
+}
+
+/* Whether the entry before `index` closes its range in the plain way that the loop assumes. */
+static ALWAYS_INLINE bool begin_run(struct run *run, u32 index, struct stretch target, bool ranges,
+                                    bool timed)
+{
+    run->range = run->cycles = 0;
+    if (!(ranges || timed) || !run->history)
+        return true;
+    const struct branch_stack *stack = run->stack;
+    if (ranges && index < 2 && newest_is_repeated(stack))
+        return false;
+    if (!index)
+        return true;
+    const struct branch *closing = &stack->entries[index - 1];
+    run->range = run->history;
+    run->end = closing->from;
+    run->cycles = (u32)branch_cycles(branch_flags(stack, index - 1));
+    return branch_was_executed(stack, index - 1) &&
+           (!ranges ||
+            (holds(target, closing->from) && !is_kernel_address(closing->from ^ closing->to)));
+}
+
+static ALWAYS_INLINE u32 add_runs(struct step_cache *cache, struct scan_worker *worker,
+                                  const struct sample *sample, u32 i, bool ranges, bool timed)
+{
+    const struct branch_stack *stack = &sample->branches;
+    const struct branch *entries = stack->entries;
+    const u32 count = stack->count;
+    struct run run = {cache_feed_begin(&cache->counts),
+                      stack,
+                      cache->details & EDGES_EVIDENCE ? worker->machine : NULL,
+                      stack->known_flags,
+                      stack->kind == STACK_CALLS ? STEP_ON_CALL_STACK : 0,
+                      cache->details & EDGES_PENALTIES ? STEP_MISSED : 0,
+                      stack_is_history(stack) ? STEP_HAS_RANGE : 0};
+    while (i < count) {
+        struct stretch target = stretch_at(&worker->locator, entries[i].to), source = target;
+        bool crosses = !holds(target, entries[i].from);
+        if (crosses)
+            source = stretch_at(&worker->locator, entries[i].from);
+        u32 scope =
+            target.size && source.size
+                ? number_scope(cache, (struct scope){sample->event, source.window, target.window})
+                : 0;
+        if (!scope || !begin_run(&run, i, target, ranges, timed) ||
+            !put_step(&run, i, scope | run.stack_flags, source.bias, target.bias, ranges, timed))
+            break;
+        scope |= run.stack_flags;
+        for (i++; !crosses && i < count &&
+                  LIKELY(holds(source, entries[i].from) && holds(source, entries[i].to)) &&
+                  put_step(&run, i, scope, source.bias, source.bias, ranges, timed);)
+            i++;
+    }
+    cache_feed_end(&run.feed);
+    return i;
+}
+
+WITH_WIDE_INSTRUCTIONS static u32 add_runs_widely(struct step_cache *cache,
+                                                  struct scan_worker *worker,
+                                                  const struct sample *sample, u32 begin)
+{
+    switch (cache->details & (EDGES_RANGES | EDGES_CYCLES)) {
+    case 0:
+        return add_runs(cache, worker, sample, begin, false, false);
+    case EDGES_RANGES:
+        return add_runs(cache, worker, sample, begin, true, false);
+    case EDGES_CYCLES:
+        return add_runs(cache, worker, sample, begin, false, true);
+    default:
+        return add_runs(cache, worker, sample, begin, true, true);
+    }
+}
+
+u32 step_cache_add(struct step_cache *cache, struct scan_worker *worker,
+                   const struct sample *sample, u32 begin)
+{
+    if (has_wide_instructions())
+        return add_runs_widely(cache, worker, sample, begin);
+    return add_runs(cache, worker, sample, begin, cache->details & EDGES_RANGES,
+                    cache->details & EDGES_CYCLES);
+}
+
+void step_cache_drain(struct step_cache *cache)
+{
+    /* Most of them are new for the first worker, and known for the others. */
+    partitioned_expect(cache->queues->narrow.table, cache->counts.used);
+    count_cache_drain(&cache->counts);
+}

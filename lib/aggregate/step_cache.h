@@ -1,0 +1,31 @@
+/* Puts ordinary steps through a count cache, in front of a worker's queues. This is the hottest
+ * loop. */
+#pragma once
+
+#include "aggregate/steps.h"
+#include "model/worker.h"
+
+/* What the edge count keeps beside how often each branch was recorded and mispredicted. */
+enum edge_details {
+    EDGES_RANGES = 1 << 0,
+    EDGES_CYCLES = 1 << 1,      /* those that followed each branch */
+    EDGES_PENALTIES = 1 << 2,   /* with the cycles: after a miss and after a hit apart */
+    EDGES_EVIDENCE = 1 << 3,    /* of which branches are calls */
+    EDGES_CALL_STACKS = 1 << 4, /* the entries of LBR call stacks, marked as such */
+    EDGES_OVER_KERNEL = 1 << 5, /* with the ranges: those that BOLT pairs across kernel entries */
+};
+
+/* Takes about `bytes` at most. What it cannot hold goes to `queues`. */
+struct step_cache *step_cache_new(size_t bytes, unsigned details, struct step_queues *queues);
+void step_cache_free(struct step_cache *cache);
+
+/*
+ * Counts the stack's entries from `begin` on, while they are ordinary: taken and executed, and with
+ * a short range that plainly ran. Returns the first that it did not count. The worker's locator
+ * must have entered the sample.
+ */
+u32 step_cache_add(struct step_cache *cache, struct scan_worker *worker,
+                   const struct sample *sample, u32 begin);
+
+/* Adds all that it holds to the queues. Call it once, at the end. */
+void step_cache_drain(struct step_cache *cache);

@@ -1,0 +1,193 @@
+#include "aggregate/totals.h"
+
+static const struct note_kind backward_ranges = {
+    "backward_ranges", SEVERITY_WARNING, "neighbouring branches with a backward range between them",
+    "a branch is missing or doubled there, so blocks and paths leave those ranges out"};
+static const struct note_kind repeated_newest = {"repeated_newest", SEVERITY_WARNING,
+                                                 "samples that repeat their newest branch",
+                                                 "branch counts include the repeats, as recorded"};
+static const struct note_kind wrong_path = {"wrong_path_branches", SEVERITY_WARNING,
+                                            "branches from a speculated path that never retired",
+                                            "branch counts include them, as recorded"};
+
+static void *create(UNUSED void *context)
+{
+    return NEW(struct totals);
+}
+
+void totals_free(struct totals *totals)
+{
+    vec_free(&totals->events);
+    repeats_free(&totals->repeats);
+}
+
+static void destroy(void *totals)
+{
+    totals_free(totals);
+    free(totals);
+}
+
+static struct event_totals *event_of(struct totals *totals, size_t event)
+{
+    while (UNLIKELY(totals->events.count <= event))
+        vec_push(&totals->events, (struct event_totals){0});
+    return &totals->events.items[event];
+}
+
+static void examine_history(struct totals *totals, struct locator *locator,
+                            const struct sample *sample)
+{
+    const struct branch_stack *stack = &sample->branches;
+    struct branch known_loop = {0};
+    locator_enter(locator, sample);
+    for (u32 older = 1, newer; older < stack->count; older++) {
+        if (!range_closer(stack, older, &newer))
+            continue;
+        const struct branch *opening = &stack->entries[older], *closing = &stack->entries[newer];
+        /* A filter by privilege hides the branches on the other side, which is no fault. */
+        totals->backward_ranges +=
+            opening->to > closing->from &&
+            is_kernel_address(opening->to) == is_kernel_address(closing->from);
+        struct range range;
+        if (same_branch(opening, closing) && !same_branch(closing, &known_loop) &&
+            range_after(stack, locator, older, &range)) {
+            repeats_add(&totals->repeats, range.start, range.end, range.is_repeat, 1);
+            known_loop = range.is_repeat ? known_loop : *closing;
+        }
+    }
+}
+
+/* One quick loop counts, and tells whether the stack needs a closer look. Few do. */
+static void count_stack(struct totals *totals, struct event_totals *event, struct locator *locator,
+                        const struct sample *sample)
+{
+    const struct branch_stack *stack = &sample->branches;
+    u64 branches = stack->count, mispredicts = 0, hits = 0, all_flags = 0, newer_from = UINT64_MAX,
+        oddities = 0;
+    for (u32 i = 0; i < stack->count; i++) {
+        struct branch branch = stack->entries[i];
+        if (UNLIKELY(!branch.from) && branch_is_padding(&branch)) {
+            branches--;
+            continue;
+        }
+        mispredicts += branch.flags & BRANCH_MISPREDICTED;
+        hits += branch.flags & BRANCH_PREDICTED;
+        all_flags |= branch.flags;
+        oddities += branch.to > newer_from;
+        oddities += branch.from == newer_from;
+        newer_from = branch.from;
+    }
+    u64 judged = MIN(mispredicts + hits / BRANCH_PREDICTED, branches);
+    totals->seen |= (stack_is_history(stack) && branches > 1 ? HAS_HISTORY : 0) |
+                    (all_flags & stack->known_flags & BRANCH_PREDICTION_MASK ? HAS_PREDICTIONS : 0);
+    event->has_branches = true;
+    event->branches += branches;
+    event->call_stack_entries += stack->kind == STACK_CALLS ? branches : 0;
+    totals->seen |= stack->kind == STACK_CALLS ? HAS_CALL_STACK : HAS_EXECUTED_BRANCHES;
+    event->judged += stack->known_flags & BRANCH_PREDICTED ? judged : 0;
+    event->mispredicts += stack->known_flags & BRANCH_MISPREDICTED ? mispredicts : 0;
+    for (u32 i = 0; branch_speculation(all_flags) && i < stack->count; i++)
+        totals->wrong_path_branches +=
+            branch_speculation(branch_flags(stack, i)) == SPECULATION_WRONG_PATH;
+    if (stack->kind == STACK_HISTORY && (oddities || branch_speculation(all_flags)))
+        examine_history(totals, locator, sample);
+}
+
+static void count_edge(struct totals *totals, struct event_totals *event, const struct edge *edge)
+{
+    bool is_judged = edge->flags & BRANCH_PREDICTION_MASK;
+    totals->seen |= HAS_BRANCHES | HAS_EXECUTED_BRANCHES | (edge->is_range ? HAS_HISTORY : 0) |
+                    (is_judged ? HAS_PREDICTIONS : 0);
+    event->has_branches = true;
+    event->branches += edge->is_range ? 0 : edge->count;
+    event->mispredicts += edge->is_range ? 0 : edge->mispredicts;
+    event->judged += is_judged ? edge->count : 0;
+    if (edge->is_range && !edge->spans_kernel && same_place(edge->entered_from, edge->to))
+        repeats_add(&totals->repeats, edge->from, edge->to, edge->is_repeat, edge->count);
+}
+
+static void add_times(struct totals *totals, u64 first, u64 last)
+{
+    totals->first_time = totals->seen & HAS_TIME ? MIN(totals->first_time, first) : first;
+    totals->last_time = MAX(totals->last_time, last);
+}
+
+static void take(void *state, struct scan_worker *worker, const struct sample *sample)
+{
+    struct totals *totals = state;
+    struct event_totals *event = event_of(totals, sample->event);
+    event->samples += sample->kind == KIND_SAMPLE;
+    event->trace_events += sample->kind == KIND_EVENT;
+    if (sample->has & HAS_TIME)
+        add_times(totals, sample->time, sample->time);
+    totals->kinds |= KINDS(sample->kind);
+    totals->seen |= sample->mode ? HAS_MODE : 0;
+    totals->seen |= sample->kind == KIND_GAP ? sample->has & ~(u32)HAS_TRACE_EVENT : sample->has;
+    if (sample->kind == KIND_EDGE)
+        count_edge(totals, event, sample->edge);
+    else if (sample->has & HAS_BRANCHES)
+        count_stack(totals, event, &worker->locator, sample);
+}
+
+static void add_counts(struct event_totals *into, const struct event_totals *from)
+{
+    into->samples += from->samples;
+    into->branches += from->branches;
+    into->call_stack_entries += from->call_stack_entries;
+    into->mispredicts += from->mispredicts;
+    into->judged += from->judged;
+    into->trace_events += from->trace_events;
+    into->has_branches |= from->has_branches;
+}
+
+static void merge(void *state, void *other)
+{
+    struct totals *into = state, *from = other;
+    if (from->seen & HAS_TIME)
+        add_times(into, from->first_time, from->last_time);
+    for (size_t i = 0; i < from->events.count; i++)
+        add_counts(event_of(into, i), &from->events.items[i]);
+    into->kinds |= from->kinds;
+    into->seen |= from->seen;
+    into->backward_ranges += from->backward_ranges;
+    into->wrong_path_branches += from->wrong_path_branches;
+    repeats_merge(&into->repeats, &from->repeats);
+}
+
+const struct consumer_type totals_consumer = {
+    .kinds = KINDS(KIND_SAMPLE) | KINDS(KIND_EDGE),
+    .ignores_selection = true,
+    .create = create,
+    .take = take,
+    .merge = merge,
+    .destroy = destroy,
+};
+
+struct event_totals totals_sum(const struct totals *totals)
+{
+    struct event_totals total = {0};
+    vec_each (event, &totals->events)
+        add_counts(&total, event);
+    return total;
+}
+
+static void note_doubts(const struct totals *totals, struct notes *notes)
+{
+    /* An edge table's were noted when it was made. */
+    u64 repeats = totals->kinds & KINDS(KIND_EDGE) ? 0 : false_repeats(&totals->repeats);
+    if (repeats)
+        note(notes, &repeated_newest, repeats, NO_OFFSET);
+    if (totals->backward_ranges)
+        note(notes, &backward_ranges, totals->backward_ranges, NO_OFFSET);
+    if (totals->wrong_path_branches)
+        note(notes, &wrong_path, totals->wrong_path_branches, NO_OFFSET);
+}
+
+void totals_add_recording(struct totals *all, struct totals *one, struct recording *recording)
+{
+    note_doubts(one, &recording->notes);
+    all->offered |= recording->offers;
+    if (one->seen & HAS_TIME)
+        all->duration += one->last_time - one->first_time;
+    merge(all, one);
+}

@@ -1,0 +1,90 @@
+#include "base/partitioned.h"
+
+#include "base/alloc.h"
+
+void partitioned_init(struct partitioned *table, size_t key_size, size_t entry_size)
+{
+    for (unsigned i = 0; i < PARTITIONS; i++) {
+        pthread_mutex_init(&table->partitions[i].lock, NULL);
+        hashmap_init(&table->partitions[i].counts, (unsigned)key_size / 8,
+                     (unsigned)(entry_size - key_size) / 8);
+    }
+}
+
+void partitioned_free(struct partitioned *table)
+{
+    for (unsigned i = 0; i < PARTITIONS; i++) {
+        pthread_mutex_destroy(&table->partitions[i].lock);
+        hashmap_free(&table->partitions[i].counts);
+    }
+}
+
+void partitioned_expect(struct partitioned *table, size_t count)
+{
+    size_t each = count / PARTITIONS;
+    for (unsigned i = 0; i < PARTITIONS; i++) {
+        struct partition *partition = &table->partitions[i];
+        pthread_mutex_lock(&partition->lock);
+        hashmap_reserve(&partition->counts, each - MIN(each, partition->counts.count));
+        pthread_mutex_unlock(&partition->lock);
+    }
+}
+
+size_t partitioned_count(const struct partitioned *table)
+{
+    size_t count = 0;
+    for (unsigned i = 0; i < PARTITIONS; i++)
+        count += table->partitions[i].counts.count;
+    return count;
+}
+
+void queues_init(struct partition_queues *queues, struct partitioned *table)
+{
+    size_t entry_size = table->partitions->counts.slot_words * sizeof(u64);
+    *queues = (struct partition_queues){
+        table, entry_size, xreallocarray(NULL, (size_t)PARTITIONS * PARTITION_BATCH, entry_size)};
+}
+
+static ALWAYS_INLINE void add_batch(struct hashmap *counts, const hash_word *entries, size_t count,
+                                    unsigned key_words)
+{
+    const unsigned slot_words = counts->slot_words;
+    size_t homes[PARTITION_BATCH];
+    hashmap_reserve(counts, count);
+    for (size_t i = 0; i < count; i++)
+        homes[i] = hashmap_home(counts, entries + i * slot_words, key_words, slot_words);
+    for (size_t i = 0; i < count; i++, entries += slot_words) {
+        hash_word *sums = hashmap_put_at(counts, homes[i], entries, key_words, slot_words);
+        for (unsigned word = key_words; word < slot_words; word++)
+            sums[word - key_words] += entries[word];
+    }
+}
+
+void queues_flush_partition(struct partition_queues *queues, unsigned partition)
+{
+    struct partition *shared = &queues->table->partitions[partition];
+    const void *entries =
+        queues->entries + (size_t)partition * PARTITION_BATCH * queues->entry_size;
+    size_t count = queues->lengths[partition];
+    pthread_mutex_lock(&shared->lock);
+    /* The commonest size gets a loop of its own, which the compiler unrolls. */
+    if (shared->counts.key_words == 2)
+        add_batch(&shared->counts, entries, count, 2);
+    else
+        add_batch(&shared->counts, entries, count, shared->counts.key_words);
+    pthread_mutex_unlock(&shared->lock);
+    queues->lengths[partition] = 0;
+}
+
+void queues_flush(struct partition_queues *queues)
+{
+    for (unsigned partition = 0; partition < PARTITIONS; partition++)
+        if (queues->lengths[partition])
+            queues_flush_partition(queues, partition);
+}
+
+void queues_free(struct partition_queues *queues)
+{
+    free(queues->entries);
+    queues->entries = NULL;
+}

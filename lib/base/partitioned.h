@@ -1,0 +1,63 @@
+/*
+ * One table of counters that all workers add to, so that its memory does not grow with their
+ * number. It is cut into partitions with a lock each. A worker queues its additions by partition
+ * and makes them a batch at a time, which keeps locks rare and lets cache misses overlap.
+ *
+ * The caller chooses the partition, and so can keep together the keys that it will fold together.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/hashmap.h"
+
+enum {
+    PARTITION_BITS = 6,
+    PARTITIONS = 1 << PARTITION_BITS,
+    PARTITION_BATCH = 32
+};
+
+struct partition {
+    pthread_mutex_t lock;
+    struct hashmap counts;
+    u8 gap[64]; /* keeps neighbours' locks off one cache line */
+};
+
+struct partitioned {
+    struct partition partitions[PARTITIONS];
+};
+
+/* An entry is a key and then counters of 64 bits. Both sizes are in bytes, and whole words. */
+void partitioned_init(struct partitioned *table, size_t key_size, size_t entry_size);
+void partitioned_free(struct partitioned *table);
+/* Makes room for about so many entries in all, to save growing step by step. */
+void partitioned_expect(struct partitioned *table, size_t count);
+/* Once every queue has been flushed. */
+size_t partitioned_count(const struct partitioned *table);
+
+static inline unsigned partition_of(u64 word)
+{
+    return (unsigned)(word * 0x9e3779b97f4a7c15 >> (64 - PARTITION_BITS));
+}
+
+/* One worker's additions that are still to be made. */
+struct partition_queues {
+    struct partitioned *table;
+    size_t entry_size;
+    u8 *entries;
+    u8 lengths[PARTITIONS];
+};
+
+void queues_init(struct partition_queues *queues, struct partitioned *table);
+void queues_flush_partition(struct partition_queues *queues, unsigned partition);
+void queues_flush(struct partition_queues *queues);
+void queues_free(struct partition_queues *queues);
+
+/* Room for one entry, which the caller fills in. */
+static inline void *queues_add(struct partition_queues *queues, unsigned partition)
+{
+    if (UNLIKELY(queues->lengths[partition] == PARTITION_BATCH))
+        queues_flush_partition(queues, partition);
+    size_t index = (size_t)partition * PARTITION_BATCH + queues->lengths[partition]++;
+    return queues->entries + index * queues->entry_size;
+}

@@ -1,0 +1,16 @@
+/* The columns that the memory and fetch views share. */
+#pragma once
+
+#include "aggregate/accesses.h"
+#include "table/table.h"
+
+enum {
+    RATE_COLUMNS = 2,    /* of a question: the yeses, and their rate */
+    LATENCY_COLUMNS = 8, /* those that add_latency_columns adds */
+};
+
+void set_rate(struct table *table, size_t row, size_t first, const struct answers *answers);
+void add_latency_columns(struct table *table);
+/* `latencies` may be NULL. */
+void set_latencies(struct table *table, size_t row, size_t first,
+                   const struct histogram *latencies);

@@ -1,0 +1,3 @@
+sources += files(
+  'accesses.c', 'branches.c', 'groups.c', 'intervals.c', 'places.c', 'trees.c',
+)

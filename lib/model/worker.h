@@ -1,0 +1,21 @@
+/* What the thread that handles a sample knows beside it. */
+#pragma once
+
+#include "model/locator.h"
+#include "model/machine.h"
+#include "model/recording.h"
+
+struct scan_worker {
+    unsigned number;
+    const struct recording *recording;
+    const struct machine *machine;
+    struct notes *notes; /* join the recording's at the end */
+    struct buffer *out;  /* in a scan in time order: where the sample's text goes */
+    /* Of the sample in hand: */
+    bool is_selected; /* its instruction is one of those that the scan selects */
+    bool is_unwound;  /* its stack has been worked out */
+    struct locator locator;
+};
+
+void scan_worker_init(struct scan_worker *worker, unsigned number,
+                      const struct recording *recording, struct notes *notes);

@@ -1,0 +1,339 @@
+#include "query/filter.h"
+
+#include "base/text.h"
+
+const struct option_spec filter_options[] = {
+    {"event", "NAME,...", "only these events, with or without their :modifiers"},
+    {"pid", "PID,...", "only these processes"},
+    {"tid", "TID,...", "only these threads"},
+    {"comm", "NAME,...", "only threads with these names"},
+    {"cpu", "LIST", "only these CPUs, such as 0,4-7"},
+    {"domain", "LIST", "only these Xen domains"},
+    {"mode", "MODE,...", "user, kernel, hypervisor, guest-user, guest-kernel, guest or host"},
+    {"time", "START,END", "only this span, in seconds as recorded; either may be left out"},
+    {"dso", "FILE,...", "only code in these files, by path, base name or glob"},
+    {"symbol", "NAME,...", "only code in these functions, by name, last part of it or glob"},
+    {"under", "NAME,...", "only samples with one of these functions anywhere on the stack"},
+    {0},
+};
+
+struct id_range {
+    i64 first, last;
+};
+
+struct id_filter {
+    VEC(struct id_range) ranges;
+};
+
+/* The values as given: names may hold commas themselves, as in cpu/event=1,umask=2/ or map<K, V>.
+ */
+struct name_filter {
+    VEC(const char *) lists;
+};
+
+struct filter {
+    const struct catalog *catalog;
+    struct code_filter *code;
+    struct id_filter pids, tids, cpus, domains;
+    struct name_filter events, comms;
+    VEC(bool) event_matches;
+    u32 modes;
+    bool has_time;
+    u64 start, end;
+    bool is_empty, spares_records;
+};
+
+static bool parse_id(struct span text, i64 *id)
+{
+    u64 value = 0;
+    bool valid = span_equals(text, "-1") || (parse_u64(text, 10, &value) && value <= INT32_MAX);
+    *id = span_equals(text, "-1") ? -1 : (i64)value;
+    return valid;
+}
+
+static bool parse_id_range(struct span word, struct id_range *range)
+{
+    const u8 *dash = memchr(word.data + 1, '-', word.size - 1);
+    size_t size = dash ? (size_t)(dash - word.data) : word.size;
+    return parse_id((struct span){word.data, size}, &range->first) &&
+           parse_id(dash ? (struct span){dash + 1, word.size - size - 1} : word, &range->last) &&
+           range->first <= range->last;
+}
+
+static bool parse_ids(const struct settings *settings, const char *name, struct id_filter *ids,
+                      struct error *error)
+{
+    size_t position = 0;
+    for (const char *value; (value = settings_next(settings, name, &position));) {
+        size_t before = ids->ranges.count;
+        struct span rest = span_of(value), word;
+        struct id_range range;
+        while ((word = span_next_word(&rest, ", ")).size && parse_id_range(word, &range))
+            vec_push(&ids->ranges, range);
+        if (word.size || ids->ranges.count == before)
+            return fail_usage(error, "--%s takes numbers or ranges, such as 1,4-7, not '%s'", name,
+                              value);
+    }
+    return true;
+}
+
+static void collect_names(const struct settings *settings, const char *name,
+                          struct name_filter *names)
+{
+    size_t position = 0;
+    for (const char *value; (value = settings_next(settings, name, &position));)
+        vec_push(&names->lists, value);
+}
+
+static bool parse_modes(const struct settings *settings, u32 *modes, struct error *error)
+{
+    static const char *const names[] = {"kernel",     "user",  "hypervisor", "guest-kernel",
+                                        "guest-user", "guest", "host"};
+    static const u32 sets[] = {
+        1 << MODE_KERNEL,
+        1 << MODE_USER,
+        1 << MODE_HYPERVISOR,
+        1 << MODE_GUEST_KERNEL,
+        1 << MODE_GUEST_USER,
+        1 << MODE_GUEST_KERNEL | 1 << MODE_GUEST_USER,
+        1 << MODE_KERNEL | 1 << MODE_USER | 1 << MODE_HYPERVISOR,
+    };
+    size_t position = 0;
+    for (const char *value; (value = settings_next(settings, "mode", &position));) {
+        struct span rest = span_of(value), word = span_next_word(&rest, ",");
+        do {
+            size_t i = 0;
+            while (i < ARRAY_SIZE(names) && !span_equals(word, names[i]))
+                i++;
+            if (i == ARRAY_SIZE(names)) {
+                explain_unknown_word(error, "--mode", word, names, ARRAY_SIZE(names));
+                return false;
+            }
+            *modes |= sets[i];
+        } while ((word = span_next_word(&rest, ",")).size);
+    }
+    return true;
+}
+
+/* Not through a double, which would lose the nanoseconds. Leaves *time alone for empty text. */
+static bool parse_seconds(struct span text, u64 *time)
+{
+    if (!text.size)
+        return true;
+    const u8 *point = memchr(text.data, '.', text.size);
+    size_t whole = point ? (size_t)(point - text.data) : text.size;
+    size_t decimals = point ? text.size - whole - 1 : 0;
+    u64 seconds = 0, fraction = 0;
+    if ((whole || !decimals) && !parse_u64((struct span){text.data, whole}, 10, &seconds))
+        return false;
+    if (decimals > 9 || (decimals && !parse_u64((struct span){point + 1, decimals}, 10, &fraction)))
+        return false;
+    for (; decimals < 9; decimals++)
+        fraction *= 10;
+    return !__builtin_mul_overflow(seconds, 1000000000, time) &&
+           !__builtin_add_overflow(*time, fraction, time);
+}
+
+static bool parse_time(const struct settings *settings, struct filter *filter, struct error *error)
+{
+    const char *value = settings_get(settings, "time");
+    if (!value)
+        return true;
+    const char *comma = strchr(value, ',');
+    filter->has_time = true;
+    filter->end = UINT64_MAX;
+    if (!parse_seconds((struct span){(const u8 *)value, strcspn(value, ",")}, &filter->start) ||
+        (comma && !parse_seconds(span_of(comma + 1), &filter->end)) || filter->start > filter->end)
+        return fail_usage(error, "--time takes START,END in seconds, such as 12.5,13.25, not '%s'",
+                          value);
+    return true;
+}
+
+struct filter *filter_new(const struct settings *settings, struct symbols *symbols,
+                          struct unwinder *unwinder, unsigned jobs, struct error *error)
+{
+    struct filter *filter = NEW(struct filter);
+    *filter = (struct filter){symbols_catalog(symbols),
+                              code_filter_new(settings, symbols, unwinder, jobs), .is_empty = true};
+    for (const struct option_spec *option = filter_options; option->name; option++)
+        filter->is_empty &= !settings_get(settings, option->name);
+    collect_names(settings, "event", &filter->events);
+    collect_names(settings, "comm", &filter->comms);
+
+    if (parse_ids(settings, "pid", &filter->pids, error) &&
+        parse_ids(settings, "tid", &filter->tids, error) &&
+        parse_ids(settings, "cpu", &filter->cpus, error) &&
+        parse_ids(settings, "domain", &filter->domains, error) &&
+        parse_modes(settings, &filter->modes, error) && parse_time(settings, filter, error))
+        return filter;
+    filter_free(filter);
+    return NULL;
+}
+
+void filter_free(struct filter *filter)
+{
+    if (!filter)
+        return;
+    vec_free(&filter->pids.ranges);
+    vec_free(&filter->tids.ranges);
+    vec_free(&filter->cpus.ranges);
+    vec_free(&filter->domains.ranges);
+    vec_free(&filter->events.lists);
+    vec_free(&filter->comms.lists);
+    code_filter_free(filter->code);
+    vec_free(&filter->event_matches);
+    free(filter);
+}
+
+/* Whether `name` stands in the list between commas or ends. */
+static bool list_has(const char *list, struct span name)
+{
+    for (const char *at = list; at; at = strchr(at, ',') ? strchr(at, ',') + 1 : NULL)
+        if (!strncmp(at, (const char *)name.data, name.size) &&
+            (!at[name.size] || at[name.size] == ','))
+            return true;
+    return false;
+}
+
+static bool names_have(const struct name_filter *names, const char *name)
+{
+    vec_each (list, &names->lists)
+        if (name && list_has(*list, span_of(name)))
+            return true;
+    return false;
+}
+
+static bool list_has_event(const char *list, const char *event)
+{
+    const char *colon = strrchr(event, ':');
+    bool has_modifiers = colon && !colon[1 + strspn(colon + 1, "ukhpPGHSDIWe")];
+    return list_has(list, span_of(event)) ||
+           (has_modifiers &&
+            list_has(list, (struct span){(const u8 *)event, (size_t)(colon - event)}));
+}
+
+void filter_update(struct filter *filter)
+{
+    code_filter_update(filter->code);
+    while (filter->event_matches.count < filter->catalog->events.count) {
+        bool matches = false;
+        vec_each (list, &filter->events.lists)
+            matches |=
+                list_has_event(*list, filter->catalog->events.items[filter->event_matches.count]);
+        vec_push(&filter->event_matches, matches);
+    }
+}
+
+/* Commas between slashes, as in cpu/event=1,umask=2/, are part of a name. */
+static struct span next_event_name(const char **list)
+{
+    struct span name = {(const u8 *)*list, 0};
+    for (bool inside = false; name.data[name.size] && (inside || name.data[name.size] != ',');
+         name.size++)
+        inside ^= name.data[name.size] == '/';
+    *list = name.data[name.size] ? *list + name.size + 1 : NULL;
+    return name;
+}
+
+static bool names_an_event(const struct catalog *catalog, struct span word)
+{
+    AUTO_FREE char *name = xspandup(word);
+    vec_each (event, &catalog->events)
+        if (list_has_event(name, *event))
+            return true;
+    return false;
+}
+
+bool filter_check_events(const struct filter *filter, struct error *error)
+{
+    const struct catalog *catalog = filter->catalog;
+    vec_each (list, &filter->events.lists) {
+        for (const char *rest = *list; rest;) {
+            struct span word = next_event_name(&rest);
+            if (!names_an_event(catalog, word)) {
+                explain_unknown_word(error, "--event", word, catalog->events.items,
+                                     catalog->events.count);
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+bool filter_is_empty(const struct filter *filter)
+{
+    return filter->is_empty;
+}
+
+struct code_filter *filter_of_code(const struct filter *filter)
+{
+    return filter->code;
+}
+
+void filter_spare_records(struct filter *filter)
+{
+    filter->spares_records = true;
+}
+
+static bool accepts_id(const struct id_filter *ids, bool known, i32 id)
+{
+    vec_each (range, &ids->ranges)
+        if (known && id >= range->first && id <= range->last)
+            return true;
+    return !ids->ranges.count;
+}
+
+static bool is_spared(const struct filter *filter, const struct sample *sample)
+{
+    return filter->spares_records && sample->kind != KIND_SAMPLE;
+}
+
+static bool accepts_fields(void *context, struct scan_worker *worker, const struct sample *sample)
+{
+    const struct filter *filter = context;
+    u32 has = sample->has;
+    if (is_spared(filter, sample))
+        return accepts_id(&filter->cpus, has & HAS_CPU, sample->cpu);
+    if (filter->events.lists.count &&
+        !((has & HAS_EVENT) && filter->event_matches.items[sample->event]))
+        return false;
+    /* Without its gaps, a stream's events would be paired across them. */
+    if (sample->kind == KIND_GAP)
+        return true;
+    return accepts_id(&filter->pids, has & HAS_PID, sample->pid) &&
+           accepts_id(&filter->tids, has & HAS_TID, sample->tid) &&
+           accepts_id(&filter->cpus, has & HAS_CPU, sample->cpu) &&
+           accepts_id(&filter->domains, has & HAS_DOMAIN, sample->domain) &&
+           (!filter->modes || (filter->modes & BIT(sample->mode))) &&
+           (!filter->has_time ||
+            ((has & HAS_TIME) && sample->time >= filter->start && sample->time <= filter->end)) &&
+           (!filter->comms.lists.count ||
+            names_have(&filter->comms, tasks_name_of(&worker->recording->tasks, sample)));
+}
+
+static bool accepts(void *context, struct scan_worker *worker, const struct sample *sample)
+{
+    struct filter *filter = context;
+    return accepts_fields(filter, worker, sample) &&
+           (sample->kind == KIND_GAP || is_spared(filter, sample) ||
+            code_filter_accepts_stack(filter->code, worker, sample));
+}
+
+static bool selects(void *context, struct scan_worker *worker, const struct sample *sample)
+{
+    struct filter *filter = context;
+    return sample->kind == KIND_GAP || is_spared(filter, sample) ||
+           code_filter_accepts_instruction(filter->code, worker, sample);
+}
+
+void filter_apply(struct filter *filter, struct scan *scan, u32 kinds, enum symbol_scope scope)
+{
+    if (filter->is_empty)
+        return;
+    scan->test_context = filter;
+    scan->accept = accepts_fields;
+    scan->select = NULL;
+    code_filter_look_ahead(filter->code, *scan, kinds & ~KINDS_OF_SIDEBAND, scope);
+    scan->accept = accepts;
+    scan->select = scope != SYMBOLS_LATER && code_filter_has_places(filter->code) ? selects : NULL;
+}

@@ -1,0 +1,3 @@
+sources += files(
+  'arrangement.c', 'code_filter.c', 'filter.c', 'function_matcher.c', 'names.c', 'query.c',
+)

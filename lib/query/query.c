@@ -1,0 +1,267 @@
+#include "query/query.h"
+
+#include "columns/groups.h"
+#include "query/arrangement.h"
+
+const struct option_spec query_options[] = {
+    {"by", "KEY,...", "break the rows down by these keys, such as dso, line, thread or cpu"},
+    {"sort", "WORD,...", "columns to order by, or keys to break down by", 's'},
+    {0},
+};
+
+struct running_view {
+    const struct view *view;
+    struct view_request request;
+    struct view_run run;
+    struct arrangement arrangement;
+    bool is_settled, was_fed; /* of its own consumer, if it has one */
+};
+
+struct query {
+    struct query_setup setup;
+    struct code_filter *code_filter;
+    struct aggregates shared;
+    VEC(struct running_view *) views;
+    u32 counted_kinds;
+    enum symbol_scope scope;
+};
+
+struct query *query_new(const struct query_setup *setup)
+{
+    struct query *query = NEW(struct query);
+    *query = (struct query){*setup, filter_of_code(setup->filter)};
+    aggregates_init(&query->shared, setup->symbols, setup->unwinder, setup->jobs);
+    return query;
+}
+
+void query_free(struct query *query)
+{
+    if (!query)
+        return;
+    vec_each (each, &query->views) {
+        view_run_free((*each)->view, &(*each)->run);
+        arrangement_free(&(*each)->arrangement);
+        free(*each);
+    }
+    vec_free(&query->views);
+    aggregates_free(&query->shared);
+    free(query);
+}
+
+const struct view *find_view(const char *name, struct error *error)
+{
+    VEC(const char *) names = {0};
+    const struct view *const *each = all_views;
+    for (; *each && strcmp((*each)->name, name) != 0; each++)
+        vec_push(&names, (*each)->name);
+    if (!*each)
+        explain_unknown_word(error, "view", span_of(name), names.items, names.count);
+    vec_free(&names);
+    return *each;
+}
+
+struct table *view_columns(const struct query_setup *setup, const struct view *view)
+{
+    return empty_table(view, (struct view_run){setup->symbols, setup->settings},
+                       (struct grouping){0});
+}
+
+static bool is_chosen(const void *filter, struct function function)
+{
+    return code_filter_accepts_function(filter, function);
+}
+
+bool query_add_view(struct query *query, const struct view *view, struct view_request request,
+                    struct error *error)
+{
+    const struct query_setup *setup = &query->setup;
+    struct running_view *running = NEW(struct running_view);
+    *running = (struct running_view){view, request};
+    struct view_run *run = &running->run;
+    *run = (struct view_run){setup->symbols,
+                             setup->settings,
+                             setup->jobs,
+                             &query->shared,
+                             .is_implied = request.is_implied,
+                             .is_on_screen = request.audience == FOR_SCREEN,
+                             .has_selection = code_filter_has_places(query->code_filter)};
+    vec_push(&query->views, running);
+    if ((view->check && !view->check(setup->settings, error)) ||
+        !arrange_view(&running->arrangement, view, run, error))
+        return false;
+
+    run->grouping = running->arrangement.grouping;
+    /* A view may leave out light rows only if nothing else decides which are shown. */
+    if (view->orders_itself ||
+        (!running->arrangement.order.count && !(view->filters_rows && run->has_selection)))
+        run->shown = request.top;
+    if (view->matches_stacks && code_filter_has_symbols(query->code_filter)) {
+        run->is_chosen = is_chosen;
+        run->chosen_context = query->code_filter;
+    }
+    enum symbol_scope scope = run->is_chosen       ? SYMBOLS_OF_STACKS
+                              : view->filters_rows ? SYMBOLS_LATER
+                                                   : SYMBOLS_OF_INSTRUCTIONS;
+    query->scope = MAX(query->scope, scope);
+    view->request(run);
+    return true;
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    return COMPARE((*(struct running_view *const *)a)->view->summary_rank,
+                   (*(struct running_view *const *)b)->view->summary_rank);
+}
+
+bool query_add_summary_views(struct query *query, struct view_request request, struct error *error)
+{
+    request.is_implied = true;
+    for (const struct view *const *each = all_views; *each; each++)
+        if ((*each)->summary_rank && !query_add_view(query, *each, request, error))
+            return false;
+    vec_sort(&query->views, compare_ranks);
+    return true;
+}
+
+void query_count_kinds(struct query *query, u32 kinds)
+{
+    query->counted_kinds |= kinds;
+}
+
+void query_run(struct query *query, struct scan scan)
+{
+    struct consumers consumers = {0};
+    aggregates_enlist(&query->shared, &consumers);
+    vec_each (each, &query->views)
+        if ((*each)->run.consumer.states)
+            vec_push(&consumers.list, &(*each)->run.consumer);
+
+    /* The totals count whatever is decoded anyway. */
+    struct consumer_type counting = totals_consumer;
+    counting.kinds |= query->counted_kinds;
+    vec_each (consumer, &consumers.list)
+        counting.kinds |=
+            consumer_suits((*consumer)->type, scan.recording) ? (*consumer)->type->kinds : 0;
+    CLEANUP(consumer_free) struct consumer totals;
+    consumer_init(&totals, &counting, NULL, query->setup.jobs);
+    vec_push(&consumers.list, &totals);
+
+    scan.jobs = query->setup.jobs;
+    filter_apply(query->setup.filter, &scan,
+                 counting.kinds & ~(KINDS(KIND_FLOW) | KINDS(KIND_EDGE)), query->scope);
+    scan_samples(&scan, consumers.list.items, consumers.list.count);
+    totals_add_recording(&query->shared.totals, consumer_result(&totals), scan.recording);
+    vec_free(&consumers.list);
+}
+
+const struct totals *query_totals(const struct query *query)
+{
+    return &query->shared.totals;
+}
+
+size_t query_view_count(const struct query *query)
+{
+    return query->views.count;
+}
+
+const struct view *query_view(const struct query *query, size_t index)
+{
+    return query->views.items[index]->view;
+}
+
+static struct running_view *settle(struct query *query, size_t index)
+{
+    struct running_view *running = query->views.items[index];
+    aggregates_seal(&query->shared);
+    if (!running->is_settled)
+        running->was_fed =
+            !running->run.consumer.states || consumer_was_fed(&running->run.consumer);
+    running->is_settled = true;
+    return running;
+}
+
+bool query_check(struct query *query, size_t index, struct error *error)
+{
+    struct running_view *running = settle(query, index);
+    return !running->view->check_samples || running->view->check_samples(&running->run, error);
+}
+
+static void filter_rows(struct table *table, struct code_filter *filter)
+{
+    VEC(struct place) places = {0};
+    VEC(size_t) rows = {0}; /* that of each place */
+    struct place place;
+    for (size_t row = 0; row < table->rows.count; row++) {
+        for (size_t column = 0; column < table->columns.count; column++) {
+            if ((table->columns.items[column].spec.flags & COLUMN_PLACE) &&
+                get_place(table, row, column, &place)) {
+                vec_push(&places, place);
+                vec_push(&rows, row);
+            }
+        }
+    }
+    code_filter_offer(filter, places.items, places.count);
+    size_t kept = 0;
+    for (size_t i = 0; i < rows.count; i++)
+        if (!(kept && rows.items[kept - 1] == rows.items[i]) &&
+            code_filter_accepts_place(filter, places.items[i]))
+            rows.items[kept++] = rows.items[i];
+    table_select(table, rows.items, kept);
+    vec_free(&places);
+    vec_free(&rows);
+}
+
+/* Traces and edge tables have no samples to count, so they are taken to have the deepest LBR's. */
+static void count_independent(struct table *table, const struct view *view,
+                              const struct totals *totals)
+{
+    const u64 assumed_depth = 32;
+    for (size_t i = 0; i < MIN(table->events.count, totals->events.count); i++) {
+        const struct event_totals *counts = &totals->events.items[i];
+        struct table_event *event = &table->events.items[i];
+        double observations = (double)event->observations;
+        double stacked = MAX((double)counts->branches, observations);
+        if (!(view->needs & HAS_BRANCHES) || (double)counts->samples >= stacked)
+            event->independent = event->observations;
+        else if (counts->samples)
+            event->independent = (u64)(observations / stacked * (double)counts->samples);
+        else
+            event->independent = event->observations / assumed_depth;
+    }
+}
+
+static void choose_rows(struct query *query, const struct running_view *running,
+                        struct table *table)
+{
+    const struct view *view = running->view;
+    if (view->filters_rows && running->run.has_selection)
+        filter_rows(table, query->code_filter);
+    table_total(table);
+    count_independent(table, view, &query->shared.totals);
+    if (running->arrangement.needs_names) {
+        name_places(table, query->setup.symbols);
+        label_places(table, query->setup.symbols);
+    }
+    arrange_rows(&running->arrangement, table, running->request.top);
+}
+
+struct table *query_finish(struct query *query, size_t index, bool *fed)
+{
+    struct running_view *running = settle(query, index);
+    const struct view *view = running->view;
+    struct table *table = table_new(view->name, view->title);
+    vec_each (event, &symbols_catalog(query->setup.symbols)->events)
+        table_add_event(table, *event);
+    *fed = view->finish(&running->run, table) && running->was_fed;
+    if (view->kinds == KINDS(KIND_SAMPLE) && table->rows.count)
+        remark_on_grouping(table, &running->run.grouping, query->shared.totals.seen);
+    if (!view->orders_itself)
+        choose_rows(query, running, table);
+    if (view->refine)
+        view->refine(&running->run, table);
+    if (!running->arrangement.needs_names)
+        name_places(table, query->setup.symbols);
+    if (running->request.audience != FOR_PROGRAMS)
+        label_places(table, query->setup.symbols);
+    return table;
+}

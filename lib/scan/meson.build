@@ -1,0 +1,3 @@
+sources += files(
+  'consumer.c', 'scan.c', 'team.c', 'time_order.c',
+)

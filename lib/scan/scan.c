@@ -1,0 +1,149 @@
+/* Scanning in no order and in the input's order. Time order is in time_order.c. */
+#include "base/workers.h"
+#include "scan/team.h"
+
+/* As much of a sample as ordered consumers get. */
+struct kept_event {
+    u8 head[offsetof(struct sample, trace_event)];
+    struct trace_event trace_event;
+    bool is_selected;
+};
+
+struct sample_scan {
+    struct team team;
+    struct buffer *batches; /* of kept events, one for each slot of the pipeline */
+};
+
+static void take(struct sink *sink, const struct sample *sample)
+{
+    team_deliver(CONTAINER_OF(sink, struct team_member, sink), sample);
+}
+
+static void take_and_keep(struct sink *sink, const struct sample *sample)
+{
+    struct team_member *member = CONTAINER_OF(sink, struct team_member, sink);
+    bool is_accepted = team_deliver(member, sample), has_event = sample->has & HAS_TRACE_EVENT;
+    if (sample->kind == KIND_EVENT ? !is_accepted && !has_event
+                                   : sample->kind != KIND_GAP || !is_accepted)
+        return;
+    struct buffer *batch = member->destination;
+    struct kept_event *kept = (void *)buffer_reserve(batch, sizeof *kept);
+    memcpy(kept->head, sample, sizeof kept->head);
+    if (has_event)
+        kept->trace_event = *sample->trace_event;
+    kept->trace_event.is_refused = !is_accepted;
+    kept->is_selected = member->worker.is_selected;
+    batch->size += sizeof *kept;
+}
+
+static void decode_chunk(void *context, unsigned worker, size_t index)
+{
+    struct sample_scan *run = context;
+    team_decode(&run->team, worker, index, NULL);
+}
+
+static void decode_batch(void *context, unsigned worker, size_t index, size_t slot)
+{
+    struct sample_scan *run = context;
+    /* A copy, because the slots share cache lines. */
+    struct buffer batch = run->batches[slot];
+    batch.size = 0;
+    team_decode(&run->team, worker, index, &batch);
+    run->batches[slot] = batch;
+}
+
+static void replay(const struct team *team, struct scan_worker *worker, const struct sample *sample,
+                   struct kept_event *kept)
+{
+    bool is_refused = kept->trace_event.is_refused;
+    vec_each (consumer, &team->ordered.list) {
+        const struct consumer_type *type = (*consumer)->type;
+        kept->trace_event.is_refused =
+            is_refused || !(kept->is_selected || type->ignores_selection);
+        if (consumer_wants(type, sample))
+            consumer_take(*consumer, worker, sample);
+    }
+}
+
+static bool replay_batch(void *context, UNUSED size_t index, size_t slot)
+{
+    const u32 kept_members =
+        HAS_EVENT | HAS_TIME | HAS_IP | HAS_PID | HAS_TID | HAS_CPU | HAS_DOMAIN | HAS_TRACE_EVENT;
+    struct sample_scan *run = context;
+    struct scan_worker *worker = &team_member(&run->team, run->team.scan->jobs)->worker;
+    struct buffer batch = run->batches[slot];
+    struct sample sample = {0};
+    for (size_t at = 0; at < batch.size; at += sizeof(struct kept_event)) {
+        struct kept_event *kept = (void *)(batch.data + at);
+        memcpy(&sample, kept->head, sizeof kept->head);
+        sample.has &= kept_members;
+        sample.trace_event = &kept->trace_event;
+        replay(&run->team, worker, &sample, kept);
+    }
+    return true;
+}
+
+static void free_buffers(struct buffer *buffers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        buffer_free(&buffers[i]);
+    free(buffers);
+}
+
+void scan_samples(const struct scan *scan, struct consumer *const *consumers, size_t count)
+{
+    struct sample_scan run = {0};
+    team_start(&run.team, scan, consumers, count);
+    run.team.take = run.team.ordered.list.count ? take_and_keep : take;
+    if (run.team.ordered.list.count) {
+        run.batches = xcalloc(pipeline_slots(run.team.jobs), sizeof *run.batches);
+        run_pipeline(run.team.jobs, run.team.chunks.count,
+                     &(struct pipeline){decode_batch, replay_batch, &run});
+        free_buffers(run.batches, pipeline_slots(run.team.jobs));
+    } else {
+        run_parallel(run.team.jobs, run.team.chunks.count, decode_chunk, &run);
+    }
+    team_finish(&run.team);
+}
+
+struct listing {
+    struct team team;
+    bool json;
+    struct buffer *texts;
+    struct output *output;
+};
+
+static void list_chunk(void *context, unsigned worker, size_t index, size_t slot)
+{
+    struct listing *run = context;
+    const struct team_chunk *chunk = &run->team.chunks.items[index];
+    struct buffer text = run->texts[slot];
+    text.size = 0;
+    if (chunk->source->list)
+        chunk->source->list(chunk->source, chunk->number, run->json, &text,
+                            &team_member(&run->team, worker)->sink.notes);
+    run->texts[slot] = text;
+}
+
+static bool write_listing(void *context, UNUSED size_t index, size_t slot)
+{
+    struct listing *run = context;
+    return output_write(run->output, buffer_span(&run->texts[slot]));
+}
+
+bool scan_listings(const struct scan *scan, bool json, struct output *output)
+{
+    bool any = false;
+    vec_each (source, &scan->recording->sources)
+        any |= (*source)->list != NULL;
+    if (!any)
+        return false;
+    struct listing run = {.json = json, .output = output};
+    team_start(&run.team, scan, NULL, 0);
+    run.texts = xcalloc(pipeline_slots(run.team.jobs), sizeof *run.texts);
+    run_pipeline(run.team.jobs, run.team.chunks.count,
+                 &(struct pipeline){list_chunk, write_listing, &run});
+    free_buffers(run.texts, pipeline_slots(run.team.jobs));
+    team_finish(&run.team);
+    return true;
+}

@@ -1,0 +1,38 @@
+/* The ways to take a recording's samples to consumers. Each decodes on all workers. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/output.h"
+#include "scan/consumer.h"
+
+typedef bool sample_test(void *context, struct scan_worker *worker, const struct sample *sample);
+
+struct scan {
+    struct recording *recording;
+    unsigned jobs;
+
+    /* Optional, on the workers. A sample that `accept` refuses goes no further. One that `select`
+     * refuses still reaches the consumers that ignore the selection. */
+    sample_test *accept, *select;
+    void *test_context;
+
+    /* Optional: called from any worker after each chunk. */
+    void (*progress)(void *context, size_t done, size_t total);
+    void *progress_context;
+    /* Optional: once it is set, no further chunk is decoded. */
+    const atomic_bool *cancel;
+    /* Another scan counts what is wrong with these samples, so this one's notes are dropped. */
+    bool is_quiet;
+};
+
+void scan_samples(const struct scan *scan, struct consumer *const *consumers, size_t count);
+
+/*
+ * The consumer prints each sample to its worker's `out`. The text is written in the order of
+ * moments, and ties keep the input's order.
+ */
+void scan_in_time_order(const struct scan *scan, struct consumer *printer, struct output *output);
+
+/* Writes the listings of the sources that have one. False if none has. */
+bool scan_listings(const struct scan *scan, bool json, struct output *output);

@@ -1,0 +1,98 @@
+#include "scan/team.h"
+
+static void enlist(struct team *team, struct consumer *consumer)
+{
+    const struct consumer_type *type = consumer->type;
+    if (!consumer_suits(type, team->scan->recording))
+        return;
+    vec_push(type->is_ordered ? &team->ordered.list : &team->unordered.list, consumer);
+    team->kinds |= type->kinds;
+}
+
+void team_start(struct team *team, const struct scan *scan, struct consumer *const *consumers,
+                size_t count)
+{
+    *team = (struct team){.scan = scan, .jobs = scan->jobs};
+    team->members = xcalloc(scan->jobs + 1, sizeof *team->members);
+    for (size_t i = 0; i < count; i++)
+        enlist(team, consumers[i]);
+    vec_each (source, &scan->recording->sources) {
+        if ((*source)->sequential)
+            team->jobs = 1;
+        for (size_t number = 0; number < (*source)->chunk_count; number++)
+            vec_push(&team->chunks, (struct team_chunk){*source, number, team->chunks.count, 0});
+    }
+}
+
+struct team_member *team_member(struct team *team, unsigned worker)
+{
+    if (!team->members[worker]) {
+        struct team_member *member = NEW(struct team_member);
+        member->sink = (struct sink){team->take, team->kinds, .worker = worker};
+        scan_worker_init(&member->worker, worker, team->scan->recording, &member->sink.notes);
+        member->team = team;
+        team->members[worker] = member;
+    }
+    return team->members[worker];
+}
+
+bool team_deliver(struct team_member *member, const struct sample *sample)
+{
+    const struct team *team = member->team;
+    const struct scan *scan = team->scan;
+    struct scan_worker *worker = &member->worker;
+    worker->is_unwound = false;
+    if (scan->accept && !scan->accept(scan->test_context, worker, sample))
+        return false;
+    worker->is_selected = !scan->select || scan->select(scan->test_context, worker, sample);
+    vec_each (consumer, &team->unordered.list) {
+        const struct consumer_type *type = (*consumer)->type;
+        if (consumer_wants(type, sample) && (worker->is_selected || type->ignores_selection))
+            consumer_take(*consumer, worker, sample);
+    }
+    return true;
+}
+
+void team_decode(struct team *team, unsigned worker, size_t index, void *destination)
+{
+    const struct scan *scan = team->scan;
+    if (scan->cancel && *scan->cancel)
+        return;
+    const struct team_chunk *chunk = &team->chunks.items[index];
+    struct team_member *member = team_member(team, worker);
+    member->destination = destination;
+    chunk->source->decode(chunk->source, chunk->number, &member->sink);
+    if (scan->progress)
+        scan->progress(scan->progress_context, atomic_fetch_add(&team->done, 1) + 1,
+                       team->chunks.count);
+}
+
+static void end_recording(struct consumers *consumers, struct notes *notes)
+{
+    vec_each (each, &consumers->list) {
+        const struct consumer *consumer = *each;
+        for (unsigned worker = 0; consumer->type->end_recording && worker <= consumer->jobs;
+             worker++)
+            if (consumer->states[worker])
+                consumer->type->end_recording(consumer->states[worker], notes);
+    }
+    vec_free(&consumers->list);
+}
+
+void team_finish(struct team *team)
+{
+    CLEANUP(notes_free) struct notes dropped = {0};
+    struct notes *notes = team->scan->is_quiet ? &dropped : &team->scan->recording->notes;
+    end_recording(&team->unordered, notes);
+    end_recording(&team->ordered, notes);
+    for (unsigned worker = 0; worker <= team->scan->jobs; worker++) {
+        struct team_member *member = team->members[worker];
+        if (member) {
+            notes_merge(notes, &member->sink.notes);
+            notes_free(&member->sink.notes);
+            free(member);
+        }
+    }
+    free(team->members);
+    vec_free(&team->chunks);
+}

@@ -1,0 +1,58 @@
+/* What the ways of scanning share: the list of all chunks, and the workers that decode them. */
+#pragma once
+
+#include "scan/scan.h"
+
+struct team_chunk {
+    struct source *source;
+    size_t number; /* in the source */
+    size_t rank;   /* among all chunks, in input order */
+    u64 first_moment;
+};
+
+struct team_member {
+    struct sink sink;
+    struct scan_worker worker;
+    struct team *team;
+    void *destination; /* of the chunk in hand */
+};
+
+struct team {
+    const struct scan *scan;
+    unsigned jobs;
+    VEC(struct team_chunk) chunks;
+    /* The consumers that this recording has samples for, and the kinds that they take. */
+    struct consumers unordered, ordered;
+    u32 kinds;
+
+    struct team_member *
+        *members; /* made on first use; the one after scan->jobs is for ordered consumers */
+    /* Gets every decoded sample, and passes it to team_deliver. */
+    void (*take)(struct sink *sink, const struct sample *sample);
+    atomic_size_t done;
+};
+
+void team_start(struct team *team, const struct scan *scan, struct consumer *const *consumers,
+                size_t count);
+struct team_member *team_member(struct team *team, unsigned worker);
+void team_decode(struct team *team, unsigned worker, size_t index, void *destination);
+/* Tests the sample, and gives it to the unordered consumers. Returns whether it was accepted. */
+bool team_deliver(struct team_member *member, const struct sample *sample);
+/* Ends the recording for the consumers, and hands the workers' notes to it. */
+void team_finish(struct team *team);
+
+static inline bool consumer_wants(const struct consumer_type *type, const struct sample *sample)
+{
+    return (type->kinds & KINDS(sample->kind)) &&
+           (!type->needs || (sample->has & type->needs) || sample->kind == KIND_EDGE ||
+            sample->kind == KIND_GAP);
+}
+
+static inline void consumer_take(struct consumer *consumer, struct scan_worker *worker,
+                                 const struct sample *sample)
+{
+    void **state = &consumer->states[worker->number];
+    if (UNLIKELY(!*state))
+        *state = consumer_new_state(consumer);
+    consumer->type->take(*state, worker, sample);
+}

@@ -1,0 +1,3 @@
+sources += files(
+  'branches.c', 'details.c', 'fields.c', 'names.c', 'options.c', 'records.c', 'script.c',
+)

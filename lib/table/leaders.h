@@ -1,0 +1,27 @@
+/*
+ * Spares a table the rows that cannot be among the heaviest few of their event. A row is let in
+ * unless enough heavier ones have come before it, so in a random order few more than are shown get
+ * in.
+ */
+#pragma once
+
+#include "table/table.h"
+
+struct event_leaders {
+    VEC(u64) weights;
+    u64 floor; /* a weight that enough of them reach */
+};
+
+struct leaders {
+    struct table *table;
+    size_t shown; /* 0 lets every row in */
+    struct event_leaders *events;
+};
+
+/* The table must have its events. */
+struct leaders leaders_start(struct table *table, size_t shown);
+void leaders_free(struct leaders *leaders);
+#define AUTO_LEADERS CLEANUP(leaders_free) struct leaders
+
+/* Whether to add the row. One that is turned away is counted in the table's totals. */
+bool leaders_admit(struct leaders *leaders, u32 event, u64 weight, u64 observations);

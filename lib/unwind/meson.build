@@ -1,0 +1,3 @@
+sources += files(
+  'cfi.c', 'repair.c', 'stack.c', 'step.c', 'user_state.c',
+)
