@@ -20,7 +20,7 @@ struct repeats {
     MAP(struct pair_key, struct loop_sightings) loops;
 };
 
-/* Takes a range that lies between two executions of one branch. */
+/* Takes a range that lies between two executions of one branch instruction. */
 void repeats_add(struct repeats *repeats, struct place start, struct place end, bool is_repeat,
                  u64 count);
 /* Empties `from`. */

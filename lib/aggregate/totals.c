@@ -49,10 +49,10 @@ static void examine_history(struct totals *totals, struct locator *locator,
             opening->to > closing->from &&
             is_kernel_address(opening->to) == is_kernel_address(closing->from);
         struct range range;
-        if (same_branch(opening, closing) && !same_branch(closing, &known_loop) &&
+        if (opening->from == closing->from && !same_branch(opening, &known_loop) &&
             range_after(stack, locator, older, &range)) {
             repeats_add(&totals->repeats, range.start, range.end, range.is_repeat, 1);
-            known_loop = range.is_repeat ? known_loop : *closing;
+            known_loop = range.is_repeat ? known_loop : *opening;
         }
     }
 }

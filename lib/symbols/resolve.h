@@ -76,8 +76,10 @@ struct function location_function(const struct location *location);
 /* Moves to the frame that this one was inlined into. False in the real function's. */
 bool location_step_out(struct symbols *symbols, struct location *location);
 
-/* Steps out of the system's and other people's libraries, unless all frames are theirs. Needs both
- * details. */
+/*
+ * Steps out of the system's and other people's libraries, but stops at the outermost inlined frame:
+ * the library function that the program itself called. Needs both details.
+ */
 struct location location_in_own_code(struct symbols *symbols, struct location location);
 /*
  * For a line of such a library or of a header, the line of the program's own code that it was

@@ -70,8 +70,9 @@ END_TEST
 static const char *const names[][3] = {
     {"_ZNK3geo5Shape4areaEid", "geo::Shape::area", "geo::Shape::area(int, double) const"},
     {"_Znwm@plt", "operator new@plt", "operator new(unsigned long)@plt"},
-    {"_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write", "core::fmt::write"},
-    {"_RNvCs1234_7mycrate7example", "mycrate::example", "mycrate::example"},
+    {"_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write",
+     "core::fmt::write::h0123456789abcdef"},
+    {"_RNvCs1234_7mycrate7example", "mycrate::example", "mycrate[3c1c0]::example"},
 };
 
 START_TEST(names_are_demangled)
