@@ -70,6 +70,24 @@ def _sibling(*runs: tuple[int, int]) -> list[Feed]:
     return [*_run(8), *others, *_run(8, slot=sum(runs[-1]) % BUFFER_RECORDS, first=8)]
 
 
+def _as_guest(feed: Feed, *indices: int) -> Feed:
+    """Gives these records the timebase of a guest that has just begun to count."""
+    return replace(feed, records=[replace(record, fixed_timebase=i) if i in indices else record
+                                  for i, record in enumerate(feed.records)])
+
+
+def _sibling_ends_in_guest() -> list[Feed]:
+    """The highest timebase is not that of the record before the engine's slot."""
+    before, others, after = _sibling((8, 100))
+    return [before, _as_guest(others, 98, 99), after]
+
+
+def _full_with_guest() -> list[Feed]:
+    """The lowest timebase is not that of the record in the engine's slot."""
+    full, after = _run(BUFFER_RECORDS + 300, 8, between=Then.SET_PERIOD)
+    return [_as_guest(full, 2000), after]
+
+
 def _guests_shifted(age: int = 0, fixed_timebase: int = 0) -> list[Feed]:
     """The guests' records, and only those, have a timebase that the host's cannot have had."""
     return [Feed([record if record.hv else replace(record, age=age, fixed_timebase=fixed_timebase)
@@ -116,11 +134,13 @@ CASES = [
     Case("sibling", BASIC, _sibling((8, 100))),
     Case("sibling-wrap", BASIC, _sibling((8, BUFFER_RECORDS - 2))),
     Case("sibling-rewound", BASIC, _sibling((8, 100), (0, 4))),
+    Case("sibling-guest", BASIC, _sibling_ends_in_guest()),
     Case("set-period", BASIC, _run(8, 8, between=Then.SET_PERIOD)),
     Case("overwritten", BASIC, _run(8, BUFFER_RECORDS + 300, between=Then.SET_PERIOD),
          ring_pages=4),
     Case("overwritten-rewound", BASIC, [*_EIGHT, *_run(BUFFER_RECORDS + 5, first=8)],
          ring_pages=4),
+    Case("overwritten-guest", BASIC, _full_with_guest(), ring_pages=4, timed=False, counted=False),
     Case("timebase-ahead", BASIC, _guests_shifted(age=-3600 * TIMEBASE_HZ)),
     Case("timebase-behind", BASIC, _guests_shifted(fixed_timebase=1)),
 

@@ -144,7 +144,8 @@ def of_recording(report: Report, case: Case, outcome: Outcome, path: Path,
         yield from _record_checks(samples, fed)
     if setup.features and case.timed:
         yield from _time_checks(case, samples, fed)
-    yield from _loss_checks(case, outcome, path, lines, setup)
+    if case.counted:
+        yield from _loss_checks(case, outcome, path, lines, setup)
     yield from _perf_checks(path, len(fed), report.caps)
     if case.out_of_order is not None:
         yield from _order_checks(case, path, len(fed))

@@ -81,6 +81,7 @@ class Case:
     ring_pages: int = 1
     perf_options: str = ""  # if given, the guest's `perf record` opens the event with these
     timed: bool = True  # whether to check the samples' times, and the order that they give
+    counted: bool = True  # whether the driver can know how many records were lost
     out_of_order: bool | None = None  # whether perf warns of that, if the case asks
     needs_features: bool = False  # it makes no sense with the fixes alone
 
