@@ -2,11 +2,6 @@
 
 #include "base/count_cache.h"
 
-/* Workers divide this among their caches, so that jobs add little memory. */
-enum {
-    CACHES_BYTES = 48 << 20
-};
-
 struct edges {
     unsigned jobs, details;
     struct consumer consumer;

@@ -1,20 +1,14 @@
 #include "aggregate/paths.h"
 
+#include "aggregate/branch_numbers.h"
 #include "base/partitioned.h"
 
-/* Numbers count from 1, and include the event. */
-struct branch_numbers {
-    MAP(struct pair_key, u32) map;
-};
-
 struct paths {
-    unsigned length;
+    unsigned length, jobs;
     size_t key_size; /* the numbers, and a 0 if that makes whole words */
     struct partitioned table;
 
-    pthread_mutex_t lock; /* around the numbers */
-    struct branch_numbers numbers;
-    VEC(struct pair_key) branches;
+    struct branch_numbers numbers; /* a branch's includes its event */
 };
 
 /* An executed branch of the stack in hand. */
@@ -26,8 +20,8 @@ struct path_step {
 struct path_counter {
     struct paths *paths;
     struct partition_queues queues;
-    struct branch_numbers known; /* this worker's copy, which spares it the lock */
-    struct hashmap in_doubt;     /* the paths whose newest range is RANGE_REPEATED */
+    struct number_cache known;
+    struct hashmap in_doubt; /* the paths whose newest range is RANGE_REPEATED */
     /* Of the stack in hand, newest first: */
     VEC(struct pair_key) keys;
     VEC(struct path_step) steps;
@@ -35,28 +29,27 @@ struct path_counter {
     bool ends_in_repeat;
 };
 
-struct paths *paths_new(unsigned length)
+struct paths *paths_new(unsigned length, unsigned jobs)
 {
     struct paths *paths = NEW(struct paths);
     paths->length = length;
+    paths->jobs = jobs;
     paths->key_size = (length + length % 2) * sizeof(u32);
     partitioned_init(&paths->table, paths->key_size, paths->key_size + sizeof(struct path_counts));
-    pthread_mutex_init(&paths->lock, NULL);
+    branch_numbers_init(&paths->numbers);
     return paths;
 }
 
 void paths_free(struct paths *paths)
 {
     partitioned_free(&paths->table);
-    pthread_mutex_destroy(&paths->lock);
-    map_free(&paths->numbers.map);
-    vec_free(&paths->branches);
+    branch_numbers_free(&paths->numbers);
     free(paths);
 }
 
 struct pair_key paths_branch(const struct paths *paths, u32 number)
 {
-    return paths->branches.items[number - 1];
+    return paths->numbers.branches.items[number - 1];
 }
 
 static void *create(void *context)
@@ -64,6 +57,8 @@ static void *create(void *context)
     struct path_counter *counter = NEW(struct path_counter);
     counter->paths = context;
     queues_init(&counter->queues, &counter->paths->table);
+    number_cache_init(&counter->known, &counter->paths->numbers,
+                      CACHES_BYTES / counter->paths->jobs);
     hashmap_init(&counter->in_doubt, (unsigned)counter->paths->key_size / 8,
                  sizeof(struct path_counts) / 8);
     return counter;
@@ -73,7 +68,7 @@ static void destroy(void *state)
 {
     struct path_counter *counter = state;
     queues_free(&counter->queues);
-    map_free(&counter->known.map);
+    number_cache_free(&counter->known);
     hashmap_free(&counter->in_doubt);
     vec_free(&counter->keys);
     vec_free(&counter->steps);
@@ -81,77 +76,43 @@ static void destroy(void *state)
     free(counter);
 }
 
-/* `newer` is the step before, and is only read if the entry opens a range. */
-static bool continues_run(struct path_counter *counter, const struct scan_worker *worker,
-                          const struct branch_stack *stack, u32 index, struct place start,
-                          const struct pair_key *newer)
-{
-    /* A path, unlike a range, may go on within the context. */
-    struct branch_stack whole = *stack;
-    whole.count += whole.context;
-    u32 closer;
-    if (!range_closer(&whole, index, &closer))
-        return false;
-    if (UNLIKELY(worker->recording->catalog->revision == REVISION_FIRST))
-        return stack->entries[index].to <= stack->entries[closer].from;
-    enum range_verdict verdict =
-        judge_range(start, pair_first(*newer), closes_repeat(stack, closer));
-    counter->ends_in_repeat |= verdict == RANGE_REPEATED;
-    return verdict == RANGE_RAN || verdict == RANGE_REPEATED;
-}
-
 static void list_steps(struct path_counter *counter, struct scan_worker *worker,
                        const struct sample *sample)
 {
-    const struct branch_stack stack = sample->branches;
-    u32 run = 0, count = 0, end = stack.count + MIN(stack.context, counter->paths->length - 1);
-    vec_reserve(&counter->keys, end + 1);
-    vec_reserve(&counter->steps, end + 1);
-    struct pair_key *keys = counter->keys.items, newer = {0};
+    /* A path, unlike a range, may go on within the context. */
+    struct branch_stack stack = sample->branches;
+    stack.count += MIN(stack.context, counter->paths->length - 1);
+    vec_reserve(&counter->keys, stack.count + 1);
+    vec_reserve(&counter->steps, stack.count + 1);
+    struct pair_key *keys = counter->keys.items;
     struct path_step *steps = counter->steps.items;
+    const bool goes_by_addresses = worker->recording->catalog->revision == REVISION_FIRST;
+    const u32 event = sample->event;
+    struct place end = {0};
+    u32 run = 0, count = 0;
     counter->ends_in_repeat = false;
     locator_enter(&worker->locator, sample);
-    for (u32 i = 0; i < end; i++) {
+    for (u32 i = 0, closer; i < stack.count; i++) {
         if (!branch_was_executed(&stack, i))
             continue;
-        struct place to = locate(&worker->locator, stack.entries[i].to);
-        struct place from = locate(&worker->locator, stack.entries[i].from);
+        struct place start = locate(&worker->locator, stack.entries[i].to);
+        enum range_verdict verdict = RANGE_BACKWARD;
+        if (LIKELY(range_closer(&stack, i, &closer))) {
+            verdict = judge_range(start, end, closes_repeat(&stack, closer));
+            if (UNLIKELY(goes_by_addresses))
+                verdict =
+                    stack.entries[i].to <= stack.entries[closer].from ? RANGE_RAN : RANGE_BACKWARD;
+        }
+        if (UNLIKELY(verdict == RANGE_REPEATED))
+            counter->ends_in_repeat = true;
+        run = verdict == RANGE_RAN || verdict == RANGE_REPEATED ? run + 1 : 1;
+        end = locate(&worker->locator, stack.entries[i].from);
         u64 flags = branch_flags(&stack, i);
-        run = continues_run(counter, worker, &stack, i, to, &newer) ? run + 1 : 1;
         steps[count] =
             (struct path_step){run, flags & BRANCH_MISPREDICTED, flags & BRANCH_PREDICTION_MASK};
-        keys[count++] = newer = pair_key(sample->event, from, to, false);
+        keys[count++] = pair_key(event, end, start, false);
     }
     counter->keys.count = counter->steps.count = count;
-}
-
-static u32 number_branch(struct paths *paths, struct pair_key key)
-{
-    pthread_mutex_lock(&paths->lock);
-    u32 *slot = map_put(&paths->numbers.map, key);
-    if (!*slot) {
-        vec_push(&paths->branches, key);
-        *slot = (u32)paths->branches.count;
-    }
-    u32 number = *slot;
-    pthread_mutex_unlock(&paths->lock);
-    return number;
-}
-
-static void number_steps(struct path_counter *counter)
-{
-    vec_reserve(&counter->numbers, counter->keys.count + 1);
-    for (size_t first = 0; first < counter->keys.count; first += MAP_BATCH) {
-        const struct pair_key *keys = counter->keys.items + first;
-        size_t count = MIN(counter->keys.count - first, MAP_BATCH);
-        u32 *known[MAP_BATCH];
-        map_put_batch(&counter->known.map, keys, count, known);
-        for (size_t i = 0; i < count; i++) {
-            if (UNLIKELY(!*known[i]))
-                *known[i] = number_branch(counter->paths, keys[i]);
-            counter->numbers.items[first + i] = *known[i];
-        }
-    }
 }
 
 static ALWAYS_INLINE void queue_path(struct path_counter *counter, const u32 *numbers,
@@ -198,7 +159,9 @@ static void take(void *state, struct scan_worker *worker, const struct sample *s
     if (!stack_is_history(&sample->branches))
         return;
     list_steps(counter, worker, sample);
-    number_steps(counter);
+    vec_reserve(&counter->numbers, counter->keys.count + 1);
+    number_branches(&counter->known, counter->keys.items, counter->keys.count,
+                    counter->numbers.items);
     /* The usual length gets a loop of its own, which the compiler unrolls. */
     if (counter->paths->length == DEFAULT_PATH_LENGTH)
         count_paths(counter, DEFAULT_PATH_LENGTH);
@@ -231,7 +194,7 @@ const struct consumer_type paths_consumer = {
 static struct path path_in(const struct paths *paths, const void *slot)
 {
     const u32 *numbers = slot;
-    struct path path = {pair_event(paths_branch(paths, *numbers)), paths->length, numbers};
+    struct path path = {paths->numbers.events.items[*numbers - 1], paths->length, numbers};
     memcpy(&path.counts, (const u8 *)slot + paths->key_size, sizeof path.counts);
     return path;
 }

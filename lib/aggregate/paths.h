@@ -16,7 +16,7 @@ enum {
 extern const struct consumer_type paths_consumer;
 
 /* `length` is from 2 to MAX_PATH_LENGTH. */
-struct paths *paths_new(unsigned length);
+struct paths *paths_new(unsigned length, unsigned jobs);
 void paths_free(struct paths *paths);
 
 struct path_counts {

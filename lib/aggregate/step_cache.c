@@ -110,13 +110,14 @@ static ALWAYS_INLINE bool holds(struct stretch stretch, u64 address)
     return address - stretch.start < stretch.size;
 }
 
-/* The loop's variables. Its two constant switches are passed apart, so that they fold away. */
+/* The loop's variables. The details are passed apart, so that as constants they fold away. */
 struct run {
     struct cache_feed feed;
     const struct branch_stack *stack;
-    const struct machine *machine; /* NULL unless evidence is kept */
+    const struct branch *entries;
+    const struct machine *machine;
     u64 known_flags;
-    u32 stack_flags, missed_flag;
+
     u32 history; /* STEP_HAS_RANGE if the stack is one */
     /* Of the range that the next entry opens: */
     u32 range, cycles;
@@ -124,10 +125,11 @@ struct run {
 };
 
 static ALWAYS_INLINE bool put_step(struct run *run, u32 index, u32 scope, u32 from_bias,
-                                   u32 to_bias, bool ranges, bool timed)
+                                   u32 to_bias, unsigned details)
 {
-    struct branch branch = run->stack->entries[index];
-    prefetch_input(&run->stack->entries[index]);
+    const bool ranges = details & EDGES_RANGES, timed = details & EDGES_CYCLES;
+    struct branch branch = run->entries[index];
+    prefetch_input(&run->entries[index]);
     u64 flags = branch.flags & run->known_flags,
         length = ranges && run->range ? run->end - branch.to : 0;
     if (UNLIKELY((flags & RARE_FLAGS) || length >> LENGTH_BITS ||
@@ -137,9 +139,9 @@ static ALWAYS_INLINE bool put_step(struct run *run, u32 index, u32 scope, u32 fr
     u32 missed = flags & BRANCH_MISPREDICTED, tag = scope | common_step_flags(flags);
     if (ranges)
         tag |= run->range | (u32)length << COMMON_STEP_BITS;
-    if (timed)
-        tag |= -missed & run->missed_flag;
-    if (UNLIKELY(run->machine) && !branch_type(flags))
+    if (details & EDGES_PENALTIES)
+        tag |= missed * STEP_MISSED;
+    if ((details & EDGES_EVIDENCE) && !branch_type(flags))
         tag |= weigh_evidence(run->stack, index, run->machine);
     count_cache_put(&run->feed, (u32)branch.from + from_bias, (u32)branch.to + to_bias, tag, missed,
                     run->cycles, timed);
@@ -151,9 +153,10 @@ static ALWAYS_INLINE bool put_step(struct run *run, u32 index, u32 scope, u32 fr
 }
 
 /* Whether the entry before `index` closes its range in the plain way that the loop assumes. */
-static ALWAYS_INLINE bool begin_run(struct run *run, u32 index, struct stretch target, bool ranges,
-                                    bool timed)
+static ALWAYS_INLINE bool begin_run(struct run *run, u32 index, struct stretch target,
+                                    unsigned details)
 {
+    const bool ranges = details & EDGES_RANGES, timed = details & EDGES_CYCLES;
     run->range = run->cycles = 0;
     if (!(ranges || timed) || !run->history)
         return true;
@@ -172,17 +175,17 @@ static ALWAYS_INLINE bool begin_run(struct run *run, u32 index, struct stretch t
 }
 
 static ALWAYS_INLINE u32 add_runs(struct step_cache *cache, struct scan_worker *worker,
-                                  const struct sample *sample, u32 i, bool ranges, bool timed)
+                                  const struct sample *sample, u32 i, unsigned details)
 {
     const struct branch_stack *stack = &sample->branches;
     const struct branch *entries = stack->entries;
     const u32 count = stack->count;
+    const u32 stack_flags = stack->kind == STACK_CALLS ? STEP_ON_CALL_STACK : 0;
     struct run run = {cache_feed_begin(&cache->counts),
                       stack,
-                      cache->details & EDGES_EVIDENCE ? worker->machine : NULL,
+                      entries,
+                      worker->machine,
                       stack->known_flags,
-                      stack->kind == STACK_CALLS ? STEP_ON_CALL_STACK : 0,
-                      cache->details & EDGES_PENALTIES ? STEP_MISSED : 0,
                       stack_is_history(stack) ? STEP_HAS_RANGE : 0};
     while (i < count) {
         struct stretch target = stretch_at(&worker->locator, entries[i].to), source = target;
@@ -193,42 +196,57 @@ static ALWAYS_INLINE u32 add_runs(struct step_cache *cache, struct scan_worker *
             target.size && source.size
                 ? number_scope(cache, (struct scope){sample->event, source.window, target.window})
                 : 0;
-        if (!scope || !begin_run(&run, i, target, ranges, timed) ||
-            !put_step(&run, i, scope | run.stack_flags, source.bias, target.bias, ranges, timed))
+        if (!scope || !begin_run(&run, i, target, details))
             break;
-        scope |= run.stack_flags;
+        scope |= stack_flags;
+        if (!put_step(&run, i, scope, source.bias, target.bias, details))
+            break;
         for (i++; !crosses && i < count &&
                   LIKELY(holds(source, entries[i].from) && holds(source, entries[i].to)) &&
-                  put_step(&run, i, scope, source.bias, source.bias, ranges, timed);)
+                  put_step(&run, i, scope, source.bias, source.bias, details);)
             i++;
     }
     cache_feed_end(&run.feed);
     return i;
 }
 
-WITH_WIDE_INSTRUCTIONS static u32 add_runs_widely(struct step_cache *cache,
-                                                  struct scan_worker *worker,
-                                                  const struct sample *sample, u32 begin)
-{
-    switch (cache->details & (EDGES_RANGES | EDGES_CYCLES)) {
-    case 0:
-        return add_runs(cache, worker, sample, begin, false, false);
-    case EDGES_RANGES:
-        return add_runs(cache, worker, sample, begin, true, false);
-    case EDGES_CYCLES:
-        return add_runs(cache, worker, sample, begin, false, true);
-    default:
-        return add_runs(cache, worker, sample, begin, true, true);
+/* A loop for each set of details that is asked for often. A function each keeps its variables in
+ * registers. */
+#define LOOP_FOR(name, details)                                                                  \
+    WITH_WIDE_INSTRUCTIONS static u32 name(struct step_cache *cache, struct scan_worker *worker, \
+                                           const struct sample *sample, u32 begin)               \
+    {                                                                                            \
+        return add_runs(cache, worker, sample, begin, details);                                  \
     }
-}
+
+enum {
+    PENALTIES = EDGES_CYCLES | EDGES_PENALTIES,
+    EVERYTHING = EDGES_RANGES | PENALTIES | EDGES_EVIDENCE,
+};
+
+LOOP_FOR(add_branches, 0)
+LOOP_FOR(add_penalties, PENALTIES)
+LOOP_FOR(add_ranges, EDGES_RANGES)
+LOOP_FOR(add_timed_ranges, EDGES_RANGES | EDGES_CYCLES)
+LOOP_FOR(add_ranges_and_penalties, EDGES_RANGES | PENALTIES)
+LOOP_FOR(add_everything, EVERYTHING)
 
 u32 step_cache_add(struct step_cache *cache, struct scan_worker *worker,
                    const struct sample *sample, u32 begin)
 {
-    if (has_wide_instructions())
-        return add_runs_widely(cache, worker, sample, begin);
-    return add_runs(cache, worker, sample, begin, cache->details & EDGES_RANGES,
-                    cache->details & EDGES_CYCLES);
+    static u32 (*const loops[EVERYTHING + 1])(struct step_cache *, struct scan_worker *,
+                                              const struct sample *, u32) = {
+        [0] = add_branches,
+        [PENALTIES] = add_penalties,
+        [EDGES_RANGES] = add_ranges,
+        [EDGES_RANGES | EDGES_CYCLES] = add_timed_ranges,
+        [EDGES_RANGES | PENALTIES] = add_ranges_and_penalties,
+        [EVERYTHING] = add_everything,
+    };
+    unsigned details = cache->details & EVERYTHING;
+    if (has_wide_instructions() && loops[details])
+        return loops[details](cache, worker, sample, begin);
+    return add_runs(cache, worker, sample, begin, details);
 }
 
 void step_cache_drain(struct step_cache *cache)

@@ -24,6 +24,8 @@ enum {
     CACHE_WAYS = 4,
     CACHE_QUEUE_SIZE = 64, /* an entry waits for this many more while its bucket is fetched */
     CACHE_COUNT_BITS = 16,
+    /* Workers divide this among their caches of one kind, so that jobs add little memory. */
+    CACHES_BYTES = 48 << 20,
 
     /* So many branches should go straight to the table, which spares a small input the cache. */
     CACHE_WARM_UP = 1 << 12,
@@ -136,11 +138,17 @@ static ALWAYS_INLINE void cache_feed_retire(const struct cache_feed *feed,
     }
 }
 
+/* Its top bits choose the bucket. */
+static ALWAYS_INLINE u64 cache_hash(u32 from, u32 to, u32 tag)
+{
+    return (((u64)to << 32 | from) + tag) * 0x9e3779b97f4a7c15;
+}
+
 /* Counts one execution. `missed` is 0 or 1, `cycles` fits 16 bits and is 0 if unknown. */
 static ALWAYS_INLINE void count_cache_put(struct cache_feed *feed, u32 from, u32 to, u32 tag,
                                           u32 missed, u32 cycles, bool timed)
 {
-    size_t home = (((u64)to << 32 | from) + tag) * 0x9e3779b97f4a7c15 >> feed->shift;
+    size_t home = cache_hash(from, to, tag) >> feed->shift;
     struct cache_entry *slot = feed->next;
     __builtin_prefetch(&feed->buckets[home]);
     cache_feed_retire(feed, slot, timed);

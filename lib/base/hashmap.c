@@ -47,7 +47,7 @@ void hashmap_grow(struct hashmap *map, size_t count)
 {
     struct hashmap old = *map;
     map->capacity = MAX(old.capacity, 16);
-    while (count > map->capacity / 8 * 5)
+    while (count > hashmap_limit(map->capacity))
         map->capacity *= 2;
     map->shift = 64 - (unsigned)__builtin_ctzll(map->capacity);
     size_t size = size_in_bytes(map);

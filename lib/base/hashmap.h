@@ -50,13 +50,20 @@ hash_word *hashmap_next(const struct hashmap *map, const void *slot);
 void hashmap_merge(struct hashmap *into, struct hashmap *from,
                    void (*combine)(void *into, void *from));
 
+/* The most entries that so many slots take. Linear probing slows down sharply from three quarters.
+ */
+static inline size_t hashmap_limit(size_t capacity)
+{
+    return capacity / 16 * 11;
+}
+
 /*
  * For hot loops, with constant sizes: reserve room for a batch, call hashmap_home on all its keys
  * so that their cache misses overlap, and then hashmap_put_at on each.
  */
 static inline void hashmap_reserve(struct hashmap *map, size_t extra)
 {
-    if (UNLIKELY(map->count + extra > map->capacity / 8 * 5))
+    if (UNLIKELY(map->count + extra > hashmap_limit(map->capacity)))
         hashmap_grow(map, map->count + extra);
 }
 

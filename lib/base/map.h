@@ -69,12 +69,15 @@ static ALWAYS_INLINE void map_put_batch_shaped(struct hashmap *table, const void
     const hash_word *words = keys;
     size_t homes[MAP_BATCH];
     map_reserve_shaped(table, count, key_words, slot_words);
+    /* A copy, whose members stay in registers. */
+    struct hashmap copy = *table;
     for (size_t i = 0; i < count; i++)
-        homes[i] = hashmap_home(table, words + i * key_words, key_words, slot_words);
+        homes[i] = hashmap_home(&copy, words + i * key_words, key_words, slot_words);
     for (size_t i = 0; i < count; i++) {
-        void *value = hashmap_put_at(table, homes[i], words + i * key_words, key_words, slot_words);
+        void *value = hashmap_put_at(&copy, homes[i], words + i * key_words, key_words, slot_words);
         memcpy((char *)values + i * sizeof value, &value, sizeof value);
     }
+    *table = copy;
 }
 
 /* map_put for an array of up to MAP_BATCH keys at once, so that their cache misses overlap. */

@@ -2,6 +2,10 @@
 
 #include "base/alloc.h"
 
+enum {
+    LOOK_AHEAD = 24
+};
+
 void partitioned_init(struct partitioned *table, size_t key_size, size_t entry_size)
 {
     for (unsigned i = 0; i < PARTITIONS; i++) {
@@ -45,19 +49,26 @@ void queues_init(struct partition_queues *queues, struct partitioned *table)
         table, entry_size, xreallocarray(NULL, (size_t)PARTITIONS * PARTITION_BATCH, entry_size)};
 }
 
-static ALWAYS_INLINE void add_batch(struct hashmap *counts, const hash_word *entries, size_t count,
-                                    unsigned key_words)
+static ALWAYS_INLINE void add_batch(struct hashmap *shared, const hash_word *entries, size_t count,
+                                    unsigned key_words, unsigned slot_words)
 {
-    const unsigned slot_words = counts->slot_words;
     size_t homes[PARTITION_BATCH];
-    hashmap_reserve(counts, count);
-    for (size_t i = 0; i < count; i++)
-        homes[i] = hashmap_home(counts, entries + i * slot_words, key_words, slot_words);
-    for (size_t i = 0; i < count; i++, entries += slot_words) {
-        hash_word *sums = hashmap_put_at(counts, homes[i], entries, key_words, slot_words);
+    hashmap_reserve(shared, count);
+    /* A copy, whose members stay in registers. */
+    struct hashmap copy = *shared, *counts = &copy;
+    /* An entry is added once so many later ones have been asked for, by when its slot has come. */
+    for (size_t i = 0; i < count + LOOK_AHEAD; i++) {
+        if (i < count)
+            homes[i] = hashmap_home(counts, entries + i * slot_words, key_words, slot_words);
+        if (i < LOOK_AHEAD)
+            continue;
+        const hash_word *entry = entries + (i - LOOK_AHEAD) * slot_words;
+        hash_word *sums =
+            hashmap_put_at(counts, homes[i - LOOK_AHEAD], entry, key_words, slot_words);
         for (unsigned word = key_words; word < slot_words; word++)
-            sums[word - key_words] += entries[word];
+            sums[word - key_words] += entry[word];
     }
+    *shared = copy;
 }
 
 void queues_flush_partition(struct partition_queues *queues, unsigned partition)
@@ -67,11 +78,14 @@ void queues_flush_partition(struct partition_queues *queues, unsigned partition)
         queues->entries + (size_t)partition * PARTITION_BATCH * queues->entry_size;
     size_t count = queues->lengths[partition];
     pthread_mutex_lock(&shared->lock);
-    /* The commonest size gets a loop of its own, which the compiler unrolls. */
-    if (shared->counts.key_words == 2)
-        add_batch(&shared->counts, entries, count, 2);
+    unsigned key_words = shared->counts.key_words, slot_words = shared->counts.slot_words;
+    /* The commonest sizes get loops of their own, which the compiler unrolls. */
+    if (key_words == 2 && slot_words == 4)
+        add_batch(&shared->counts, entries, count, 2, 4);
+    else if (key_words == 2 && slot_words == 5)
+        add_batch(&shared->counts, entries, count, 2, 5);
     else
-        add_batch(&shared->counts, entries, count, shared->counts.key_words);
+        add_batch(&shared->counts, entries, count, key_words, slot_words);
     pthread_mutex_unlock(&shared->lock);
     queues->lengths[partition] = 0;
 }

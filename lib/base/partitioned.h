@@ -12,9 +12,9 @@
 #include "base/hashmap.h"
 
 enum {
-    PARTITION_BITS = 6,
+    PARTITION_BITS = 4,
     PARTITIONS = 1 << PARTITION_BITS,
-    PARTITION_BATCH = 32
+    PARTITION_BATCH = 128
 };
 
 struct partition {

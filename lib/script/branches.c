@@ -139,8 +139,8 @@ static void put_end(struct printer *printer, u64 address, u32 fields, struct buf
     else if (fields & SHOW_BRSTACK)
         put_address(out, address);
     else if (fields & SHOW_BRSTACKSYM)
-        put_function(printer, resolve_cached(&printer->resolvers[0], place), place, SHOW_SYMOFF,
-                     out);
+        put_function(printer, &(struct location){place, symbols_function(printer->symbols, place)},
+                     place, SHOW_SYMOFF, out);
     else
         put_address(out, place.offset);
     put_dso(printer, place, fields, out);

@@ -7,11 +7,13 @@ enum {
 };
 
 struct printed_name {
+    const void *key; /* a symbol, or the text itself */
     const char *text;
-    size_t size; /* 0 if it needs escaping */
+    size_t size; /* 0 if it needs escaping, or has not been printed yet */
+    u64 start;   /* of a symbol */
 };
 
-/* The same few texts recur, so each worker remembers which need no escaping. It is direct-mapped.
+/* The same few names recur, so each worker remembers which need no escaping. It is direct-mapped.
  */
 struct printed_names {
     struct printed_name slots[1 << NAME_BITS];
@@ -22,18 +24,30 @@ struct printed_names *printed_names_new(void)
     return NEW(struct printed_names);
 }
 
+static struct printed_name *slot_of(struct printer *printer, const void *key)
+{
+    return &printer->names->slots[(uintptr_t)key * 0x9e3779b97f4a7c15 >> (64 - NAME_BITS)];
+}
+
+static void put_known(struct printed_name *known, struct buffer *out)
+{
+    if (LIKELY(known->size)) {
+        put_bytes(out, known->text, known->size);
+        return;
+    }
+    size_t start = out->size;
+    struct span text = span_of(known->text);
+    put_printable(out, text);
+    known->size = out->size - start == text.size ? text.size : 0;
+}
+
 /* `text` must last as long as the printer. */
 static void put_name(struct printer *printer, const char *text, struct buffer *out)
 {
-    struct printed_name *known =
-        &printer->names->slots[(uintptr_t)text * 0x9e3779b97f4a7c15 >> (64 - NAME_BITS)];
-    if (LIKELY(known->text == text && known->size)) {
-        put_bytes(out, text, known->size);
-        return;
-    }
-    size_t start = out->size, size = strlen(text);
-    put_printable(out, (struct span){(const u8 *)text, size});
-    *known = (struct printed_name){text, out->size - start == size ? size : 0};
+    struct printed_name *known = slot_of(printer, text);
+    if (known->key != text)
+        *known = (struct printed_name){text, text};
+    put_known(known, out);
 }
 
 void put_comm(struct printer *printer, const struct sample *sample, struct buffer *out)
@@ -50,16 +64,20 @@ void put_comm(struct printer *printer, const struct sample *sample, struct buffe
 void put_function(struct printer *printer, const struct location *location, struct place place,
                   u32 fields, struct buffer *out)
 {
-    const char *name = location_name(printer->symbols, location);
-    if (!name) {
+    const void *key = location->call ? (const void *)location->call : location->symbol;
+    if (!key) {
         put_text(out, "[unknown]");
         return;
     }
-    put_name(printer, name, out);
     /* As in perf, an inlined function has the offset into the real one. */
+    struct printed_name *known = slot_of(printer, key);
+    if (known->key != key)
+        *known = (struct printed_name){key, location_name(printer->symbols, location),
+                                       .start = location->symbol ? location->symbol->start : 0};
+    put_known(known, out);
     if ((fields & SHOW_SYMOFF) && location->symbol) {
         put_char(out, '+');
-        put_address(out, place.offset - location->symbol->start);
+        put_address(out, place.offset - known->start);
     }
 }
 

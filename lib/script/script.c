@@ -105,7 +105,9 @@ static struct location locate_names(struct printer *printer, struct place place,
         return (struct location){place};
     unsigned details =
         (fields & SHOW_SRCLINE ? RESOLVE_LINES : 0) | (with_inlined ? RESOLVE_INLINED : 0);
-    return *resolve_cached(&printer->resolvers[details], place);
+    /* A symbol alone is found faster than a cache could be asked. */
+    return details ? *resolve_cached(&printer->resolvers[details], place)
+                   : (struct location){place, symbols_function(printer->symbols, place)};
 }
 
 static void put_chain(struct printer *printer, const struct sample *sample, u32 fields,

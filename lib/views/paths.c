@@ -40,7 +40,7 @@ static void request(struct view_run *run)
 {
     u64 length;
     read_length(run->settings, &length, &(struct error){0});
-    view_consume(run, &paths_consumer, paths_new((unsigned)length));
+    view_consume(run, &paths_consumer, paths_new((unsigned)length, run->jobs));
 }
 
 static void release(void *paths)

@@ -1,0 +1,140 @@
+#include "aggregate/branch_numbers.h"
+
+#include "base/huge.h"
+
+enum {
+    MOST_BUCKET_BITS = 17,
+    /* A tag has the event and the two modules. */
+    TAG_MODULE_BITS = 13,
+    TAG_EVENT_BITS = 32 - 2 * TAG_MODULE_BITS,
+};
+
+void branch_numbers_init(struct branch_numbers *numbers)
+{
+    *numbers = (struct branch_numbers){0};
+    pthread_mutex_init(&numbers->lock, NULL);
+}
+
+void branch_numbers_free(struct branch_numbers *numbers)
+{
+    pthread_mutex_destroy(&numbers->lock);
+    map_free(&numbers->numbers);
+    vec_free(&numbers->branches);
+    vec_free(&numbers->events);
+}
+
+static u32 shared_number(struct branch_numbers *shared, struct pair_key key)
+{
+    pthread_mutex_lock(&shared->lock);
+    u32 *slot = map_put(&shared->numbers, key);
+    if (!*slot) {
+        vec_push(&shared->branches, key);
+        vec_push(&shared->events, (u16)pair_event(key));
+        *slot = (u32)shared->branches.count;
+    }
+    u32 number = *slot;
+    pthread_mutex_unlock(&shared->lock);
+    return number;
+}
+
+static size_t size_of(unsigned bucket_bits)
+{
+    return sizeof(struct cache_bucket) << bucket_bits;
+}
+
+void number_cache_init(struct number_cache *cache, struct branch_numbers *shared, size_t bytes)
+{
+    *cache = (struct number_cache){shared, .bucket_bits = MOST_BUCKET_BITS};
+    while (size_of(cache->bucket_bits) > MAX(bytes, HUGE_PAGE))
+        cache->bucket_bits--;
+}
+
+void number_cache_free(struct number_cache *cache)
+{
+    if (cache->buckets)
+        huge_free(cache->buckets, size_of(cache->bucket_bits));
+    map_free(&cache->others);
+}
+
+/* Its tag is 0 if the key does not fit. Offsets are signed, so that a kernel's addresses do. */
+static ALWAYS_INLINE struct cache_entry entry_for(const struct number_cache *cache,
+                                                  struct pair_key key)
+{
+    u32 from = pair_first(key).module, to = pair_second(key).module, event = pair_event(key);
+    u64 excess = ((key.first + BIT(31)) | (key.second + BIT(31))) >> 32 |
+                 (from | to) >> TAG_MODULE_BITS | event >> TAG_EVENT_BITS;
+    struct cache_entry entry = {(u32)key.first, (u32)key.second,
+                                excess ? 0
+                                       : (event << TAG_MODULE_BITS | from) << TAG_MODULE_BITS | to};
+    entry.home =
+        &cache->buckets[cache_hash(entry.from, entry.to, entry.tag) >> (64 - cache->bucket_bits)];
+    return entry;
+}
+
+static void number_by_map(struct number_cache *cache, const struct pair_key *keys, size_t count,
+                          u32 *numbers)
+{
+    u32 *known[MAP_BATCH];
+    map_put_batch(&cache->others, keys, count, known);
+    for (size_t i = 0; i < count; i++) {
+        if (UNLIKELY(!*known[i]))
+            *known[i] = shared_number(cache->shared, keys[i]);
+        numbers[i] = *known[i];
+    }
+}
+
+/* A full bucket overflows into its neighbour, and only then is another entry thrown out. */
+static u32 number_on_miss(struct number_cache *cache, const struct cache_entry *entry,
+                          struct pair_key key)
+{
+    struct cache_bucket *bucket = entry->home,
+                        *neighbour = &cache->buckets[(size_t)(bucket - cache->buckets) ^ 1];
+    unsigned found = top_bits(ways_holding(neighbour, entry));
+    if (found)
+        return neighbour->counts[__builtin_ctz(found)];
+    unsigned vacant = top_bits((lanes)(bucket->tag == 0));
+    if (!vacant && (vacant = top_bits((lanes)(neighbour->tag == 0))))
+        bucket = neighbour;
+    unsigned way = vacant ? (unsigned)__builtin_ctz(vacant) : cache->next_victim++ % CACHE_WAYS;
+    bucket->from[way] = entry->from;
+    bucket->to[way] = entry->to;
+    bucket->tag[way] = entry->tag;
+    return bucket->counts[way] = shared_number(cache->shared, key);
+}
+
+static void number_by_buckets(struct number_cache *cache, const struct pair_key *keys, size_t count,
+                              u32 *numbers)
+{
+    struct cache_entry entries[MAP_BATCH];
+    struct pair_key others[MAP_BATCH];
+    size_t other_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        entries[i] = entry_for(cache, keys[i]);
+        __builtin_prefetch(entries[i].home);
+    }
+    for (size_t i = 0; i < count; i++) {
+        unsigned found = top_bits(ways_holding(entries[i].home, &entries[i]));
+        if (UNLIKELY(!entries[i].tag))
+            others[other_count++] = keys[i];
+        else
+            numbers[i] = LIKELY(found) ? entries[i].home->counts[__builtin_ctz(found)]
+                                       : number_on_miss(cache, &entries[i], keys[i]);
+    }
+    if (LIKELY(!other_count))
+        return;
+    u32 other_numbers[MAP_BATCH];
+    number_by_map(cache, others, other_count, other_numbers);
+    for (size_t i = count; i-- && other_count;)
+        if (!entries[i].tag)
+            numbers[i] = other_numbers[--other_count];
+}
+
+void number_branches(struct number_cache *cache, const struct pair_key *keys, size_t count,
+                     u32 *numbers)
+{
+    if (UNLIKELY(!cache->buckets) && (cache->asked += count) >= CACHE_WARM_UP)
+        cache->buckets = huge_alloc(size_of(cache->bucket_bits));
+    for (size_t first = 0; first < count; first += MAP_BATCH)
+        (cache->buckets ? number_by_buckets : number_by_map)(
+            cache, keys + first, MIN(count - first, MAP_BATCH), numbers + first);
+}
