@@ -20,7 +20,8 @@ static bool is_operator_sign(const char *start, const char *at)
     const char *first = at;
     while (first > start && at - first < 2 && strchr("<>=", first[-1]))
         first--;
-    return first - start >= 8 && !strncmp(first - 8, "operator", 8);
+    bool opens_template = at - first == 2 && *at == '<';
+    return !opens_template && first - start >= 8 && !strncmp(first - 8, "operator", 8);
 }
 
 static int bracket_step(const char *start, const char *at)

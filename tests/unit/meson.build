@@ -1,13 +1,16 @@
 suites = [
-  'buffer', 'cursor', 'cuts', 'hashmap', 'histogram', 'ibs_stream', 'scan', 'symbols_files',
-  'symbols_table', 'tasks', 'text',
+  'buffer', 'count_cache', 'cursor', 'cuts', 'edges', 'hashmap', 'histogram', 'ibs_stream', 'labels',
+  'machine', 'notes', 'ranges', 'resolve', 'scan', 'stacks', 'symbols_files', 'symbols_table',
+  'tasks', 'text', 'unwind_step',
 ]
 check = dependency('check', required: false)
 if check.found()
   foreach suite : suites
     name = 'test_' + suite
+    # test_resolve reads its own debug information, whatever the type of build.
     test(name,
-      executable(name, name + '.c', 'main.c', dependencies: [core, check], build_by_default: false),
+      executable(name, name + '.c', 'main.c', c_args: '-g', dependencies: [core, check],
+        build_by_default: false),
       suite: 'unit', workdir: meson.project_source_root(), timeout: 300)
   endforeach
 endif

@@ -3,4 +3,7 @@
 
 #include <check.h>
 
+/* Check has a deprecated macro of the name that base/error.h gives to its own. */
+#undef fail
+
 void add_tests(TCase *tests);

@@ -1,0 +1,80 @@
+/* Whatever the cache cannot hold, it must spill: nothing is lost, and nothing counted twice. */
+#include "base/alloc.h"
+#include "base/count_cache.h"
+#include "tests/unit/unit.h"
+
+/* The smallest cache has room for at most 131,072. */
+enum {
+    KEYS = 300000,
+    HOT_COUNT = 200000
+};
+
+struct sums {
+    u64 count, mispredicts, cycles, timed;
+};
+
+struct spilled {
+    struct count_cache cache;
+    struct sums sums[KEYS];
+    size_t spills;
+};
+
+static void spill(struct count_cache *cache, const struct cache_entry *entry)
+{
+    struct spilled *spilled = CONTAINER_OF(cache, struct spilled, cache);
+    if (entry->from >= KEYS || entry->to != 7 * entry->from || entry->tag != 1 + entry->from % 3)
+        ck_abort_msg("a key that was never counted");
+    struct sums *sums = &spilled->sums[entry->from];
+    *sums = (struct sums){sums->count + entry_count(entry),
+                          sums->mispredicts + entry_mispredicts(entry),
+                          sums->cycles + entry->cycles, sums->timed + entry->timed};
+    spilled->spills++;
+}
+
+static void put(struct spilled *spilled, u32 key, u32 missed, u32 cycles)
+{
+    struct cache_feed feed = cache_feed_begin(&spilled->cache);
+    count_cache_put(&feed, key, 7 * key, 1 + key % 3, missed, cycles, spilled->cache.timings);
+    cache_feed_end(&feed);
+}
+
+START_TEST(full_buckets_spill)
+{
+    const bool timed = _i;
+    AUTO_FREE struct spilled *spilled = NEW(struct spilled);
+    count_cache_init(&spilled->cache, 0, timed, spill);
+    for (u32 round = 0; round < 3; round++)
+        for (u32 key = 0; key < KEYS; key++)
+            put(spilled, key, round == key % 4, round * 5);
+    ck_assert_uint_ge(spilled->spills, KEYS);
+    count_cache_drain(&spilled->cache);
+
+    size_t wrong = 0;
+    for (u32 key = 0; key < KEYS; key++)
+        wrong += memcmp(&spilled->sums[key],
+                        &(struct sums){3, key % 4 < 3, timed ? 15 : 0, timed ? 2 : 0},
+                        sizeof(struct sums)) != 0;
+    ck_assert_uint_eq(wrong, 0);
+    count_cache_free(&spilled->cache);
+}
+END_TEST
+
+START_TEST(counts_spill_before_they_overflow)
+{
+    AUTO_FREE struct spilled *spilled = NEW(struct spilled);
+    count_cache_init(&spilled->cache, 0, true, spill);
+    for (u32 i = 0; i < HOT_COUNT; i++)
+        put(spilled, 5, 1, UINT16_MAX);
+    count_cache_drain(&spilled->cache);
+    ck_assert_uint_eq(spilled->sums[5].count, HOT_COUNT);
+    ck_assert_uint_eq(spilled->sums[5].mispredicts, HOT_COUNT);
+    ck_assert_uint_eq(spilled->sums[5].cycles, (u64)HOT_COUNT * UINT16_MAX);
+    count_cache_free(&spilled->cache);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, full_buckets_spill, 0, 2);
+    tcase_add_test(tests, counts_spill_before_they_overflow);
+}
