@@ -1,6 +1,7 @@
 foreach part : [
-  'aggregate', 'base', 'columns', 'diff', 'export', 'model', 'query', 'render', 'scan', 'script',
-  'symbols', 'table', 'unwind', 'views',
+  'aggregate', 'base', 'code', 'columns', 'diff', 'export', 'model', 'query', 'render', 'scan',
+  'script', 'symbols', 'table', 'unwind', 'views',
 ]
   subdir(part)
 endforeach
+sources += files('symbols/code_file.c')
