@@ -34,6 +34,8 @@ struct command {
     const struct option_spec *options; /* these hide shared options of the same name */
     unsigned takes;
     size_t max_files; /* 0: any number */
+    /* If set, a bare word is a value of this option, and files are given by -i alone. */
+    const char *operand_option;
     /* Optional: adds to --help, after the options. */
     void (*explain)(struct buffer *out);
     /* Fails through session_fail, which sets the exit status. */

@@ -5,12 +5,12 @@
 #include "cmd/session.h"
 #include "cmd/signals.h"
 
-extern const struct command info_command, report_command, dump_command, export_command,
-    diff_command, script_command, buildid_list_command;
+extern const struct command info_command, report_command, annotate_command, dump_command,
+    export_command, diff_command, script_command, buildid_list_command;
 
 static const struct command *const commands[] = {
-    &info_command, &report_command, &dump_command,         &export_command,
-    &diff_command, &script_command, &buildid_list_command,
+    &info_command,   &report_command, &annotate_command, &dump_command,
+    &export_command, &diff_command,   &script_command,   &buildid_list_command,
 };
 
 static enum status print_to(int fd, struct buffer *text)

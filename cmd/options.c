@@ -163,7 +163,10 @@ bool parse_arguments(const struct command *command, int count, char **words,
     bool valid = true, only_files = false;
     while (valid && parser.next < parser.end) {
         const char *word = *parser.next++;
-        if (only_files || word[0] != '-' || !word[1])
+        bool is_bare = only_files || word[0] != '-' || !word[1];
+        if (is_bare && command->operand_option)
+            vec_push(&arguments->settings.given, (struct setting){command->operand_option, word});
+        else if (is_bare)
             vec_push(&arguments->files, word);
         else if (!strcmp(word, "--"))
             only_files = true;

@@ -1,6 +1,9 @@
 #include "cmd/summary.h"
 
+#include "aggregate/disassembly.h"
+#include "base/escape.h"
 #include "cmd/messages.h"
+#include "columns/places.h"
 #include "render/shorten.h"
 
 enum {
@@ -50,7 +53,9 @@ void summary_make(struct summary *summary, struct session *session, struct query
 {
     const struct totals *totals = query_totals(query);
     *summary = (struct summary){make_overview(session->catalog, totals)};
-    for (size_t i = 0; i < views && summary->tables.count < most; i++) {
+    for (size_t i = 0; i < views; i++) {
+        if (summary->tables.count >= most && !query_view(query, i)->is_screen_extra)
+            continue;
         bool fed;
         struct table *table = query_finish(query, i, &fed);
         if (fed && table->rows.count)
@@ -120,6 +125,86 @@ static void put_opening(struct buffer *line, const struct summary *summary,
                    summary->overview->rows.count);
 }
 
+static void put_shell_word(struct buffer *out, const char *word)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                "0123456789_-+=.,:/@%";
+    bool is_plain = *word && !word[strspn(word, plain)];
+    put_text(out, is_plain ? " " : " '");
+    for (; *word; word++)
+        put_text(out, *word == '\'' ? "'\\''" : (char[]){*word, 0});
+    put_text(out, is_plain ? "" : "'");
+}
+
+/* The first function of the tables whose code is at hand, or NULL. */
+static const char *function_to_annotate(const struct summary *summary, struct symbols *symbols)
+{
+    vec_each (each, &summary->tables) {
+        const struct table *table = *each;
+        size_t first = 0;
+        while (first < table->columns.count &&
+               !(table->columns.items[first].spec.flags & COLUMN_PLACE))
+            first++;
+        /* Trace events say where they came, but that code need not have been recorded. */
+        if (first == table->columns.count ||
+            (find_view(table->view, &(struct error){0})->needs & HAS_TRACE_EVENT))
+            continue;
+        struct place place;
+        for (size_t row = 0, event = busiest_event(table); row < table->rows.count; row++)
+            if (table->rows.items[row] == event && table_has(table, row, first + PLACE_SYMBOL) &&
+                get_place(table, row, first, &place) &&
+                code_at(&(struct disassembler){symbols, ISA_X86_64}, place).set)
+                return table_get_text(table, row, first + PLACE_SYMBOL);
+    }
+    return NULL;
+}
+
+/* A command that is folded as a shell would read it. */
+struct command_line {
+    struct buffer *out;
+    size_t width, column;
+};
+
+/* Either part may be NULL. They stay on one line. */
+static void put_argument(struct command_line *line, const char *option, const char *value)
+{
+    AUTO_BUFFER raw = {0}, text = {0};
+    if (option)
+        put_format(&raw, " %s%s", option[1] ? "--" : "-", option);
+    if (value)
+        put_shell_word(&raw, value);
+    put_printable(&text, buffer_span(&raw));
+    size_t width = text_width(buffer_span(&text));
+    if (line->width && line->column + width + strlen(" \\") > line->width) {
+        put_text(line->out, " \\\n ");
+        line->column = 1;
+    }
+    put_bytes(line->out, text.data, text.size);
+    line->column += width;
+}
+
+/* With the options that chose the input, its samples and its symbols. */
+static void put_next_command(const struct session *session, const char *function, size_t width)
+{
+    static const char start[] = "Next: bsdecode annotate";
+    static const char *const own[] = {"view", "format", "top",    "width",       "by",
+                                      "sort", "output", "symbol", "path-length", "jobs"};
+    struct command_line line = {&session->output->buffer, width, strlen(start)};
+    put_text(line.out, start);
+    put_argument(&line, *function == '-' ? "symbol" : NULL, function);
+    vec_each (path, &session->arguments->files)
+        if (session->arguments->files.count > 1 || strcmp(*path, "perf.data") != 0)
+            put_argument(&line, "i", *path);
+    vec_each (setting, &session->settings->given) {
+        bool is_own = false;
+        for (size_t i = 0; i < ARRAY_SIZE(own); i++)
+            is_own |= !strcmp(setting->name, own[i]);
+        if (!is_own)
+            put_argument(&line, setting->name, *setting->value ? setting->value : NULL);
+    }
+    put_char(line.out, '\n');
+}
+
 void summary_print(const struct summary *summary, struct session *session,
                    const struct totals *totals, const struct text_style *style)
 {
@@ -138,4 +223,7 @@ void summary_print(const struct summary *summary, struct session *session,
         put_char(out, '\n');
         put_wrapped(out, buffer_span(&line), 0, 2, style->width);
     }
+    const char *function = function_to_annotate(summary, session->symbols);
+    if (function)
+        put_next_command(session, function, style->width);
 }

@@ -15,7 +15,7 @@ struct summary {
     VEC(const char *) other_views;
 };
 
-/* Finishes the query's first `views` views, until `most` of them have had rows. */
+/* Finishes the query's first `views` views, until `most` of them have had rows, extras aside. */
 void summary_make(struct summary *summary, struct session *session, struct query *query,
                   size_t views, size_t most);
 void summary_free(struct summary *summary);

@@ -1,5 +1,6 @@
 sources += files(
-  'accesses.c', 'branch_numbers.c', 'calls.c', 'edge_visits.c', 'edges.c', 'grouping.c', 'groups.c', 'inclusive.c',
-  'interval_groups.c', 'interval_names.c', 'intervals.c', 'paths.c', 'repeats.c', 'stack_tree.c',
-  'stacks.c', 'step_cache.c', 'steps.c', 'totals.c',
+  'accesses.c', 'branch_numbers.c', 'calls.c', 'disassembly.c', 'edge_visits.c', 'edges.c',
+  'flow.c', 'grouping.c', 'groups.c', 'inclusive.c', 'interval_groups.c', 'interval_names.c',
+  'intervals.c', 'listing.c', 'outcomes.c', 'paths.c', 'repeats.c', 'stack_tree.c', 'stacks.c',
+  'step_cache.c', 'steps.c', 'totals.c',
 )

@@ -31,6 +31,45 @@ size_t add_branch_row(struct table *table, size_t first, struct symbols *symbols
     return row;
 }
 
+struct place branch_row_source(const struct table *table, size_t row, size_t first)
+{
+    struct place source;
+    get_place(table, row, first + FROM_COLUMNS, &source);
+    return source;
+}
+
+void add_outcome_columns(struct table *table)
+{
+    static const struct column_spec columns[OUTCOME_COLUMNS] = {
+        {"executions", "Executed", COLUMN_COUNT, COLUMN_ADDED | COLUMN_OPTIONAL},
+        {"times_taken", NULL, COLUMN_COUNT, COLUMN_ADDED},
+        {"times_not_taken", NULL, COLUMN_COUNT, COLUMN_ADDED},
+        {"taken_rate", "Taken", COLUMN_PERCENT, COLUMN_ADDED},
+        {"miss_rate", "Missed", COLUMN_PERCENT, COLUMN_ADDED},
+    };
+    table_add_columns(table, columns, OUTCOME_COLUMNS);
+}
+
+void set_miss_rate(struct table *table, size_t row, size_t first, double misses)
+{
+    u64 executions = table_get(table, row, first + OUTCOME_EXECUTIONS);
+    if (executions)
+        table_set_real(table, row, first + OUTCOME_MISS_RATE, 100 * misses / (double)executions);
+}
+
+void set_outcomes(struct table *table, size_t row, size_t first, const struct outcomes *outcomes)
+{
+    u64 executions = outcomes->taken + outcomes->not_taken;
+    if (!executions)
+        return;
+    table_set(table, row, first + OUTCOME_EXECUTIONS, executions);
+    table_set(table, row, first + OUTCOME_TAKEN, outcomes->taken);
+    table_set(table, row, first + OUTCOME_NOT_TAKEN, outcomes->not_taken);
+    table_set_ratio(table, row, first + OUTCOME_TAKEN_RATE, outcomes->taken, executions);
+    if (outcomes->judged)
+        set_miss_rate(table, row, first, outcomes_misses(outcomes));
+}
+
 void remark_on_call_stacks(struct table *table)
 {
     remark(&table->notes,

@@ -1,3 +1,3 @@
 sources += files(
-  'accesses.c', 'branches.c', 'groups.c', 'intervals.c', 'places.c', 'trees.c',
+  'accesses.c', 'branches.c', 'groups.c', 'intervals.c', 'places.c', 'sources.c', 'trees.c',
 )

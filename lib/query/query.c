@@ -71,6 +71,16 @@ static bool is_chosen(const void *filter, struct function function)
     return code_filter_accepts_function(filter, function);
 }
 
+static size_t choose_places(void *filter, struct place *places, size_t count)
+{
+    code_filter_offer(filter, places, count);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (code_filter_accepts_place(filter, places[i]))
+            places[kept++] = places[i];
+    return kept;
+}
+
 bool query_add_view(struct query *query, const struct view *view, struct view_request request,
                     struct error *error)
 {
@@ -84,7 +94,9 @@ bool query_add_view(struct query *query, const struct view *view, struct view_re
                              &query->shared,
                              .is_implied = request.is_implied,
                              .is_on_screen = request.audience == FOR_SCREEN,
-                             .has_selection = code_filter_has_places(query->code_filter)};
+                             .has_selection = code_filter_has_places(query->code_filter),
+                             .chosen_context = query->code_filter,
+                             .choose_places = choose_places};
     vec_push(&query->views, running);
     if ((view->check && !view->check(setup->settings, error)) ||
         !arrange_view(&running->arrangement, view, run, error))
@@ -95,13 +107,11 @@ bool query_add_view(struct query *query, const struct view *view, struct view_re
     if (view->orders_itself ||
         (!running->arrangement.order.count && !(view->filters_rows && run->has_selection)))
         run->shown = request.top;
-    if (view->matches_stacks && code_filter_has_symbols(query->code_filter)) {
+    if (code_filter_has_symbols(query->code_filter))
         run->is_chosen = is_chosen;
-        run->chosen_context = query->code_filter;
-    }
-    enum symbol_scope scope = run->is_chosen       ? SYMBOLS_OF_STACKS
-                              : view->filters_rows ? SYMBOLS_LATER
-                                                   : SYMBOLS_OF_INSTRUCTIONS;
+    enum symbol_scope scope = view->matches_stacks && run->is_chosen ? SYMBOLS_OF_STACKS
+                              : view->filters_rows                   ? SYMBOLS_LATER
+                                                                     : SYMBOLS_OF_INSTRUCTIONS;
     query->scope = MAX(query->scope, scope);
     view->request(run);
     return true;
@@ -120,6 +130,12 @@ bool query_add_summary_views(struct query *query, struct view_request request, s
         if ((*each)->summary_rank && !query_add_view(query, *each, request, error))
             return false;
     vec_sort(&query->views, compare_ranks);
+    if (request.audience != FOR_SCREEN)
+        return true;
+    request.top = request.top ? (request.top + 1) / 2 : 0;
+    for (const struct view *const *each = all_views; *each; each++)
+        if ((*each)->is_screen_extra && !query_add_view(query, *each, request, error))
+            return false;
     return true;
 }
 
@@ -132,9 +148,14 @@ void query_run(struct query *query, struct scan scan)
 {
     struct consumers consumers = {0};
     aggregates_enlist(&query->shared, &consumers);
-    vec_each (each, &query->views)
-        if ((*each)->run.consumer.states)
-            vec_push(&consumers.list, &(*each)->run.consumer);
+    vec_each (each, &query->views) {
+        struct view_run *run = &(*each)->run;
+        if (run->consumer.states)
+            vec_push(&consumers.list, &run->consumer);
+        if (!run->instruction_set)
+            run->instruction_set =
+                instruction_set_for(scan.recording->machine, scan.recording->big_endian);
+    }
 
     /* The totals count whatever is decoded anyway. */
     struct consumer_type counting = totals_consumer;
@@ -234,7 +255,7 @@ static void choose_rows(struct query *query, const struct running_view *running,
                         struct table *table)
 {
     const struct view *view = running->view;
-    if (view->filters_rows && running->run.has_selection)
+    if (view->filters_rows && running->run.has_selection && !running->run.grouping.keys)
         filter_rows(table, query->code_filter);
     table_total(table);
     count_independent(table, view, &query->shared.totals);

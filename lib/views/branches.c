@@ -1,19 +1,18 @@
-/* Every branch, with how often it was recorded and how often mispredicted. */
+/* Every branch, with how often it ran, was taken and was mispredicted. */
 
-#include "columns/branches.h"
 #include "table/leaders.h"
-#include "views/view.h"
+#include "views/branch_table.h"
 
 enum {
     SHARE_COLUMN,
-    COUNT_COLUMN,
+    FIRST_OUTCOME_COLUMN,
+    COUNT_COLUMN = FIRST_OUTCOME_COLUMN + OUTCOME_COLUMNS,
     MISPREDICTS_COLUMN,
     RATE_COLUMN,
     BRANCH_COLUMNS
 };
 
-static const struct column_spec columns[BRANCH_COLUMNS] = {
-    {"share", "Share", COLUMN_PERCENT},
+static const struct column_spec columns[] = {
     {"count", "Count", COLUMN_COUNT},
     {"mispredicts", "Mispred", COLUMN_COUNT},
     {"mispredict_rate", "Rate", COLUMN_PERCENT},
@@ -21,7 +20,7 @@ static const struct column_spec columns[BRANCH_COLUMNS] = {
 
 static void request(struct view_run *run)
 {
-    edges_require(run->shared->edges, call_stack_details(run));
+    edges_require(run->shared->edges, EDGES_RANGES | call_stack_details(run));
 }
 
 struct filler {
@@ -47,14 +46,21 @@ static void add_row(void *context, const struct branch_count *branch)
 
 static bool finish(struct view_run *run, struct table *table)
 {
-    table_add_columns(table, columns, BRANCH_COLUMNS);
-    add_branch_columns(table);
+    const struct branch_layout layout = {FIRST_OUTCOME_COLUMN, COUNT_COLUMN, MISPREDICTS_COLUMN,
+                                         RATE_COLUMN, BRANCH_COLUMNS};
+    table_add_column(table, (struct column_spec){"share", "Share", COLUMN_PERCENT});
+    add_outcome_columns(table);
+    table_add_columns(table, columns, ARRAY_SIZE(columns));
     table->weight = table->observations = COUNT_COLUMN;
     table->share = SHARE_COLUMN;
+    if (run->grouping.keys)
+        return add_branch_groups(run, table, &layout);
 
+    add_branch_columns(table);
     AUTO_LEADERS leaders = leaders_start(table, run->shown);
     struct filler filler = {run->symbols, &leaders};
     edges_visit_branches(run->shared->edges, add_row, &filler);
+    add_true_rates(run, table, &layout);
     if (filler.has_call_stacks)
         remark_on_call_stacks(table);
     return table->rows.count;
@@ -70,6 +76,7 @@ const struct view branches_view = {
     .remedy = BRANCH_REMEDY,
     .filters_rows = true,
     .summary_rank = 70,
+    .group_keys = BRANCH_GROUP_KEYS,
     .request = request,
     .finish = finish,
 };

@@ -3,13 +3,13 @@
  * so where there are cycle counts, that block's time after a miss and after a hit gives the cost.
  */
 
-#include "columns/branches.h"
 #include "table/leaders.h"
-#include "views/view.h"
+#include "views/branch_table.h"
 
 enum {
     SHARE_COLUMN,
-    MISPREDICTS_COLUMN,
+    FIRST_OUTCOME_COLUMN,
+    MISPREDICTS_COLUMN = FIRST_OUTCOME_COLUMN + OUTCOME_COLUMNS,
     COUNT_COLUMN,
     RATE_COLUMN,
     PENALTY_COLUMN,
@@ -17,10 +17,9 @@ enum {
     BRANCH_COLUMNS
 };
 
-static const struct column_spec columns[BRANCH_COLUMNS] = {
-    {"share", "Share", COLUMN_PERCENT},
+static const struct column_spec columns[] = {
     {"mispredicts", "Mispred", COLUMN_COUNT},
-    {"count", "Count", COLUMN_COUNT},
+    {"count", "Count", COLUMN_COUNT, COLUMN_OPTIONAL},
     {"mispredict_rate", "Rate", COLUMN_PERCENT},
     {"penalty", "Penalty", COLUMN_REAL, COLUMN_OPTIONAL},
     {"lost_cycles", NULL, COLUMN_COUNT},
@@ -28,7 +27,8 @@ static const struct column_spec columns[BRANCH_COLUMNS] = {
 
 static void request(struct view_run *run)
 {
-    edges_require(run->shared->edges, EDGES_CYCLES | EDGES_PENALTIES | call_stack_details(run));
+    edges_require(run->shared->edges,
+                  EDGES_RANGES | EDGES_CYCLES | EDGES_PENALTIES | call_stack_details(run));
 }
 
 struct filler {
@@ -65,14 +65,21 @@ static void add_row(void *context, const struct branch_count *branch)
 
 static bool finish(struct view_run *run, struct table *table)
 {
-    table_add_columns(table, columns, BRANCH_COLUMNS);
-    add_branch_columns(table);
+    const struct branch_layout layout = {FIRST_OUTCOME_COLUMN, COUNT_COLUMN, MISPREDICTS_COLUMN,
+                                         RATE_COLUMN, BRANCH_COLUMNS};
+    table_add_column(table, (struct column_spec){"share", "Share", COLUMN_PERCENT});
+    add_outcome_columns(table);
+    table_add_columns(table, columns, ARRAY_SIZE(columns));
     table->weight = table->observations = MISPREDICTS_COLUMN;
     table->share = SHARE_COLUMN;
+    if (run->grouping.keys)
+        return add_branch_groups(run, table, &layout);
 
+    add_branch_columns(table);
     AUTO_LEADERS leaders = leaders_start(table, run->shown);
     struct filler filler = {run->symbols, &leaders};
     edges_visit_branches(run->shared->edges, add_row, &filler);
+    add_true_rates(run, table, &layout);
     if (filler.has_call_stacks)
         remark_on_call_stacks(table);
     if (!table->rows.count && filler.has_predictions)
@@ -90,6 +97,7 @@ const struct view mispredicts_view = {
     .remedy = BRANCH_REMEDY,
     .filters_rows = true,
     .summary_rank = 80,
+    .group_keys = BRANCH_GROUP_KEYS,
     .request = request,
     .finish = finish,
 };

@@ -2,13 +2,15 @@
 
 extern const struct view functions_view, tree_view, callers_view, branches_view, mispredicts_view,
     blocks_view, calls_view, paths_view, modes_view, memory_view, fetch_view, tracepoints_view,
-    interrupts_view, vmexits_view, faults_view, irqoff_view;
+    interrupts_view, vmexits_view, faults_view, irqoff_view, loops_view;
 
 const struct view *const all_views[] = {
-    &functions_view,  &branches_view, &mispredicts_view, &blocks_view, &calls_view,
-    &paths_view,      &modes_view,    &memory_view,      &fetch_view,  &tracepoints_view,
-    &interrupts_view, &vmexits_view,  &faults_view,      &irqoff_view, &tree_view,
-    &callers_view,    NULL,
+    &functions_view,   &branches_view,   &mispredicts_view,
+    &blocks_view,      &calls_view,      &paths_view,
+    &modes_view,       &memory_view,     &fetch_view,
+    &tracepoints_view, &interrupts_view, &vmexits_view,
+    &faults_view,      &irqoff_view,     &tree_view,
+    &callers_view,     &loops_view,      NULL,
 };
 
 bool view_suits(const struct view *view, const struct totals *totals)

@@ -6,6 +6,7 @@
 
 #include "aggregate/aggregates.h"
 #include "aggregate/groups.h"
+#include "code/instruction.h"
 #include "table/table.h"
 
 #define BRANCH_REMEDY "perf record -j any,u,save_type -- COMMAND"
@@ -24,9 +25,14 @@ struct view_run {
     bool is_implied;    /* the user did not name it: it is part of a summary or a page */
     bool is_on_screen;  /* in the text summary, which no program reads */
     bool has_selection; /* --dso or --symbol was given */
-    /* For a view that `matches_stacks`; NULL without --symbol. */
+    /* For a view that `matches_stacks`, or after `choose_places`; NULL without --symbol. */
     bool (*is_chosen)(const void *context, struct function function);
-    const void *chosen_context;
+    void *chosen_context;
+    /* For a view that `filters_rows` and must do so itself: keeps those of the places that --dso
+     * and --symbol accept, in their order, and returns their number. Give it all at once. */
+    size_t (*choose_places)(void *context, struct place *places, size_t count);
+    /* That of the first recording which names one, for code that is in no ELF file. */
+    enum instruction_set instruction_set;
 
     /* For an aggregate that only this view has. */
     struct consumer consumer;
@@ -45,13 +51,14 @@ struct view {
     const char *remedy; /* the command line that records what it needs */
 
     /* Unless it has one of these, --dso and --symbol choose samples by their instruction. */
-    bool filters_rows;   /* they choose rows, by any of their places */
+    bool filters_rows;   /* they choose rows, by any of their places, unless rows are groups */
     bool matches_stacks; /* --symbol names functions anywhere on the stack */
 
     bool orders_itself; /* it chooses and orders its rows, and works out their totals */
     bool is_tree;
     unsigned text_rows;    /* the default of --top as text, if not the usual one */
     unsigned summary_rank; /* the summary shows the lowest ranks that have rows; 0: never */
+    bool is_screen_extra;  /* the text summary ends with it, beyond its share of tables */
 
     u32 group_keys;            /* GROUP_KEYS that --by and --sort may name */
     const char *default_group; /* what they default to */
@@ -109,6 +116,9 @@ static inline unsigned call_stack_details(const struct view_run *run)
 extern const struct view *const all_views[];
 /* The HTML report's pictures, which --view does not offer. */
 extern const struct view flame_view, timeline_view;
+
+/* The table of `bsdecode annotate`, whose options are that command's. */
+extern const struct view annotate_view;
 
 /* Whether the samples have the kind of data that the view is about. */
 bool view_suits(const struct view *view, const struct totals *totals);

@@ -28,7 +28,7 @@ HOSTILE = '=cmd|"\x1b[2J\udcff</script>,\n\u202e'
     ("report --view brances", "did you mean 'branches'"),
     ("report --view branches --sort cuont", "did you mean 'count'"),
     ("report --by thraed", "did you mean 'thread'"),
-    ("report --view branches --by cpu", "cannot be broken down"),
+    ("report --view blocks --by cpu", "cannot be broken down"),
     ("report --format jsn", "did you mean 'json'"),
     ("report --mode usr", "did you mean 'user'"),
     ("report --event cycels", "did you mean 'cycles:u'"),

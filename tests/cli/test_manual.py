@@ -6,7 +6,7 @@ import pytest
 
 from support.harness import ROOT
 
-COMMANDS = ["info", "report", "dump", "export", "diff", "script", "buildid-list"]
+COMMANDS = ["info", "report", "annotate", "dump", "export", "diff", "script", "buildid-list"]
 
 
 def page(name):
@@ -34,9 +34,11 @@ def test_every_view_is_in_the_man_page(bsdecode):
 
 
 def test_readme_shows_real_output(bsdecode):
-    command, shown = re.search(r"^\$ build/bsdecode (.*)\n([^`]*)```",
-                               (ROOT / "README.md").read_text(), re.MULTILINE).groups()
-    assert bsdecode(*command.split()).stdout == shown
+    examples = re.findall(r"^\$ build/bsdecode (.*)\n([^`]*)```", (ROOT / "README.md").read_text(),
+                          re.MULTILINE)
+    assert len(examples) == 2
+    for command, shown in examples:
+        assert bsdecode(*command.split()).stdout == shown
 
 
 def test_links_lead_somewhere():

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from support.harness import DEMO, DEMO_DATA, golden
+from support.harness import DEMO, DEMO_DATA, ROOT, golden
 from support.lbr import lbr_recording, lbr_samples
 from support.perfdata import BASIC, Branch, BranchSample, Context, Mode, Recording, Sample
 from support.trace import Flow
@@ -251,7 +251,8 @@ def test_csv_has_the_cells_of_json(bsdecode, rows, view):
 
 @pytest.mark.parametrize("view", ["summary", *VIEWS])
 def test_golden_report(bsdecode, view):
-    result = bsdecode("report", "--view", view, "--top", 5, "--binary", DEMO, DEMO_DATA)
+    result = bsdecode("report", "--view", view, "--top", 5, "--binary", DEMO.relative_to(ROOT),
+                      DEMO_DATA.relative_to(ROOT))
     golden(f"demo/{view}.txt", result.stdout)
 
 

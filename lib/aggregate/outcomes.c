@@ -1,0 +1,126 @@
+#include "aggregate/outcomes.h"
+
+/* Mostly few sites are asked for, and a coarse map of them spares most ranges the search. */
+enum {
+    CELL_BITS = 8,
+    CELLS = 1 << 16,
+    MOST_CELLS_TRIED = 4
+};
+
+struct tally {
+    u64 ends, recorded[2]; /* the latter by whether it was taken */
+    u64 crossings;         /* less those of the site before: a range changes just two of these */
+};
+
+struct sweep {
+    struct branch_sites *sites;
+    const struct repeats *repeats;
+    struct tally *tallies; /* by site, and one more */
+    bool has_both_ways[MAX_EVENTS];
+    bool has_site[CELLS];
+};
+
+static int compare_site(const struct branch_site *site, u32 event, struct place place)
+{
+    return site->event != event                 ? COMPARE(site->event, event)
+           : site->place.module != place.module ? COMPARE(site->place.module, place.module)
+                                                : COMPARE(site->place.offset, place.offset);
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+    const struct branch_site *b = right;
+    return compare_site(left, b->event, b->place);
+}
+
+/* The first site at or after the place. Returns whether it is at it. */
+static bool find_site(const struct branch_sites *sites, u32 event, struct place place,
+                      size_t *index)
+{
+    size_t low = 0;
+    for (size_t high = sites->list.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (compare_site(&sites->list.items[middle], event, place) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *index = low;
+    return low < sites->list.count && !compare_site(&sites->list.items[low], event, place);
+}
+
+static bool may_have_site(const struct sweep *sweep, u64 start, u64 end)
+{
+    u64 first = start >> CELL_BITS, last = end >> CELL_BITS;
+    if (last - first >= MOST_CELLS_TRIED)
+        return true;
+    for (u64 cell = first; cell <= last; cell++)
+        if (sweep->has_site[cell % CELLS])
+            return true;
+    return false;
+}
+
+static void add_step(void *context, const struct step *step, const struct step_counts *counts)
+{
+    struct sweep *sweep = context;
+    size_t first, last;
+    if (step->flags & STEP_NOT_TAKEN)
+        sweep->has_both_ways[step->event] = true;
+    if (may_have_site(sweep, step->from.offset, step->from.offset) &&
+        !(step->flags & (STEP_HAS_NO_BRANCH | STEP_ON_CALL_STACK)) &&
+        find_site(sweep->sites, step->event, step->from, &first)) {
+        struct outcomes *outcomes = &sweep->sites->list.items[first].outcomes;
+        sweep->tallies[first].recorded[!(step->flags & STEP_NOT_TAKEN)] += counts->count;
+        outcomes->judged += step->flags & STEP_HAS_PREDICTION ? counts->count : 0;
+        outcomes->mispredicts += counts->mispredicts;
+    }
+    if (!may_have_site(sweep, step->to.offset, step->end.offset) ||
+        !step_range_ran(sweep->repeats, step))
+        return;
+    find_site(sweep->sites, step->event, step->to, &first);
+    if (find_site(sweep->sites, step->event, step->end, &last))
+        sweep->tallies[last].ends += counts->count;
+    sweep->tallies[first].crossings += counts->count;
+    sweep->tallies[last].crossings -= counts->count;
+}
+
+static void sort_sites(struct branch_sites *sites)
+{
+    vec_sort(&sites->list, compare_sites);
+    size_t kept = 0;
+    vec_each (site, &sites->list)
+        if (!kept || compare_sites(&sites->list.items[kept - 1], site))
+            sites->list.items[kept++] = *site;
+    sites->list.count = kept;
+}
+
+void count_outcomes(struct branch_sites *sites, const struct edges *edges,
+                    const struct repeats *repeats)
+{
+    if (!sites->list.count)
+        return;
+    sort_sites(sites);
+    AUTO_FREE struct tally *tallies = xcalloc(sites->list.count + 1, sizeof *tallies);
+    AUTO_FREE struct sweep *sweep = NEW(struct sweep);
+    sweep->sites = sites;
+    sweep->repeats = repeats;
+    sweep->tallies = tallies;
+    vec_each (site, &sites->list)
+        sweep->has_site[(site->place.offset >> CELL_BITS) % CELLS] = true;
+    edges_visit_steps(edges, add_step, sweep);
+
+    u64 crossings = 0;
+    for (size_t i = 0; i < sites->list.count; i++) {
+        struct outcomes *outcomes = &sites->list.items[i].outcomes;
+        crossings += tallies[i].crossings;
+        outcomes->has_both_ways = sweep->has_both_ways[sites->list.items[i].event];
+        outcomes->taken = outcomes->has_both_ways ? tallies[i].recorded[true] : tallies[i].ends;
+        outcomes->not_taken = outcomes->has_both_ways ? tallies[i].recorded[false] : crossings;
+    }
+}
+
+const struct outcomes *outcomes_at(const struct branch_sites *sites, u32 event, struct place place)
+{
+    size_t index;
+    return find_site(sites, event, place, &index) ? &sites->list.items[index].outcomes : NULL;
+}

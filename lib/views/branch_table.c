@@ -1,0 +1,150 @@
+#include "views/branch_table.h"
+
+#include "columns/groups.h"
+
+/* Beside the true rate, the rate among taken branches would only mislead a reader. */
+static void hide_recorded_rate(struct table *table, const struct branch_layout *layout)
+{
+    if (table->columns.items[layout->outcomes + OUTCOME_MISS_RATE].cells)
+        table->columns.items[layout->mispredict_rate].spec.title = NULL;
+}
+
+/* A summary is narrow, and the share and the rates say much of what these columns would. */
+static void make_room_for_lines(struct table *table, const struct branch_layout *layout)
+{
+    const size_t hidden[] = {layout->count, layout->mispredicts, table_find_column(table, "type")};
+    for (size_t i = 0; i < ARRAY_SIZE(hidden); i++)
+        table->columns.items[hidden[i]].spec.title = NULL;
+}
+
+void add_true_rates(const struct view_run *run, struct table *table,
+                    const struct branch_layout *layout)
+{
+    struct branch_sites sites = {0};
+    for (size_t row = 0; row < table->rows.count; row++)
+        vec_push(&sites.list, (struct branch_site){table->rows.items[row],
+                                                   branch_row_source(table, row, layout->subject)});
+    count_outcomes(&sites, run->shared->edges, &run->shared->totals.repeats);
+    for (size_t row = 0; row < table->rows.count; row++) {
+        struct outcomes outcomes = *outcomes_at(&sites, table->rows.items[row],
+                                                branch_row_source(table, row, layout->subject));
+        /* Each target of an indirect branch has a rate of its own. */
+        if (!outcomes.has_both_ways) {
+            bool is_judged = table_has(table, row, layout->mispredicts);
+            outcomes.judged = is_judged ? table_get(table, row, layout->count) : 0;
+            outcomes.mispredicts = table_get(table, row, layout->mispredicts);
+        }
+        set_outcomes(table, row, layout->outcomes, &outcomes);
+    }
+    vec_free(&sites.list);
+    hide_recorded_rate(table, layout);
+    if (run->is_on_screen && table->columns.items[layout->outcomes + OUTCOME_EXECUTIONS].cells)
+        make_room_for_lines(table, layout);
+}
+
+struct source_key {
+    u64 event;
+    struct place_key place;
+};
+
+struct sources {
+    MAP(struct source_key, u64) counts;
+    MAP(struct place_key, bool) chosen;
+    struct branch_sites sites;
+    u64 call_stack_entries;
+};
+
+static void add_source(void *context, const struct step *step, const struct step_counts *counts)
+{
+    struct sources *sources = context;
+    if (step->flags & STEP_HAS_NO_BRANCH)
+        return;
+    *map_put(&sources->counts, {step->event, place_key(step->from)}) += counts->count;
+    sources->call_stack_entries += step->flags & STEP_ON_CALL_STACK ? counts->count : 0;
+}
+
+static void choose_sites(const struct view_run *run, struct sources *sources)
+{
+    VEC(struct place) places = {0};
+    map_each (source, &sources->counts)
+        if (run->has_selection)
+            vec_push(&places, key_place(source->key.place));
+    if (places.count)
+        places.count = run->choose_places(run->chosen_context, places.items, places.count);
+    vec_each (place, &places)
+        map_put(&sources->chosen, place_key(*place));
+    vec_free(&places);
+    map_each (source, &sources->counts)
+        if (!run->has_selection || map_get(&sources->chosen, source->key.place))
+            vec_push(&sources->sites.list,
+                     (struct branch_site){(u32)source->key.event, key_place(source->key.place)});
+}
+
+struct branch_group {
+    u64 count;
+    struct outcomes outcomes;
+    double misses; /* the sites are sorted, so this sum is the same in every run */
+};
+
+static void add_to_group(struct groups *groups, const struct branch_site *site, u64 count)
+{
+    struct grouper *grouper = &groups->grouper;
+    const struct location *location = grouper->code_key == GROUP_DSO
+                                          ? &(struct location){site->place}
+                                          : resolve_cached(&grouper->resolver, site->place);
+    u64 key[MAX_GROUP_WORDS];
+    grouper_key_of_code(grouper, grouper_code(grouper, location), &(u64){site->event}, key);
+    struct branch_group *group = groups_put(groups, key);
+    group->count += count;
+    group->outcomes.taken += site->outcomes.taken;
+    group->outcomes.not_taken += site->outcomes.not_taken;
+    group->outcomes.judged += site->outcomes.judged;
+    group->outcomes.mispredicts += site->outcomes.mispredicts;
+    group->misses += outcomes_misses(&site->outcomes);
+}
+
+static void set_group(struct table *table, size_t row, const struct branch_layout *layout,
+                      const struct branch_group *group)
+{
+    table_set(table, row, layout->count, group->count);
+    set_outcomes(table, row, layout->outcomes, &group->outcomes);
+    if (!group->outcomes.judged)
+        return;
+    table_set(table, row, layout->mispredicts, group->outcomes.mispredicts);
+    table_set_ratio(table, row, layout->mispredict_rate, group->outcomes.mispredicts, group->count);
+    set_miss_rate(table, row, layout->outcomes, group->misses);
+}
+
+bool add_branch_groups(const struct view_run *run, struct table *table,
+                       const struct branch_layout *layout)
+{
+    add_group_columns(table, &run->grouping);
+    struct sources sources = {0};
+    edges_visit_steps(run->shared->edges, add_source, &sources);
+    choose_sites(run, &sources);
+    count_outcomes(&sources.sites, run->shared->edges, &run->shared->totals.repeats);
+    CLEANUP(groups_free) struct groups groups;
+    groups_init(&groups, &(struct group_setup){&run->grouping, run->symbols}, 0,
+                sizeof(struct branch_group));
+    vec_each (site, &sources.sites.list)
+        add_to_group(&groups, site,
+                     *map_put(&sources.counts, {site->event, place_key(site->place)}));
+
+    bool by_mispredicts = table->weight == layout->mispredicts;
+    groups_each (key, &groups) {
+        const struct branch_group *group = groups_value(&groups, key);
+        if (!by_mispredicts || group->outcomes.mispredicts)
+            set_group(table,
+                      add_group_row(table, layout->subject, &run->grouping, run->symbols, key),
+                      layout, group);
+    }
+    hide_recorded_rate(table, layout);
+    if (sources.call_stack_entries)
+        remark_on_call_stacks(table);
+    bool is_fed = map_count(&sources.counts) &&
+                  (!by_mispredicts || (run->shared->totals.seen & HAS_PREDICTIONS));
+    map_free(&sources.counts);
+    map_free(&sources.chosen);
+    vec_free(&sources.sites.list);
+    return is_fed;
+}
