@@ -131,7 +131,7 @@ static struct buffer *start_line_above(struct printer *printer, size_t instructi
 static void put_source_above(struct printer *printer, size_t instruction)
 {
     struct listing_sheet *sheet = &printer->sheet;
-    const char *path = sheet_text(sheet, instruction, "inline_path"),
+    const char *path = sheet_text(sheet, instruction, "inline_label"),
                *line = sheet_text(sheet, instruction, "line"),
                *source = sheet_text(sheet, instruction, "source");
     if (line == printer->line && path == printer->inline_path)

@@ -12,6 +12,7 @@ enum {
     TARGET_LABEL_COLUMN,
     FUNCTION_LABEL_COLUMN,
     INLINE_PATH_COLUMN,
+    INLINE_LABEL_COLUMN,
     SOURCE_COLUMN,
     SAMPLES_COLUMN,
     PERIOD_COLUMN,
@@ -43,6 +44,7 @@ static const struct column_spec columns[LATENCY_COLUMN] = {
     {"target", NULL, COLUMN_TEXT},
     {"function_label", NULL, COLUMN_TEXT, COLUMN_NO_DATA},
     {"inline_path", NULL, COLUMN_TEXT},
+    {"inline_label", NULL, COLUMN_TEXT, COLUMN_NO_DATA},
     {"source", NULL, COLUMN_TEXT},
     {"samples", NULL, COLUMN_COUNT},
     {"period", NULL, COLUMN_COUNT},
@@ -107,8 +109,11 @@ static void set_from_buffer(struct filler *filler, size_t row, size_t column)
     filler->text.size = 0;
 }
 
-/* "outer at main.c:10 > inner at list.h:3": each inlined function, and where it is called. */
-static void put_inline_path(struct filler *filler, struct place place)
+/*
+ * "outer at main.c:10 > inner at list.h:3": each inlined function, and where it is called. In
+ * brief, just the outermost and the innermost.
+ */
+static void put_inline_path(struct filler *filler, struct place place, bool in_brief)
 {
     struct symbols *symbols = filler->run->symbols;
     struct {
@@ -123,7 +128,11 @@ static void put_inline_path(struct filler *filler, struct place place)
         frames[count].call = location.line;
     }
     put_text(&filler->text, location.call ? "... > " : "");
-    while (count--) {
+    for (size_t outermost = count - 1; count--;) {
+        if (in_brief && count && count != outermost) {
+            put_text(&filler->text, count == 1 ? "... > " : "");
+            continue;
+        }
         put_function_label(&filler->text, &filler->labeller, frames[count].function);
         if (frames[count].call.number) {
             put_text(&filler->text, " at ");
@@ -149,9 +158,12 @@ static void set_code(struct filler *filler, size_t row, const struct listed_inst
     put_function_label(&filler->text, &filler->labeller, function_at(symbols, listed->place));
     put_format(&filler->text, " in %s", module_label(&filler->labeller, listed->place.module));
     set_from_buffer(filler, row, FUNCTION_LABEL_COLUMN);
-    if (wants_inlined(filler->run->settings, true))
-        put_inline_path(filler, listed->place);
-    set_from_buffer(filler, row, INLINE_PATH_COLUMN);
+    if (wants_inlined(filler->run->settings, true)) {
+        put_inline_path(filler, listed->place, false);
+        set_from_buffer(filler, row, INLINE_PATH_COLUMN);
+        put_inline_path(filler, listed->place, true);
+        set_from_buffer(filler, row, INLINE_LABEL_COLUMN);
+    }
     if (!instruction->has_target)
         return;
     table_set(table, row, TARGET_COLUMN, instruction->target);

@@ -36,7 +36,8 @@ static const struct column_spec columns[HEADER_COLUMNS] = {
 
 /* The summary has to be quick, so it searches only the functions of so many backward branches. */
 enum {
-    SUMMARY_BRANCHES = 32
+    SUMMARY_BRANCHES = 64,
+    SUMMARY_REACH = 16 << 10 /* in bytes; most that go further back are calls and returns */
 };
 
 static void request(struct view_run *run)
@@ -65,20 +66,19 @@ static u64 to_count(double value)
 
 static bool is_busier(const struct step *step, u64 count, const struct ran_step *other)
 {
-    return count != other->counts.count ? count > other->counts.count
-                                        : order_places(step->to, other->step.to) < 0;
+    int order = COMPARE(other->counts.count, count);
+    order = order ? order : order_places(step->to, other->step.to);
+    return (order ? order : order_places(step->from, other->step.from)) < 0;
 }
 
+/* It asks no symbols, or the files that get a warning would depend on the order of the steps. */
 static void rank_backward_branch(struct gatherer *gatherer, const struct step *step, u64 count)
 {
     struct ran_step *busiest = gatherer->busiest;
     size_t at = SUMMARY_BRANCHES - 1;
+    enum branch_type type = branch_type(step_branch_flags(step->flags));
     if (!is_busier(step, count, &busiest[at]) || step->from.module != step->to.module ||
-        step->from.offset < step->to.offset)
-        return;
-    struct symbols *symbols = gatherer->run->symbols;
-    const struct symbol *function = symbols_function(symbols, step->to);
-    if (!function || function != symbols_function(symbols, step->from))
+        step->from.offset - step->to.offset > SUMMARY_REACH || (type && !type_is_jump(type)))
         return;
     for (; at && is_busier(step, count, &busiest[at - 1]); at--)
         busiest[at] = busiest[at - 1];

@@ -35,11 +35,12 @@ MACHINES = {
 @pytest.fixture
 def assemble(tool, tmp_path):
     """A program whose function `whole` is at TEXT, and a recording that maps it there."""
-    def build(body, machine="x86_64-linux-gnu", fields=0):
+    def build(body, machine="x86_64-linux-gnu", fields=0, as_flags=(), ld_flags=()):
         program = tmp_path / "program"
-        tool(f"{machine}-as")("-o", tmp_path / "a.o", stdin=".text\n.globl whole\n"
+        tool(f"{machine}-as")(*as_flags, "-o", tmp_path / "a.o", stdin=".text\n.globl whole\n"
                               f".type whole, %function\nwhole:\n{body}\n.size whole, .-whole\n")
-        tool(f"{machine}-ld")(f"-Ttext={TEXT:#x}", "-ewhole", "-o", program, tmp_path / "a.o")
+        tool(f"{machine}-ld")(f"-Ttext={TEXT:#x}", "-ewhole", "-o", program, tmp_path / "a.o",
+                              *ld_flags)
         offset = re.search(r"\.text +\w+ +\w+ +\w+ +(\w+)",
                            tool(f"{machine}-objdump")("-h", program).stdout)[1]
         recording = Recording()
@@ -87,6 +88,28 @@ def test_all_of_libc_decodes_as_in_objdump(annotate, assemble, tool, tmp_path, m
     # Capstone lacks the newest extensions.
     data = len(re.findall(r"\t(\.long|udf)\b", listing))
     assert unknown <= (0 if "x86" in machine else data + len(found) // 100)
+
+
+POWER10 = {"paddi 3,4,100000": None, "bdnz whole": "cond", "beqctrl": "cond_call", "rfid": "eret",
+           "bctar 20,0": "ind", "bl whole": "call"}
+
+
+@pytest.mark.parametrize("machine, as_flags, ld_flags, code", [
+    ("aarch64", ["-march=armv8.8-a"], [], {
+        "braa x1, x2": "ind", "blraaz x1": "ind_call", "retab": "ret", "eret": "eret",
+        "bc.eq whole": "cond", "b.al whole": "uncond", "paciasp": None}),
+    ("powerpc64le", ["-mpower10"], [], POWER10),
+    ("powerpc64le", ["-mpower10", "-mbig"], ["-melf64ppc"], POWER10),
+    ("x86_64", [], [], {"iretq": "eret", "sysretq": "sysret", "xend": None, "jrcxz whole": "cond",
+                        "vpaddd %zmm1, %zmm2, %zmm3": None, "int $0x80": "syscall"}),
+    ("x86_64", ["--32"], ["-melf_i386"], {"inc %eax": None, "call whole": "call", "aaa": None}),
+], ids=["aarch64", "ppc64le", "ppc64", "x86_64", "i386"])
+def test_instructions_that_libc_lacks(annotate, assemble, machine, as_flags, ld_flags, code):
+    _, recording = assemble("\n".join(code), machine + "-linux-gnu", 0, as_flags, ld_flags)
+    recording.sample(ip=TEXT)
+    found = annotate(recording, "--format=json").json()["rows"]
+    assert [(row.get("type"), row.get("target")) for row in found] \
+        == [(kind, "whole" if "whole" in text else None) for text, kind in code.items()]
 
 
 def test_shares_agree_with_perf_annotate(bsdecode, perf, tool, tmp_path):
@@ -174,6 +197,24 @@ def test_kernel_by_vmlinux(annotate):
         == [("interpret", "0x5", "demo.c:53")]
 
 
+def test_kernel_by_kcore(bsdecode, tool, tmp_path):
+    start, folder = 0xffffffff81000000, tmp_path / "perf.data"
+    (folder / "kcore_dir").mkdir(parents=True)
+    tool("gcc")("-nostdlib", "-static", "-no-pie", f"-Wl,-Ttext={start:#x},--build-id=none,-s",
+                "-xassembler", "-", "-o", folder / "kcore_dir/kcore",
+                stdin="1: cli; call 1b; ret\n")
+    (folder / "kcore_dir/kallsyms").write_text(
+        f"{start:x} T _text\n{start + 1:x} T schedule\n{start + 7:x} T _etext\n")
+    recording = Recording()
+    recording.event("cycles", BASIC)
+    recording.mmap(start, 0x10000, "[kernel.kallsyms]_text", start, pid=-1, mode=Mode.KERNEL)
+    recording.sample(ip=start + 6, mode=Mode.KERNEL)
+    recording.write(folder / "data")
+    found = bsdecode("annotate", "-i", folder, "--format=json").json()["rows"]
+    assert [(row["address"], row["instruction"], row["samples"]) for row in found] \
+        == [(hex(start + 1), f"call {start:#x}", 0), (hex(start + 6), "ret", 1)]
+
+
 def test_what_is_missing_is_named(bsdecode):
     assert "it needs /opt/demo/demo" in bsdecode("annotate", "-i", DEMO_DATA, status=3).stderr
     assert "the nearest: 'interpret'" in bsdecode("annotate", "intrepret", *OF_DEMO,
@@ -205,7 +246,8 @@ def test_summary_ends_with_a_command_that_works(bsdecode, tmp_path):
     data = shutil.copy(DEMO_DATA, tmp_path / "it's a.data")
     last = bsdecode("report", data, "--binary", DEMO, "--width=80").stdout.split("Next: ")[1]
     assert last.startswith("bsdecode annotate interpret ")
-    assert bsdecode(*shlex.split(last.replace("\\\n", ""))[1:]).stdout.startswith("interpret in demo\n")
+    words = shlex.split(last.replace("\\\n", ""))
+    assert bsdecode(*words[1:]).stdout.startswith("interpret in demo\n")
 
 
 def test_hardware_that_records_both_ways(bsdecode):

@@ -160,6 +160,12 @@ def test_colour_and_width_follow_the_terminal(bsdecode):
     assert max(map(len, plain.splitlines())) <= 72
 
 
+def test_listing_shows_heat_on_a_terminal(bsdecode):
+    lines = on_terminal(bsdecode, 80, "annotate", "--binary", DEMO, "-i", DEMO_DATA).splitlines()
+    assert [line[:7] for line in lines if "add eax, edx" in line] == ["\x1b[1;31m"]
+    assert max(len(re.sub("\x1b.*?m", "", line)) for line in lines) == 80
+
+
 def test_long_names_keep_what_matters(bsdecode, tmp_path):
     name = ("std::_Hashtable<std::basic_string<char, std::char_traits<char> >, "
             "std::pair<int, long>, std::allocator<int> >::_M_find_before_node")
