@@ -19,12 +19,19 @@ needs_libipt = get_option('libipt').auto() and host_machine.cpu_family().startsw
 libipt = cc.find_library('ipt', has_headers: 'intel-pt.h',
   required: needs_libipt ? true : get_option('libipt'))
 
+# It is loaded only when --debuginfod is given, so the build needs just its header.
+if cc.has_header('elfutils/debuginfod.h', required: get_option('debuginfod'))
+  add_project_arguments('-DHAVE_DEBUGINFOD', language: 'c')
+endif
+
 includes = include_directories('.', 'lib')
 libraries = [
   dependency('threads'),
   cc.find_library('m'),
   dependency('zlib'),
   dependency('libzstd'),
+  dependency('liblzma'),
+  cc.find_library('dl', required: false),
   dependency('libelf'),
   dependency('libdw'),
   dependency('jansson', include_type: 'system'),

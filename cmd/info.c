@@ -3,6 +3,8 @@
 #include "cmd/session.h"
 #include "render/json_sink.h"
 #include "render/shorten.h"
+#include "symbols/elf_file.h"
+#include "symbols/origin.h"
 
 enum format {
     FORMAT_TEXT,
@@ -19,11 +21,43 @@ static const struct option_spec options[] = {
     {0},
 };
 
+struct sampled_file {
+    u32 module;
+    u64 samples;
+};
+
 struct facts {
     const struct recording *recording;
     const struct totals *totals;
     struct event_totals total;
+    struct symbols *symbols;
+    VEC(struct sampled_file) files; /* the busiest first */
 };
+
+static double share_of(const struct facts *facts, const struct sampled_file *file)
+{
+    return 100.0 * (double)file->samples / (double)MAX(facts->total.samples, file->samples);
+}
+
+static void describe_file(struct json_sink *json, const struct facts *facts,
+                          const struct sampled_file *file)
+{
+    struct field_sink *sink = &json->sink;
+    const struct module *module = catalog_module(facts->recording->catalog, file->module);
+    struct origin origin = symbols_origin(facts->symbols, file->module);
+    field_object(sink, NULL);
+    field_text(sink, "dso", module->path);
+    if (module->build_id.size)
+        field_text(sink, "build_id", build_id_text(&module->build_id).digits);
+    field_number(sink, "samples", file->samples);
+    put_format(json->out, ",\"share\":%.6g", share_of(facts, file));
+    field_text(sink, "symbols", origin.source);
+    field_text(sink, "symbol_file", origin.path);
+    field_text(sink, "reason", origin.trouble);
+    field_text(sink, "remedy", origin.remedy);
+    field_end(sink);
+    free(origin.trouble);
+}
 
 static struct event_totals counts_of(const struct totals *totals, u32 event)
 {
@@ -70,6 +104,10 @@ static void put_json(struct buffer *out, const struct facts *facts)
         field_text(sink, "settings", event->settings);
         field_end(sink);
     }
+    field_end(sink);
+    field_list(sink, "files");
+    vec_each (file, &facts->files)
+        describe_file(&json, facts, file);
     field_end(sink);
     field_list(sink, "views");
     for (const struct view *const *view = all_views; *view; view++)
@@ -147,6 +185,22 @@ static void put_contents(struct sheet *sheet, const struct facts *facts)
     }
 }
 
+static void put_file_line(struct sheet *sheet, const struct facts *facts,
+                          const struct sampled_file *file)
+{
+    const char *path = catalog_module(facts->recording->catalog, file->module)->path;
+    struct origin origin = symbols_origin(facts->symbols, file->module);
+    put_format(&sheet->value, "%.2f%% %s: %s", share_of(facts, file), path, origin.description);
+    if (origin.path && strcmp(origin.path, path) != 0)
+        put_format(&sheet->value, " (%s)", origin.path);
+    if (origin.trouble)
+        put_format(&sheet->value, "; %s", origin.trouble);
+    if (origin.remedy)
+        put_format(&sheet->value, "; %s", origin.remedy);
+    put_line(sheet, "code");
+    free(origin.trouble);
+}
+
 static void put_plain(struct buffer *out, const struct facts *facts, size_t width)
 {
     static const char *const severities[] = {"note", "warning", "damage"};
@@ -168,6 +222,8 @@ static void put_plain(struct buffer *out, const struct facts *facts, size_t widt
         if (view_suits(*view, facts->totals))
             put_format(&sheet.value, "%s%s", sheet.value.size ? ", " : "", (*view)->name);
     put_text_line(&sheet, "views", sheet.value.size ? "" : "none");
+    vec_each (file, &facts->files)
+        put_file_line(&sheet, facts, file);
     vec_each (note, &recording->notes.list) {
         put_note(&sheet.value, note);
         put_line(&sheet, severities[note->kind->severity]);
@@ -175,21 +231,76 @@ static void put_plain(struct buffer *out, const struct facts *facts, size_t widt
     buffer_free(&sheet.value);
 }
 
+struct module_counts {
+    size_t count;
+    u64 samples[];
+};
+
+static void *new_counts(void *catalog)
+{
+    size_t count = ((const struct catalog *)catalog)->modules.count;
+    struct module_counts *counts = xcalloc(1, sizeof *counts + count * sizeof(u64));
+    counts->count = count;
+    return counts;
+}
+
+static void count_sample(void *state, struct scan_worker *worker, const struct sample *sample)
+{
+    struct module_counts *counts = state;
+    if (sample->has & (HAS_IP | HAS_PLACE))
+        counts->samples[locate_sample(&worker->locator, sample).module]++;
+}
+
+static void merge_counts(void *into, void *from)
+{
+    struct module_counts *sum = into, *part = from;
+    for (size_t i = 0; i < sum->count; i++)
+        sum->samples[i] += part->samples[i];
+}
+
+static int compare_files(const void *left, const void *right)
+{
+    const struct sampled_file *a = left, *b = right;
+    return a->samples != b->samples ? COMPARE(b->samples, a->samples)
+                                    : COMPARE(a->module, b->module);
+}
+
+static void count_contents(struct session *session, struct recording *recording, bool wants_files,
+                           struct totals *totals, struct facts *facts)
+{
+    static const struct consumer_type by_module = {KINDS(KIND_SAMPLE), .create = new_counts,
+                                                   .take = count_sample, .merge = merge_counts,
+                                                   .destroy = free};
+    struct consumer_type counting = totals_consumer;
+    counting.kinds |= KINDS(KIND_EVENT) | KINDS(KIND_GAP);
+    CLEANUP(consumer_free) struct consumer all, files;
+    consumer_init(&all, &counting, NULL, session->request.jobs);
+    consumer_init(&files, &by_module, session->catalog, session->request.jobs);
+    struct scan scan = session_scan(session, recording);
+    scan_samples(&scan, (struct consumer *[]){&all, &files}, wants_files ? 2 : 1);
+    totals_add_recording(totals, consumer_result(&all), recording);
+    facts->total = totals_sum(totals);
+    const struct module_counts *counts = consumer_result(&files);
+    for (u32 module = 0; module < counts->count; module++)
+        if (counts->samples[module])
+            vec_push(&facts->files, (struct sampled_file){module, counts->samples[module]});
+    vec_sort(&facts->files, compare_files);
+}
+
 static void describe_recording(struct session *session, struct recording *recording,
                                enum format format, const struct text_style *style)
 {
     struct buffer *out = &session->output->buffer;
-    struct query *query = session_query(session);
-    query_count_kinds(query, KINDS(KIND_EVENT) | KINDS(KIND_GAP));
-    query_run(query, session_scan(session, recording));
-    struct facts facts = {recording, query_totals(query), totals_sum(query_totals(query))};
+    CLEANUP(totals_free) struct totals totals = {0};
+    struct facts facts = {recording, &totals, .symbols = session->symbols};
+    count_contents(session, recording, format != FORMAT_CSV, &totals, &facts);
     if (format == FORMAT_JSON)
         put_json(out, &facts);
     else if (format == FORMAT_CSV)
         put_csv(out, &facts);
     else
         put_plain(out, &facts, style->width);
-    query_free(query);
+    vec_free(&facts.files);
     /* The text has just shown the warnings; only damage is worth saying twice. */
     session_close(session, recording, format == FORMAT_TEXT ? SEVERITY_DAMAGE : SEVERITY_WARNING);
 }

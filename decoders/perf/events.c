@@ -22,6 +22,10 @@ static const struct note_kind unused_counts = {
     "unused_counts", SEVERITY_WARNING, "the samples carry counter values, as with a group's :S",
     "each counts for its own event alone, and only dump shows the values"};
 
+enum {
+    MONOTONIC_CLOCK = 1
+};
+
 static void read_attr_flags(struct perf_event *event, u64 flags, bool big_endian)
 {
     event->pmu.excludes_user = bit_field(flags, 4, 1, big_endian);
@@ -52,7 +56,9 @@ static struct perf_event read_attr(const struct perf_data *perf, struct span att
     cursor_skip(&cursor, 8); /* config2 */
     event.branch_filter = cursor_u64(&cursor);
     event.user_register_mask = cursor_u64(&cursor);
-    cursor_skip(&cursor, 8); /* stack size, clock */
+    cursor_skip(&cursor, 4); /* stack size */
+    /* It is 0 unless a clock was chosen. */
+    event.has_monotonic_clock = cursor_u32(&cursor) == MONOTONIC_CLOCK;
     event.interrupt_register_mask = cursor_u64(&cursor);
     cursor_skip(&cursor, 4); /* AUX watermark */
     u16 max_stack = cursor_u16(&cursor);

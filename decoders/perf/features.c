@@ -174,13 +174,6 @@ static void read_simpleperf_names(struct perf_data *perf, struct span lines)
     }
 }
 
-static struct span read_terminated(struct cursor *cursor)
-{
-    struct span text = span_to_nul((struct span){cursor->at, cursor->left});
-    cursor_skip(cursor, MIN(text.size + 1, cursor->left));
-    return text;
-}
-
 static void read_simpleperf_meta(struct perf_data *perf, struct cursor *cursor)
 {
     while (cursor->left) {
@@ -258,6 +251,8 @@ void read_feature(struct perf_data *perf, u64 feature, struct span bytes, u64 of
         return;
     if (feature < FEATURE_KNOWN_END || feature == FEATURE_SIMPLEPERF_META)
         read_known_feature(perf, feature, &cursor);
+    else if (feature == FEATURE_SIMPLEPERF_FILES || feature == FEATURE_SIMPLEPERF_FILES_2)
+        read_stored_symbols(perf, &cursor, feature == FEATURE_SIMPLEPERF_FILES_2);
     else
         note_detail(notes, &unknown_features, 1, offset, "feature %" PRIu64, feature);
     if (cursor.overrun)

@@ -67,6 +67,20 @@ static void index_switch(struct perf_data *perf, const struct sideband *sideband
     tasks_switch(&perf->recording->tasks, sample->moment, sample->cpu, pid, tid);
 }
 
+static bool index_mapping(struct perf_data *perf, const struct sideband *sideband,
+                          struct error *error)
+{
+    const struct sample *sample = &sideband->sample;
+    if (sideband->record.misc & MISC_MAP_TIMEOUT)
+        note(&perf->recording->notes, &map_timeout, 1, sideband->record.offset);
+    perf->recording->tasks.untimed |= !(sample->has & HAS_TIME);
+    struct task_change map = sideband->change;
+    /* In the records that perf makes up itself, which have no time, this may be uninitialised. */
+    if (!sample->time)
+        map.generation = 0;
+    return add_mapping(perf, sample->moment, sample->mode, &map, error);
+}
+
 /* BPF programs and trampolines, which live outside the kernel's image. */
 static bool index_ksymbol(struct perf_data *perf, u64 moment, struct cursor *body,
                           struct error *error)
@@ -76,7 +90,7 @@ static bool index_ksymbol(struct perf_data *perf, u64 moment, struct cursor *bod
     cursor_skip(body, 2);
     bool removed = cursor_u16(body) & KSYMBOL_UNREGISTER;
     map.name = span_to_nul(cursor_rest(body));
-    return removed || add_mapping(perf, moment, MODE_KERNEL, &map, error);
+    return removed || add_kernel_function(perf, moment, &map, error);
 }
 
 static void index_deferred_chain(struct perf_data *perf, const struct sample *sample,
@@ -99,10 +113,7 @@ bool index_sideband(struct perf_data *perf, const struct sideband *sideband, str
     switch (sideband->record.type) {
     case RECORD_MMAP:
     case RECORD_MMAP2:
-        if (sideband->record.misc & MISC_MAP_TIMEOUT)
-            note(&recording->notes, &map_timeout, 1, sideband->record.offset);
-        recording->tasks.untimed |= !(sample->has & HAS_TIME);
-        return add_mapping(perf, sample->moment, sample->mode, change, error);
+        return index_mapping(perf, sideband, error);
     case RECORD_KSYMBOL:
         return index_ksymbol(perf, sample->moment, &body, error);
     case RECORD_COMM:

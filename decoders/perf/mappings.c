@@ -2,17 +2,15 @@
 #include <elf.h>
 
 #include "decoders/perf/perf.h"
+#include "model/jitdump.h"
 #include "model/machine.h"
 
-#define KERNEL_NAME "[kernel.kallsyms]"
-#define GUEST_KERNEL_NAME "[guest.kernel.kallsyms]"
+enum {
+    /* simpleperf's mark on a mapping of generated code, whose offset means nothing. */
+    PROTECTION_JIT_FILE = 0x4000
+};
 
-static bool is_kernel_mode(enum mode mode)
-{
-    return mode == MODE_KERNEL || mode == MODE_GUEST_KERNEL;
-}
-
-static bool names_kernel(struct span name)
+bool names_kernel(struct span name)
 {
     return span_starts_with(name, "[kernel.kallsyms") || span_starts_with(name, "[guest.kernel");
 }
@@ -57,8 +55,89 @@ static void describe_kernel_mapping(struct perf_data *perf, const struct task_ch
     module->anchor = bracket && bracket[1] ? bracket + 1 : "_text";
     module->address = map->offset;
     module->kind = MODULE_KIND_KERNEL;
-    module->path = module->is_guest ? GUEST_KERNEL_NAME : KERNEL_NAME;
+    module->path = kernel_name(module->is_guest);
     trim_kernel_region(perf->recording->machine, map->offset, region);
+}
+
+/* Compilers that map their code twice use a memfd. One with a build id is a program, though. */
+static bool is_generated(const struct task_change *map)
+{
+    return span_starts_with(map->name, "/memfd:") && !map->is_data && !map->build_id.size;
+}
+
+static u32 flags_of(const struct task_change *map, const struct module *module)
+{
+    bool is_huge = span_starts_with(map->name, "/anon_hugepage") ||
+                   !((map->start | map->size) % HUGE_PAGE_SIZE);
+    u32 flags = map->is_data ? REGION_DATA : 0;
+    if (module->kind == MODULE_KIND_FILE)
+        return flags ? flags : REGION_FILE_CODE;
+    return is_huge ? flags | REGION_HUGE : flags;
+}
+
+static bool is_by_address(const struct perf_data *perf, const struct task_change *map)
+{
+    return (map->protection & PROTECTION_JIT_FILE) && !is_first_revision(perf->recording->catalog);
+}
+
+static void describe_user_mapping(struct perf_data *perf, const struct task_change *map,
+                                  struct module *module, struct region *region)
+{
+    bool is_current = !is_first_revision(perf->recording->catalog);
+    if (!is_anonymous(map->name) && !(is_current && is_generated(map))) {
+        module->kind = MODULE_KIND_FILE;
+        if (!is_by_address(perf, map))
+            region->bias = (span_equals(map->name, "[vdso]") ? 0 : map->offset) - map->start;
+        if (is_current && map->inode) {
+            module->inode = map->inode;
+            module->generation = (u32)map->generation;
+        }
+    } else if (!map->is_data) {
+        AUTO_FREE char *jit_map = xasprintf("/tmp/perf-%d.map", map->pid);
+        module->kind = MODULE_KIND_JIT;
+        module->path = perf_keep(perf, span_of(jit_map));
+        module->address = region->start;
+        module->size = region->end - region->start;
+    }
+    if (is_current)
+        region->flags = flags_of(map, module);
+}
+
+static void gather_facts(struct perf_data *perf, u64 moment, const struct task_change *map,
+                         u32 module)
+{
+    while (perf->facts.count <= module)
+        vec_push(&perf->facts, (struct mapping_facts){0});
+    struct mapping_facts *facts = &perf->facts.items[module];
+    facts->last_moment = MAX(facts->last_moment, moment);
+    facts->has_low_address |= map->start <= UINT32_MAX;
+    facts->is_by_address |= is_by_address(perf, map);
+    if (!facts->has_code && !map->is_data)
+        facts->code_offset = map->offset;
+    facts->has_code |= !map->is_data;
+}
+
+static bool map_module(struct perf_data *perf, u64 moment, enum mode mode,
+                       const struct task_change *map, struct module module, struct error *error)
+{
+    /* A recorder that may not see kernel addresses puts every module at 0. */
+    if (is_kernel_mode(mode) && !map->start && !names_kernel(map->name))
+        return true;
+    module.path = perf_keep(perf, map->name);
+    module.is_guest = mode_is_guest(mode);
+    module.build_id = build_id_from(map->build_id);
+    struct region region = {map->start, add_saturating(map->start, map->size)};
+    (is_kernel_mode(mode) ? describe_kernel_mapping : describe_user_mapping)(perf, map, &module,
+                                                                             &region);
+    if (!catalog_add_module(perf->mapped, &module, &region.module, error))
+        return false;
+    gather_facts(perf, moment, map, region.module);
+    if ((region.flags & REGION_FILE_CODE) && !module.is_guest && is_jitdump_path(module.path))
+        vec_push(&perf->dumps, (struct mapped_dump){map->pid, region.module});
+    perf->was_injected |= !strncmp(path_basename(module.path), "jitted-", 7);
+    i32 pid = mode == MODE_GUEST_KERNEL && map->pid == -1 ? 0 : map->pid;
+    tasks_map(&perf->recording->tasks, moment, mode, pid, region);
+    return true;
 }
 
 bool add_mapping(struct perf_data *perf, u64 moment, enum mode mode, const struct task_change *map,
@@ -67,90 +146,12 @@ bool add_mapping(struct perf_data *perf, u64 moment, enum mode mode, const struc
     /* The oldest files give no mode. */
     if (mode == MODE_UNKNOWN || mode == MODE_HYPERVISOR)
         mode = map->pid == -1 || names_kernel(map->name) ? MODE_KERNEL : MODE_USER;
-    /* A recorder that may not see kernel addresses puts every module at 0. */
-    if (is_kernel_mode(mode) && !map->start && !names_kernel(map->name))
-        return true;
-    struct module module = {perf_keep(perf, map->name), .is_guest = mode_is_guest(mode),
-                            .build_id = build_id_from(map->build_id)};
-    struct region region = {map->start, add_saturating(map->start, map->size)};
-    AUTO_FREE char *jit_map = NULL;
-    if (is_kernel_mode(mode)) {
-        describe_kernel_mapping(perf, map, &module, &region);
-    } else if (!is_anonymous(map->name)) {
-        module.kind = MODULE_KIND_FILE;
-        region.bias = (span_equals(map->name, "[vdso]") ? 0 : map->offset) - map->start;
-    } else if (!map->is_data) {
-        module.kind = MODULE_KIND_JIT;
-        jit_map = xasprintf("/tmp/perf-%d.map", map->pid);
-        module.path = jit_map;
-    }
-    if (!catalog_add_module(perf->mapped, &module, &region.module, error))
-        return false;
-    i32 pid = mode == MODE_GUEST_KERNEL && map->pid == -1 ? 0 : map->pid;
-    tasks_map(&perf->recording->tasks, moment, mode, pid, region);
-    return true;
+    return map_module(perf, moment, mode, map, (struct module){0}, error);
 }
 
-/* If perf found a vmlinux, it lists the kernel's id under that file's path. */
-static bool lists_kernel(const struct listed_build_id *entry)
+bool add_kernel_function(struct perf_data *perf, u64 moment, const struct task_change *map,
+                         struct error *error)
 {
-    return is_kernel_mode(entry->mode) && (names_kernel(span_of(entry->path)) ||
-                                           (entry->path[0] != '[' && !strstr(entry->path, ".ko") &&
-                                            strncmp(entry->path, "bpf_", 4) != 0));
-}
-
-/* Keys: the pooled path, and whether it is a guest's. Values: the entry. */
-static void index_build_ids(struct perf_data *perf, struct hashmap *by_path)
-{
-    hashmap_init(by_path, 2, 1);
-    vec_each (entry, &perf->build_ids) {
-        bool is_guest = mode_is_guest(entry->mode);
-        const char *kernel = perf_keep(perf, span_of(is_guest ? GUEST_KERNEL_NAME : KERNEL_NAME));
-        u64 *own = hashmap_put(by_path, (u64[]){(uintptr_t)entry->path, is_guest});
-        *own = (uintptr_t)entry;
-        u64 *alias =
-            lists_kernel(entry) ? hashmap_put(by_path, (u64[]){(uintptr_t)kernel, is_guest}) : NULL;
-        if (alias && !*alias)
-            *alias = (uintptr_t)entry;
-    }
-}
-
-static void list_identified_files(struct perf_data *perf)
-{
-    struct recording *recording = perf->recording;
-    vec_each (entry, &perf->build_ids) {
-        const char *path = pool_intern(&recording->catalog->strings, span_of(entry->path));
-        vec_push(&recording->identified_files, (struct identified_file){path, entry->id});
-    }
-    if (perf->build_ids.count)
-        return;
-    vec_each (module, &perf->mapped->modules) {
-        const char *path = pool_intern(&recording->catalog->strings, span_of(module->path));
-        if (module->build_id.size)
-            vec_push(&recording->identified_files,
-                     (struct identified_file){path, module->build_id});
-    }
-}
-
-bool finish_mappings(struct perf_data *perf, struct error *error)
-{
-    CLEANUP(hashmap_free) struct hashmap by_path;
-    index_build_ids(perf, &by_path);
-    struct catalog *catalog = perf->recording->catalog;
-    AUTO_FREE struct place *origins = xcalloc(perf->mapped->modules.count, sizeof *origins);
-    for (size_t i = FIRST_NAMED_MODULE; i < perf->mapped->modules.count; i++) {
-        struct module module = perf->mapped->modules.items[i];
-        const u64 key[2] = {(uintptr_t)perf_keep(perf, span_of(module.path)), module.is_guest};
-        const u64 *listed = hashmap_get(&by_path, key);
-        if (listed && !module.build_id.size)
-            module.build_id = ((const struct listed_build_id *)(uintptr_t)*listed)->id;
-        if (!catalog_add_module(catalog, &module, &origins[i].module, error))
-            return false;
-        if (module.kind == MODULE_KIND_KERNEL)
-            origins[i].offset =
-                catalog_module(catalog, origins[i].module)->address - module.address;
-    }
-    tasks_renumber_modules(&perf->recording->tasks, origins);
-    list_identified_files(perf);
-    return true;
+    struct module module = {.size = is_first_revision(perf->recording->catalog) ? 0 : map->size};
+    return map_module(perf, moment, MODE_KERNEL, map, module, error);
 }

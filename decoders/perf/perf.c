@@ -187,6 +187,11 @@ static void close_perf(struct source *source)
     }
     vec_each (entry, &perf->pmu_caps)
         vec_free(&entry->caps);
+    map_each (entry, &perf->stored_files)
+        vec_free(&entry->value.symbols);
+    map_free(&perf->stored_files);
+    vec_free(&perf->facts);
+    vec_free(&perf->dumps);
     vec_free(&perf->events);
     vec_free(&perf->files);
     vec_free(&perf->chunks);
@@ -216,14 +221,15 @@ static bool open_perf(struct recording *recording, const struct open_request *re
     perf->jobs = request->jobs;
     perf->decoders = request->decoders;
     perf->mapped = catalog_new();
+    perf->mapped->parts_inodes = true;
     hashmap_init(&perf->event_by_id, 1, 1);
     hashmap_init(&perf->deferred_chains, 2, 2);
     hashmap_init(&perf->names_by_config, 1, 1);
     hashmap_init(&perf->pmu_names, 1, 1);
     hashmap_init(&perf->caps_by_pmu, 1, 1);
     vec_push(&recording->sources, &perf->source);
-    if (!read_files(perf, error) || !finish_events(perf, error) || !finish_mappings(perf, error) ||
-        !tasks_seal(&recording->tasks, error))
+    if (!read_files(perf, error) || !finish_events(perf, error) ||
+        !finish_mappings(perf, request, error) || !tasks_seal(&recording->tasks, error))
         return false;
     perf->source.chunk_count = perf->chunks.count;
     report_losses(perf);

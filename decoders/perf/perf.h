@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "base/map.h"
 #include "decoders/perf/format.h"
 #include "model/decoder.h"
 
@@ -14,6 +15,7 @@ struct perf_event {
     u64 read_format, branch_filter, user_register_mask, interrupt_register_mask;
     u32 max_stack;
     bool has_trailer;
+    bool has_monotonic_clock;
     bool excludes_hypervisor, excludes_host, excludes_guest;
     bool branches_before_raw;  /* the layout proposed in 2010 */
     bool has_counters;         /* branch counters, which depend on the whole group */
@@ -53,6 +55,29 @@ struct listed_build_id {
     const char *path;
     enum mode mode;
     struct build_id id;
+};
+
+/* What the mappings of a provisional module had in common. */
+struct mapping_facts {
+    u64 last_moment;
+    u64 code_offset; /* of the first one that is executable */
+    bool has_code, has_low_address;
+    bool is_by_address; /* its offsets are addresses, though it is a file */
+};
+
+struct mapped_dump {
+    i32 pid;
+    u32 module;
+};
+
+/* simpleperf's symbols for one file, which start at link-time addresses. */
+struct stored_file {
+    const char *path;
+    u64 type;
+    u64 lowest_address, offset; /* of its code, and where that lies in the module */
+    bool has_offset;
+    VEC(struct stored_symbol) symbols;
+    const struct stored_symbol *pooled;
 };
 
 struct losses {
@@ -95,6 +120,10 @@ struct perf_data {
 
     /* Build ids may follow the mappings, so modules wait here until the end of the first pass. */
     struct catalog *mapped;
+    VEC(struct mapping_facts) facts; /* by those modules' numbers */
+    VEC(struct mapped_dump) dumps;
+    bool was_injected; /* perf inject has made files of the dumps' functions */
+    MAP(const char *, struct stored_file) stored_files;
 
     struct aux_data aux;
     VEC(struct aux_buffer) aux_buffers;
@@ -117,9 +146,27 @@ static inline enum mode record_mode(const struct record *record)
     return mode < MODE_COUNT ? (enum mode)mode : MODE_UNKNOWN;
 }
 
+static inline bool is_kernel_mode(enum mode mode)
+{
+    return mode == MODE_KERNEL || mode == MODE_GUEST_KERNEL;
+}
+
+static inline const char *kernel_name(bool is_guest)
+{
+    return is_guest ? "[guest.kernel.kallsyms]" : "[kernel.kallsyms]";
+}
+
 static inline struct cursor perf_cursor(const struct perf_data *perf, struct span bytes)
 {
     return cursor_over(bytes, perf->big_endian);
+}
+
+/* Text up to a NUL, or else to the end. */
+static inline struct span read_terminated(struct cursor *cursor)
+{
+    struct span text = span_to_nul((struct span){cursor->at, cursor->left});
+    cursor_skip(cursor, MIN(text.size + 1, cursor->left));
+    return text;
 }
 
 static inline const char *perf_keep(struct perf_data *perf, struct span text)
@@ -180,7 +227,23 @@ void note_unknown_record(struct perf_data *perf, const struct record *record);
 /* mappings.c */
 bool add_mapping(struct perf_data *perf, u64 moment, enum mode mode, const struct task_change *map,
                  struct error *error);
-bool finish_mappings(struct perf_data *perf, struct error *error);
+/* Of a BPF program or a trampoline, which is a module with one function. */
+bool add_kernel_function(struct perf_data *perf, u64 moment, const struct task_change *map,
+                         struct error *error);
+bool names_kernel(struct span name);
+
+/* builds.c */
+bool finish_mappings(struct perf_data *perf, const struct open_request *request,
+                     struct error *error);
+
+/* generated.c: `origins` gives the final numbers of the provisional modules. */
+void map_generated_code(struct perf_data *perf, const struct place *origins,
+                        struct code_reader code);
+
+/* stored_symbols.c */
+void read_stored_symbols(struct perf_data *perf, struct cursor *cursor, bool is_second_form);
+void attach_stored_symbols(struct perf_data *perf, struct module *module,
+                           const struct mapping_facts *facts);
 
 /* decode.c */
 void decode_chunk(struct source *source, size_t number, struct sink *sink);

@@ -171,7 +171,7 @@ static void name_place(struct table *table, size_t row, size_t first, struct lab
         table_set(table, row, first + PLACE_ADDRESS, address);
     if (style_of(table, row, first) != STYLE_INSTRUCTION)
         return;
-    if (function.kind == FUNCTION_SYMBOL)
+    if (function.kind == FUNCTION_SYMBOL && function_raw_name(symbols, function))
         table_set(table, row, first + PLACE_SYMBOL_OFFSET, place.offset - function.offset);
     struct location location = resolve(symbols, place, RESOLVE_LINES);
     set_lines(table, row, first, location.line, inlined_at(symbols, location));

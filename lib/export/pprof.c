@@ -138,7 +138,7 @@ static void put_frames(struct writer *writer, struct buffer *location, struct pl
     put_number_field(location, LOCATION_MAPPING, place.module + 1);
     put_number_field(location, LOCATION_ADDRESS, place.offset);
     struct location frame = resolve(writer->run->symbols, place, writer->details);
-    if (!frame.symbol)
+    if (!frame.symbol || !frame.symbol->raw_name)
         return;
     do
         put_line(writer, location, location_function(&frame), frame.line);

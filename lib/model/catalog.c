@@ -10,7 +10,7 @@ struct catalog *catalog_new(void)
     };
     struct catalog *catalog = NEW(struct catalog);
     catalog->revision = REVISION_CURRENT;
-    hashmap_init(&catalog->module_numbers, 5, 1);
+    hashmap_init(&catalog->module_numbers, 6, 1);
     hashmap_init(&catalog->event_numbers, 1, 1);
     hashmap_init(&catalog->first_with_path, 1, 1);
     for (size_t i = 0; i < ARRAY_SIZE(unknown); i++)
@@ -20,6 +20,8 @@ struct catalog *catalog_new(void)
 
 void catalog_free(struct catalog *catalog)
 {
+    if (!catalog)
+        return;
     pool_free(&catalog->strings);
     vec_free(&catalog->modules);
     vec_free(&catalog->events);
@@ -56,19 +58,47 @@ static void count_kernel_build(struct catalog *catalog, const struct module *ker
         !build_ids_equal(&kernel->build_id, &catalog_module(catalog, builds->first)->build_id);
 }
 
+/* What tells modules apart beside their path and build id. */
+static u64 instance_of(const struct catalog *catalog, const struct module *module)
+{
+    if (module->is_replaced || catalog->parts_inodes)
+        return (u64)module->generation << 32 | (u32)module->inode;
+    /* Each recording stores only the symbols that it had samples in. */
+    return (uintptr_t)module->stored.list;
+}
+
+/* Only these depend on what is running here, and another machine's must not share their names. */
+static bool may_be_running(const struct module *module)
+{
+    return module->is_local && !module->build_id.size &&
+           (module_is_kernel(module) || *module->path == '[');
+}
+
+static void widen(struct module *known, const struct module *again)
+{
+    if (known->kind == MODULE_KIND_JIT && known->size && again->size) {
+        u64 end = MAX(known->address + known->size, again->address + again->size);
+        known->address = MIN(known->address, again->address);
+        known->size = end - known->address;
+    } else {
+        known->size = MAX(known->size, again->size);
+    }
+}
+
 bool catalog_add_module(struct catalog *catalog, const struct module *module, u32 *number,
                         struct error *error)
 {
     struct module kept = *module;
     kept.path = keep(catalog, module->path);
     /* A kernel's offsets are addresses, which mean something else after each boot. */
-    u64 key[5] = {(uintptr_t)kept.path, kept.kind == MODULE_KIND_KERNEL ? kept.address : 0};
+    u64 key[6] = {(uintptr_t)kept.path, kept.kind == MODULE_KIND_KERNEL ? kept.address : 0};
     kept.anchor = keep(catalog, module->anchor);
     if (key[1] && catalog->joins_boots && !module->kcore_directory)
         key[1] = (uintptr_t)kept.anchor;
-    u8 identity[24] = {(u8)kept.kind, kept.is_guest};
+    u8 identity[24] = {(u8)kept.kind, kept.is_guest, kept.is_replaced, may_be_running(&kept)};
     memcpy(identity + 4, kept.build_id.bytes, MAX_BUILD_ID);
     memcpy(key + 2, identity, sizeof identity);
+    key[5] = instance_of(catalog, &kept);
     u64 *known = hashmap_put(&catalog->module_numbers, key);
     if (!*known) {
         if (catalog->modules.count == MAX_MODULES)
@@ -83,6 +113,7 @@ bool catalog_add_module(struct catalog *catalog, const struct module *module, u3
             count_kernel_build(catalog, &kept, (u32)*known);
     }
     *number = (u32)*known;
+    widen(&catalog->modules.items[*number], &kept);
     return true;
 }
 

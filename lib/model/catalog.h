@@ -30,18 +30,38 @@ enum module_kind {
     MODULE_KIND_KERNEL_MODULE, /* offsets count from `address` */
 };
 
+struct stored_symbol {
+    u64 start, size;
+    const char *name;
+};
+
+/* Symbols that the recording itself holds. Equal lists have equal pointers. */
+struct stored_symbols {
+    const struct stored_symbol *list;
+    size_t count;
+    u64 bias; /* from their starts to the module's offsets */
+};
+
 struct module {
     const char *path; /* as recorded */
     enum module_kind kind;
     bool is_guest;
     struct build_id build_id;
     /* A kernel: where the symbol `anchor` (such as _text) was at run time, or 0 if not recorded.
-     * A kernel module: where it was loaded. */
+     * A kernel module: where it was loaded. JIT code: where its lowest mapping starts. */
     u64 address;
+    u64 size; /* from there: of all the JIT code, or of a kernel module that is one function */
     const char *anchor;
+    u64 kernel_address; /* where the host's kernel had `anchor`, or 0 */
     /* The folder with the kcore, kallsyms and modules that `perf record --kcore` saved, or NULL. */
     const char *kcore_directory;
-    u32 namesake; /* set by the catalog: the first module with this path */
+    struct stored_symbols stored;
+    u64 inode;        /* of a file that was mapped without a build id; else 0 */
+    u32 generation;   /* of the inode, or 0 */
+    bool is_replaced; /* another file had its path later in the recording */
+    bool is_local;    /* recorded on a host with this one's name and kernel release */
+    i64 recorded_by;  /* the date of the recording's file in seconds, or 0 */
+    u32 namesake;     /* set by the catalog: the first module with this path */
 };
 
 /* The kernels that have a build id. */
@@ -56,7 +76,9 @@ struct kernel_builds {
  */
 enum revision {
     /* Call chains as recorded, every machine like x86-64, and paths that end only at a backward
-     * range. */
+     * range. One module for a path, with no regard to inodes, huge pages or jitdump files. Names
+     * only from ELF symbol tables, kallsyms and JIT maps, and none from this machine's kernel
+     * without a build id; only C++ and Rust demangled; a row for each address that has no name. */
     REVISION_FIRST = 1,
     REVISION_CURRENT,
 };
@@ -69,6 +91,7 @@ struct catalog {
     struct hashmap module_numbers, event_numbers, first_with_path;
     /* One kernel is one module however it was relocated; its `address` is the first boot's. */
     bool joins_boots;
+    bool parts_inodes; /* each inode is a module, even if it is not known to have been replaced */
     struct kernel_builds kernel_builds[2]; /* of hosts, and of guests */
 };
 
@@ -84,6 +107,17 @@ bool catalog_add_module(struct catalog *catalog, const struct module *module, u3
 static inline const struct module *catalog_module(const struct catalog *catalog, u32 number)
 {
     return &catalog->modules.items[number];
+}
+
+static inline bool is_first_revision(const struct catalog *catalog)
+{
+    return catalog->revision == REVISION_FIRST;
+}
+
+/* overlayfs tells its layers apart in the high bits, which mappings do not have. */
+static inline bool same_inode(u64 a, u64 b)
+{
+    return (u32)a == (u32)b;
 }
 
 static inline bool module_is_kernel(const struct module *module)

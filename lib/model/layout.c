@@ -74,7 +74,7 @@ bool layout_find(const struct layouts *layouts, u32 layout, u64 address, struct 
             layout = node->right;
         } else {
             *found = (struct region){MAX(found->start, region->start), MIN(found->end, region->end),
-                                     region->bias, region->module};
+                                     region->bias, region->module, region->flags};
             return true;
         }
     }

@@ -7,11 +7,20 @@
 
 #include "base/vec.h"
 
+enum region_flags {
+    REGION_DATA = 1 << 0,      /* not executable */
+    REGION_FILE_CODE = 1 << 1, /* executable, and of a file */
+    REGION_HUGE = 1 << 2,      /* anonymous, and made of huge pages or fit to be */
+};
+
+#define HUGE_PAGE_SIZE BIT(21)
+
 /* Addresses from `start` up to but not including `end`; an offset is the address plus `bias`. */
 struct region {
     u64 start, end;
     u64 bias;
     u32 module;
+    u32 flags;
 };
 
 struct layout_node {

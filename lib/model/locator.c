@@ -8,7 +8,7 @@ void locator_init(struct locator *locator, const struct tasks *tasks)
 static bool same_scope(const struct locator_scope *a, const struct locator_scope *b)
 {
     return !((a->user ^ b->user) | (a->kernel ^ b->kernel) | (a->eventual ^ b->eventual) |
-             (a->is_guest ^ b->is_guest));
+             (a->generated ^ b->generated) | (a->is_guest ^ b->is_guest));
 }
 
 void locator_select(struct locator *locator, i32 pid, u64 moment, bool is_guest)
@@ -26,6 +26,8 @@ void locator_select(struct locator *locator, i32 pid, u64 moment, bool is_guest)
     scope.kernel = (u32)history_at(spaces, kernel, moment, valid);
     if (is_guest && !scope.kernel)
         scope.kernel = (u32)history_at(spaces, space_key(MODE_GUEST_KERNEL, 0), moment, valid);
+    if (locator->tasks->has_generated_code && !is_guest)
+        scope.generated = (u32)history_at(&locator->tasks->generated, (u32)pid, moment, valid);
     if (locator->tasks->untimed) {
         scope.eventual = (u32)history_at(spaces, user, UINT64_MAX, NULL);
         if (!scope.kernel)
@@ -45,8 +47,10 @@ static struct region search(const struct locator *locator, u64 address)
     const struct locator_scope *scope = &locator->scope;
     const struct layouts *layouts = &locator->tasks->layouts;
     struct region found = {.end = UINT64_MAX};
-    if (layout_find(layouts, scope->user, address, &found) ||
-        layout_find(layouts, scope->kernel, address, &found) ||
+    bool is_mapped = layout_find(layouts, scope->user, address, &found);
+    if (!(found.flags & REGION_FILE_CODE))
+        is_mapped |= layout_find(layouts, scope->generated, address, &found);
+    if (is_mapped || layout_find(layouts, scope->kernel, address, &found) ||
         layout_find(layouts, scope->eventual, address, &found))
         return found;
     if (is_kernel_address(address)) {

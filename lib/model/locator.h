@@ -9,7 +9,8 @@
 /* The layouts that are searched, in order. */
 struct locator_scope {
     u32 user, kernel;
-    u32 eventual; /* the process's last layout, in an untimed recording */
+    u32 eventual;  /* the process's last layout, in an untimed recording */
+    u32 generated; /* lies over all of the process but the code of its files */
     u32 is_guest;
 };
 
@@ -33,10 +34,22 @@ void locator_init(struct locator *locator, const struct tasks *tasks);
 /* A `pid` of -1 is an unknown process. */
 void locator_select(struct locator *locator, i32 pid, u64 moment, bool is_guest);
 
+static inline bool is_hypervisor(const struct locator *locator, enum mode mode)
+{
+    return UNLIKELY(mode == MODE_HYPERVISOR) && locator->tasks->parts_hypervisor;
+}
+
+/* A guest's sample can have frames of the host's process that runs it, and the other way round. */
+static inline void locator_enter_mode(struct locator *locator, const struct sample *sample,
+                                      enum mode mode)
+{
+    bool has_process = (sample->has & HAS_PID) && !is_hypervisor(locator, mode);
+    locator_select(locator, has_process ? sample->pid : -1, sample->moment, mode_is_guest(mode));
+}
+
 static inline void locator_enter(struct locator *locator, const struct sample *sample)
 {
-    locator_select(locator, sample->has & HAS_PID ? sample->pid : -1, sample->moment,
-                   mode_is_guest(sample->mode));
+    locator_enter_mode(locator, sample, sample->mode);
 }
 
 /* The mapping, or the hole between mappings, that holds the address. Valid until the next call. */
@@ -48,14 +61,6 @@ static inline struct place locate(struct locator *locator, u64 address)
     if (UNLIKELY(address - region->start >= region->end - region->start))
         region = locate_region(locator, address);
     return (struct place){region->module, address + region->bias};
-}
-
-/* A guest's sample can have frames of the host's process that runs it, and the other way round. */
-static inline void locator_enter_mode(struct locator *locator, const struct sample *sample,
-                                      enum mode mode)
-{
-    locator_select(locator, sample->has & HAS_PID ? sample->pid : -1, sample->moment,
-                   mode_is_guest(mode));
 }
 
 /* A return address belongs with the call before it, which can be the last thing in its mapping. */
@@ -72,5 +77,10 @@ static inline struct place locate_sample(struct locator *locator, const struct s
     locator_enter(locator, sample);
     if (sample->has & HAS_PLACE)
         return sample->place;
-    return sample->has & HAS_IP ? locate(locator, sample->ip) : (struct place){MODULE_UNKNOWN, 0};
+    if (!(sample->has & HAS_IP))
+        return (struct place){MODULE_UNKNOWN, 0};
+    struct place place = locate(locator, sample->ip);
+    if (is_hypervisor(locator, sample->mode) && place.module == MODULE_BARE_USER)
+        place.module = MODULE_UNKNOWN;
+    return place;
 }

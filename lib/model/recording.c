@@ -9,6 +9,7 @@ struct recording *recording_new(const struct input *input, struct catalog *catal
     recording->input = *input;
     recording->catalog = catalog;
     tasks_init(&recording->tasks);
+    recording->tasks.parts_hypervisor = !is_first_revision(catalog);
     hashmap_init(&recording->event_positions, 1, 1);
     if (input->wrapper)
         fact_text(recording, "wrapper", input->wrapper == COMPRESSION_GZIP ? "gzip" : "zstd");

@@ -2,6 +2,7 @@
 
 enum change_type {
     CHANGE_MAP,
+    CHANGE_GENERATE,
     CHANGE_NAME,
     CHANGE_FORK,
     CHANGE_SWITCH
@@ -30,6 +31,7 @@ void tasks_init(struct tasks *tasks)
 {
     *tasks = (struct tasks){0};
     history_init(&tasks->spaces);
+    history_init(&tasks->generated);
     history_init(&tasks->names);
     history_init(&tasks->running);
     hashmap_init(&tasks->owners, 1, 1);
@@ -40,6 +42,7 @@ void tasks_free(struct tasks *tasks)
     vec_free(&tasks->pending);
     vec_free(&tasks->layouts.nodes);
     history_free(&tasks->spaces);
+    history_free(&tasks->generated);
     history_free(&tasks->names);
     history_free(&tasks->running);
     hashmap_free(&tasks->owners);
@@ -58,6 +61,13 @@ void tasks_map(struct tasks *tasks, u64 moment, enum mode mode, i32 pid, struct 
     tasks->has_user_mappings |= mode == MODE_USER;
     defer(tasks, (struct pending_change){moment, .type = CHANGE_MAP, .pid = pid, .tid = pid,
                                          .mode = mode, .region = region});
+}
+
+void tasks_generate(struct tasks *tasks, u64 moment, i32 pid, struct region region)
+{
+    tasks->has_generated_code = true;
+    defer(tasks, (struct pending_change){moment, .type = CHANGE_GENERATE, .pid = pid, .tid = pid,
+                                         .region = region});
 }
 
 void tasks_name(struct tasks *tasks, u64 moment, i32 pid, i32 tid, const char *name)
@@ -99,19 +109,74 @@ static void apply_fork(struct tasks *tasks, const struct pending_change *fork)
     u64 parent = space_key(MODE_USER, fork->parent_pid);
     u64 layout = fork->inherits ? history_at(&tasks->spaces, parent, fork->moment, NULL) : 0;
     history_set(&tasks->spaces, space_key(MODE_USER, fork->pid), fork->moment, layout);
+    u64 generated = history_at(&tasks->generated, (u32)fork->parent_pid, fork->moment, NULL);
+    if (generated && fork->inherits)
+        history_set(&tasks->generated, (u32)fork->pid, fork->moment, generated);
     layouts_freeze(&tasks->layouts);
+}
+
+static bool find_flagged(const struct tasks *tasks, u32 layout, u64 address, u32 flag,
+                         struct region *found)
+{
+    *found = (struct region){.end = UINT64_MAX};
+    return layout_find(&tasks->layouts, layout, address, found) && (found->flags & flag);
+}
+
+/* The first huge page may start a few mappings before the code does. */
+static bool find_code_under(const struct tasks *tasks, u32 layout, struct region pages,
+                            struct region *code)
+{
+    u64 at = pages.start;
+    for (int step = 0; step < 4 && at < pages.end && at - pages.start < HUGE_PAGE_SIZE; step++) {
+        if (find_flagged(tasks, layout, at, REGION_FILE_CODE, code))
+            return true;
+        at = code->end;
+    }
+    return false;
+}
+
+/*
+ * A program moves its code to huge pages by mapping them over it and copying it back. If that was
+ * before the recording began, the pages lie next to what is left of the file's mapping.
+ */
+static struct region keep_moved_code(const struct tasks *tasks, u32 layout, struct region region)
+{
+    struct region other;
+    if ((region.flags & REGION_FILE_CODE) &&
+        find_flagged(tasks, layout, region.start - 1, REGION_HUGE, &other) &&
+        !(other.flags & REGION_DATA) && region.start + region.bias >= region.start - other.start)
+        region.start = other.start;
+    if (!(region.flags & REGION_HUGE))
+        return region;
+    if (find_code_under(tasks, layout, region, &other) &&
+        region.end < add_saturating(other.end, HUGE_PAGE_SIZE))
+        return other;
+    if (!(region.flags & REGION_DATA) &&
+        find_flagged(tasks, layout, region.start - 1, REGION_FILE_CODE, &other) &&
+        other.end == region.start) {
+        other.end = region.end;
+        return other;
+    }
+    return region;
+}
+
+static void lay_over(struct tasks *tasks, struct history *spaces, u64 key,
+                     const struct pending_change *change)
+{
+    u32 layout = (u32)history_at(spaces, key, change->moment, NULL);
+    struct region region = keep_moved_code(tasks, layout, change->region);
+    history_set(spaces, key, change->moment, layout_insert(&tasks->layouts, layout, region));
 }
 
 static void apply(struct tasks *tasks, const struct pending_change *change)
 {
     switch (change->type) {
-    case CHANGE_MAP: {
-        u64 key = space_key(change->mode, change->pid);
-        u32 layout = (u32)history_at(&tasks->spaces, key, change->moment, NULL);
-        history_set(&tasks->spaces, key, change->moment,
-                    layout_insert(&tasks->layouts, layout, change->region));
+    case CHANGE_MAP:
+        lay_over(tasks, &tasks->spaces, space_key(change->mode, change->pid), change);
         break;
-    }
+    case CHANGE_GENERATE:
+        lay_over(tasks, &tasks->generated, (u32)change->pid, change);
+        break;
     case CHANGE_NAME:
         history_set(&tasks->names, (u32)change->tid, change->moment, (uintptr_t)change->name);
         break;

@@ -19,12 +19,15 @@ struct pending_change;
 struct tasks {
     VEC(struct pending_change) pending;
     struct layouts layouts;
-    struct history spaces;  /* layouts, by space_key */
-    struct history names;   /* by tid */
-    struct history running; /* by CPU */
-    struct hashmap owners;  /* pid by tid */
-    bool has_too_many;      /* changes, so tasks_seal will fail */
+    struct history spaces;    /* layouts, by space_key */
+    struct history generated; /* layouts of the code in jitdump files, by pid */
+    struct history names;     /* by tid */
+    struct history running;   /* by CPU */
+    struct hashmap owners;    /* pid by tid */
+    bool has_too_many;        /* changes, so tasks_seal will fail */
     bool has_user_mappings;
+    bool has_generated_code;
+    bool parts_hypervisor; /* its addresses are not those of the process that it interrupted */
     /* Moments are positions in the file, so a mapping may well follow the samples that need it. */
     bool untimed;
 };
@@ -40,6 +43,8 @@ void tasks_free(struct tasks *tasks);
 
 /* `mode` is MODE_USER, MODE_KERNEL or one of the guest's two. */
 void tasks_map(struct tasks *tasks, u64 moment, enum mode mode, i32 pid, struct region region);
+/* Generated code lies over the process's anonymous memory, however often that is mapped again. */
+void tasks_generate(struct tasks *tasks, u64 moment, i32 pid, struct region region);
 /* `name` must outlive the tasks: take it from the catalog's pool. */
 void tasks_name(struct tasks *tasks, u64 moment, i32 pid, i32 tid, const char *name);
 void tasks_fork(struct tasks *tasks, u64 moment, const struct task_change *fork);

@@ -4,7 +4,7 @@
 #include <setjmp.h>
 
 /* Not base/alloc.h: libiberty declares functions of the same names. */
-#include "base/buffer.h"
+#include "symbols/other_manglings.h"
 
 enum {
     LONGEST_MANGLED = 8192,
@@ -18,7 +18,9 @@ struct demangling {
 
 bool looks_mangled(const char *name)
 {
-    return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R' || !strncmp(name, "_GLOBAL_", 8));
+    if (name[0] != '_')
+        return looks_like_java_or_ocaml(name);
+    return name[1] == 'Z' || name[1] == 'R' || !strncmp(name, "_GLOBAL_", 8);
 }
 
 /*
@@ -50,6 +52,10 @@ char *demangle(const char *name, bool with_parameters)
 {
     if (!looks_mangled(name) || strnlen(name, LONGEST_MANGLED) == LONGEST_MANGLED)
         return NULL;
+    if (*name != '_') {
+        AUTO_BUFFER text = {0};
+        return put_java_or_ocaml(&text, name) ? strdup(buffer_text(&text)) : NULL;
+    }
     /* A version, or @plt, is not part of the mangling. */
     const char *suffix = name + strcspn(name, "@");
     AUTO_BUFFER stem = {0};

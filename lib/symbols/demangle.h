@@ -1,4 +1,4 @@
-/* C++ and Rust names as their authors wrote them. */
+/* C++, Rust, Java and OCaml names as their authors wrote them. */
 #pragma once
 
 #include "base/types.h"

@@ -6,10 +6,13 @@
 
 #include "base/cursor.h"
 #include "base/input.h"
+#include "symbols/xz.h"
 
 /* Segments are searched one by one. Programs have a handful, and a kcore one for each module. */
 enum {
-    MAX_SEGMENTS = 1024
+    MAX_SEGMENTS = 1024,
+    /* Smaller files are read and not mapped, since a process may have only 65,530 mappings. */
+    SMALLEST_MAPPED = 16 << 10,
 };
 
 static u64 round_up(u64 value, u64 alignment)
@@ -39,7 +42,7 @@ struct build_id_text build_id_text(const struct build_id *id)
     return text;
 }
 
-static const char *section_name(const struct elf_file *file, const GElf_Shdr *header)
+const char *elf_section_name(const struct elf_file *file, const GElf_Shdr *header)
 {
     size_t names;
     const char *name =
@@ -51,7 +54,7 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
         if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS &&
-            !strcmp(section_name(file, header), name))
+            !strcmp(elf_section_name(file, header), name))
             return section;
     return NULL;
 }
@@ -81,7 +84,8 @@ static void look_for_build_id(struct elf_file *file, u64 offset, u64 size)
 /* The kernel packs a module's code sections in order, apart from those that it frees again. */
 static void place_module_section(struct elf_file *file, Elf_Scn *section, const GElf_Shdr *header)
 {
-    if (file->segments.count == MAX_SEGMENTS || !strncmp(section_name(file, header), ".init", 5))
+    if (file->segments.count == MAX_SEGMENTS ||
+        !strncmp(elf_section_name(file, header), ".init", 5))
         return;
     const struct segment *last = file->segments.count ? vec_last(&file->segments) : NULL;
     u64 start = last ? round_up(last->address + last->size, header->sh_addralign) : 0;
@@ -120,6 +124,21 @@ static void restore_segment(const struct elf_file *file, struct segment *segment
     segment->bytes = (struct span){0};
 }
 
+static void promise(struct elf_file *file, u64 offset, u64 size)
+{
+    file->promised_size = MAX(file->promised_size, add_saturating(offset, size));
+}
+
+/* perf inject wrote its files without program headers until Linux 6.0. */
+static void make_segment_of_text(struct elf_file *file)
+{
+    GElf_Shdr text;
+    if (elf_file_section(file, ".text", &text))
+        vec_push(&file->segments,
+                 (struct segment){text.sh_addr, text.sh_offset, text.sh_size, text.sh_addralign,
+                                  true, .bytes = stored_bytes(file, text.sh_offset, text.sh_size)});
+}
+
 static void read_segments(struct elf_file *file)
 {
     GElf_Phdr header;
@@ -128,6 +147,8 @@ static void read_segments(struct elf_file *file)
             look_for_build_id(file, header.p_offset, header.p_filesz);
         if (header.p_type != PT_LOAD)
             continue;
+        if (!file->is_debug_only && header.p_filesz)
+            promise(file, header.p_offset, header.p_filesz);
         struct segment segment = {
             .address = header.p_vaddr,
             .offset = header.p_offset,
@@ -160,6 +181,10 @@ static struct elf_file *examine(const char *path, Elf *elf, void *copy)
     read_sections(file);
     if (file->type != ET_REL)
         read_segments(file);
+    if (file->type != ET_REL && !header.e_phnum)
+        make_segment_of_text(file);
+    file->lacks_program_headers = file->type != ET_REL && !header.e_phnum;
+    promise(file, header.e_shoff, (u64)header.e_shnum * header.e_shentsize);
     return file;
 }
 
@@ -172,42 +197,83 @@ struct elf_file *elf_file_from(const char *name, struct span bytes)
     return examine(name, elf_memory(copy, bytes.size), copy);
 }
 
-/* Distributions compress their kernel modules. */
-static struct elf_file *open_compressed(const char *path)
+struct elf_file *elf_file_adopt(const char *name, struct buffer *bytes)
 {
-    struct input input;
-    struct error ignored;
-    if (!input_open(&input, path, &ignored))
+    struct buffer taken = *bytes;
+    *bytes = (struct buffer){0};
+    elf_version(EV_CURRENT);
+    return examine(name, elf_memory(taken.data, taken.size), taken.data);
+}
+
+/* Distributions compress their kernel modules. `error` is set only if that is what failed. */
+static struct elf_file *open_compressed(const char *path, struct error *error)
+{
+    CLEANUP(input_close) struct input input = {0};
+    AUTO_BUFFER plain = {0};
+    if (!input_open(&input, path, &(struct error){0}))
         return NULL;
-    struct elf_file *file = elf_file_from(path, input.content.bytes);
-    input_close(&input);
+    if (!is_xz(input.content.bytes))
+        return elf_file_from(path, input.content.bytes);
+    return xz_expand(input.content.bytes, &plain, error) ? elf_file_adopt(path, &plain) : NULL;
+}
+
+static struct elf_file *open_plain(const char *path, int fd, size_t size)
+{
+    elf_version(EV_CURRENT);
+    if (size < SMALLEST_MAPPED) {
+        char *copy = xcalloc(size, 1);
+        ssize_t got = pread(fd, copy, size, 0);
+        return examine(path, elf_memory(copy, (size_t)MAX(got, 0)), copy);
+    }
+    struct elf_file *file = examine(path, elf_begin(fd, ELF_C_READ_MMAP, NULL), NULL);
+    if (file)
+        elf_cntl(file->elf, ELF_C_FDDONE);
     return file;
+}
+
+static int open_named(const char *path, struct error *error)
+{
+    int fd = open_regular_file(path);
+    if (fd < 0)
+        error_set(error, false, "%s", errno == EINVAL ? "not a regular file" : strerror(errno));
+    return fd;
+}
+
+bool map_regular_file(const char *path, struct mapped *content, struct error *error)
+{
+    int fd = open_named(path, error);
+    if (fd < 0)
+        return false;
+    /* Files in /proc claim to be empty, and reading some of them consumes what they hold. */
+    struct stat status;
+    bool is_mapped = !fstat(fd, &status) && status.st_size ? mapped_from_fd(content, fd, error)
+                                                           : fail(error, "it is empty");
+    close(fd);
+    return is_mapped;
 }
 
 struct elf_file *elf_file_open(const char *path, struct error *error)
 {
-    int fd = open_regular_file(path);
-    if (fd < 0) {
-        error_set(error, false, "%s", errno == EINVAL ? "not a regular file" : strerror(errno));
+    int fd = open_named(path, error);
+    if (fd < 0)
         return NULL;
-    }
     u8 magic[SELFMAG] = {0};
     struct elf_file *file = NULL;
     /* Files in /proc claim to be empty, and reading some of them consumes what they hold. */
     struct stat status;
     bool has_magic =
         !fstat(fd, &status) && status.st_size && pread(fd, magic, sizeof magic, 0) == sizeof magic;
-    if (has_magic && !memcmp(magic, ELFMAG, SELFMAG)) {
-        elf_version(EV_CURRENT);
-        file = examine(path, elf_begin(fd, ELF_C_READ_MMAP, NULL), NULL);
-        if (file)
-            elf_cntl(file->elf, ELF_C_FDDONE);
-    } else if (has_magic && strstr(path_basename(path), ".ko.")) {
-        file = open_compressed(path);
-    }
+    bool is_elf = has_magic && !memcmp(magic, ELFMAG, SELFMAG);
+    error_set(error, false, is_elf ? "its ELF header is cut short or damaged" : "not an ELF file");
+    if (is_elf)
+        file = open_plain(path, fd, (size_t)status.st_size);
+    else if (has_magic && strstr(path_basename(path), ".ko."))
+        file = open_compressed(path, error);
     close(fd);
-    if (!file)
-        error_set(error, false, "not an ELF file");
+    if (file) {
+        file->inode = status.st_ino;
+        file->modified = status.st_mtim.tv_sec;
+    }
     return file;
 }
 

@@ -6,6 +6,8 @@
 
 #include <gelf.h>
 
+#include "base/buffer.h"
+#include "base/mapped.h"
 #include "model/catalog.h"
 
 /* A loaded part of the file. In a relocatable file, a section of code, placed as the kernel would.
@@ -29,6 +31,10 @@ struct elf_file {
     u64 entry;
     bool big_endian;
     bool is_debug_only;
+    bool lacks_program_headers; /* so its one segment is its .text */
+    u64 promised_size;          /* by its headers; more than it has if it was cut */
+    u64 inode;
+    i64 modified; /* in seconds */
     struct build_id build_id;
     VEC(struct segment) segments;
 };
@@ -37,7 +43,14 @@ struct elf_file {
 struct elf_file *elf_file_open(const char *path, struct error *error);
 /* Copies the bytes. NULL if they are not ELF. */
 struct elf_file *elf_file_from(const char *name, struct span bytes);
+/* The same, but takes over the buffer's bytes. */
+struct elf_file *elf_file_adopt(const char *name, struct buffer *bytes);
 void elf_file_close(struct elf_file *file);
+
+/* For a path that came from a recording. The message does not name the file. */
+bool map_regular_file(const char *path, struct mapped *content, struct error *error);
+
+const char *elf_section_name(const struct elf_file *file, const GElf_Shdr *header);
 
 /* The first section of that name that has content, or NULL. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);

@@ -1,7 +1,7 @@
 /* The functions in an image's symbol tables. */
 #include "symbols/elf_symbols.h"
 #include "base/cursor.h"
-#include "symbols/image.h"
+#include "symbols/go_table.h"
 
 bool elf_symbols_open(struct elf_symbols *symbols, const struct elf_file *file, u32 type)
 {
@@ -114,12 +114,31 @@ static bool list_table(const struct image *image, const struct elf_file *file, u
     return true;
 }
 
-void image_list_symbols(const struct image *image, struct symtab *table)
+static enum symbol_source list_own_functions(const struct image *image, struct symtab *table)
 {
-    if (!list_table(image, image->debug, SHT_SYMTAB, table))
-        list_table(image, image->file, SHT_SYMTAB, table);
+    if (list_table(image, image->debug, SHT_SYMTAB, table))
+        return SOURCE_DEBUG_FILE;
+    if (list_table(image, image->file, SHT_SYMTAB, table))
+        return SOURCE_SYMTAB;
+    if (list_table(image, image->mini, SHT_SYMTAB, table))
+        return SOURCE_MINI;
+    if (!image->go)
+        return SOURCE_NONE;
+    go_list_symbols(image, table);
+    return SOURCE_GO;
+}
+
+enum symbol_source image_list_symbols(const struct image *image, struct symtab *table)
+{
+    enum symbol_source source = list_own_functions(image, table);
+    size_t count = table->listed.count;
     list_table(image, image->file, SHT_DYNSYM, table);
+    if (!source)
+        source = table->listed.count > count                             ? SOURCE_DYNSYM
+                 : elf_file_section_bytes(image->file, ".eh_frame").size ? SOURCE_EH_FRAME
+                                                                         : SOURCE_NAMELESS;
     image_list_stubs(image, table);
+    return source;
 }
 
 bool image_symbol_address(const struct image *image, const char *name, u64 *address)

@@ -31,6 +31,20 @@ static const struct note_kind missing_dwo = {
     "files whose .dwo files were not found where they were built",
     "inlined frames are missing there"};
 
+static const struct note_kind replaced = {
+    "replaced_files", SEVERITY_WARNING,
+    "paths that several files had during the recording, of which only one gives names",
+    "record with --buildid-mmap, and give each build with --binary"};
+static const struct note_kind suspect = {"changed_files", SEVERITY_WARNING,
+                                         "files that are probably not the recorded ones",
+                                         "give the build that was recorded with --binary"};
+static const struct note_kind overlapping = {
+    "overlapping_jit_symbols", SEVERITY_WARNING, "lines of JIT maps that lie over earlier ones",
+    "the later line names all samples there; a jitdump file has the times"};
+static const struct note_kind damaged_dump = {"damaged_jitdump", SEVERITY_WARNING,
+                                              "jitdump files that are cut or damaged",
+                                              "code that was generated later has no names"};
+
 struct names {
     VEC(const char *) list;
 };
@@ -40,9 +54,10 @@ static int compare_names(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-/* Notes how many different names there are, and the first `shown` of them. Empties `names`. */
-static void note_names(struct notes *notes, const struct note_kind *kind, struct names *names,
-                       size_t shown)
+/* Notes `total`, or else how many different names there are, and the first `shown`. Empties them.
+ */
+static void note_list(struct notes *notes, const struct note_kind *kind, struct names *names,
+                      size_t shown, u64 total, u64 offset)
 {
     AUTO_BUFFER detail = {0};
     size_t count = 0;
@@ -56,8 +71,14 @@ static void note_names(struct notes *notes, const struct note_kind *kind, struct
     if (count > shown)
         put_format(&detail, " and %zu more", count - shown);
     if (count)
-        note_detail(notes, kind, count, NO_OFFSET, "%s", buffer_text(&detail));
+        note_detail(notes, kind, total ? total : count, offset, "%s", buffer_text(&detail));
     vec_free(&names->list);
+}
+
+static void note_names(struct notes *notes, const struct note_kind *kind, struct names *names,
+                       size_t shown)
+{
+    note_list(notes, kind, names, shown, 0, NO_OFFSET);
 }
 
 static bool has_mapped_kernel(const struct catalog *catalog, bool is_guest)
@@ -95,7 +116,10 @@ static void explain_modules(const struct symbols *symbols, struct notes *notes)
     bool kernel = false, guest = false;
     vec_each (each, &symbols->asked) {
         const struct loaded_module *loaded = *each;
-        const char *name = loaded->is_found ? NULL : name_to_supply(symbols, loaded);
+        if (loaded->is_explained)
+            continue;
+        const char *name =
+            loaded->source || loaded->module.is_replaced ? NULL : name_to_supply(symbols, loaded);
         if (name) {
             vec_push(&missing.list, name);
             kernel |= module_is_kernel(&loaded->module);
@@ -103,7 +127,8 @@ static void explain_modules(const struct symbols *symbols, struct notes *notes)
         }
         if (loaded->mismatch && (name || loaded->mismatch_was_given))
             vec_push(&others.list, loaded->mismatch);
-        if (loaded->unusable && (name || loaded->module.kind == MODULE_KIND_FILE))
+        if (loaded->unusable &&
+            (name || loaded->images.count || loaded->module.kind == MODULE_KIND_FILE))
             vec_push(&broken.list, loaded->unusable);
     }
     note_names(notes,
@@ -113,6 +138,30 @@ static void explain_modules(const struct symbols *symbols, struct notes *notes)
                &missing, 3);
     note_names(notes, &mismatched, &others, 1);
     note_names(notes, &unusable, &broken, 2);
+}
+
+static void explain_doubts(const struct symbols *symbols, struct notes *notes)
+{
+    struct names gone = {0}, changed = {0}, maps = {0}, dumps = {0};
+    u64 overlaps = 0, damage = NO_OFFSET;
+    vec_each (each, &symbols->asked) {
+        const struct loaded_module *loaded = *each;
+        if (loaded->module.is_replaced && !loaded->source && !loaded->is_explained)
+            vec_push(&gone.list, loaded->module.path);
+        if (loaded->suspect && !loaded->is_explained)
+            vec_push(&changed.list, loaded->suspect);
+        if (loaded->overlaps)
+            vec_push(&maps.list, source_path(loaded));
+        overlaps += loaded->overlaps;
+        if (loaded->jit_code && loaded->jit_code->dump.damage_offset) {
+            vec_push(&dumps.list, source_path(loaded));
+            damage = MIN(damage, loaded->jit_code->dump.damage_offset);
+        }
+    }
+    note_names(notes, &replaced, &gone, 3);
+    note_names(notes, &suspect, &changed, 2);
+    note_list(notes, &overlapping, &maps, 2, overlaps, NO_OFFSET);
+    note_list(notes, &damaged_dump, &dumps, 2, 0, damage);
 }
 
 static void explain_debug_info(const struct symbols *symbols, struct notes *notes)
@@ -139,7 +188,8 @@ static bool matches_any_module(const struct symbols *symbols, const struct given
         const struct module *module = catalog_module(symbols->catalog, number);
         const struct loaded_module *loaded = symbols_module_if_asked(symbols, number);
         /* One that was refused for its build id has a warning of its own. */
-        if (binary_is_module(binary, module) || (loaded && binary_has_name_of(binary, module)))
+        if (binary_is_module(binary, module) || (loaded && binary_has_name_of(binary, module)) ||
+            is_map_of(symbols, binary, module) || binary_is_archive_of(binary, module))
             return true;
         /* The debug file of a module whose build id was not recorded. */
         if (loaded && loaded->images.count && binary->build_id.size &&
@@ -161,7 +211,9 @@ static void explain_listing(const struct listing *listing, struct notes *notes)
 void symbols_explain(struct symbols *symbols, struct notes *notes)
 {
     explain_modules(symbols, notes);
+    explain_doubts(symbols, notes);
     explain_debug_info(symbols, notes);
+    fetcher_explain(symbols->fetcher, notes);
     struct names idle = {0};
     vec_each (binary, &symbols->binaries) {
         if (!matches_any_module(symbols, binary))

@@ -1,37 +1,30 @@
-/* Where a module's files are looked for. Only regular files on this machine are ever opened. */
-#include <sys/auxv.h>
+/* Where a module's files are looked for. Only regular files are ever opened. */
 #include <unistd.h>
 #include <zlib.h>
 
 #include "base/cursor.h"
+#include "symbols/go_table.h"
+#include "symbols/running.h"
 #include "symbols/store.h"
+#include "symbols/xz.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
-/* Paths to try, in order. */
-struct candidates {
-    VEC(char *) paths;
-};
-
-static void candidates_free(struct candidates *candidates)
+void candidates_free(struct candidates *candidates)
 {
     vec_each (path, &candidates->paths)
         free(*path);
     vec_free(&candidates->paths);
 }
 
-#define AUTO_CANDIDATES CLEANUP(candidates_free) struct candidates
-
-/* Takes over `path`, which may be NULL. */
-static void propose(struct candidates *candidates, char *path)
+void propose(struct candidates *candidates, char *path)
 {
     if (path)
         vec_push(&candidates->paths, path);
 }
 
-/* A path of the recorded machine. This machine's file will do if the caller can verify it. */
-static void propose_rooted(struct candidates *candidates, const struct symbols *symbols,
-                           const char *path, bool is_verified)
+void propose_rooted(struct candidates *candidates, const struct symbols *symbols, const char *path,
+                    bool is_verified)
 {
     if (symbols->symfs)
         propose(candidates, xasprintf("%s/%s", symbols->symfs, path + (*path == '/')));
@@ -73,47 +66,72 @@ bool binary_has_name_of(const struct given_binary *binary, const struct module *
 
 bool binary_is_module(const struct given_binary *binary, const struct module *module)
 {
+    /* Its name is now another build's, whose inode may even be the old one used again. */
+    if (module->is_replaced)
+        return module->is_local && same_inode(binary->inode, module->inode) &&
+               !binary_has_name_of(binary, module);
     return module->build_id.size ? build_ids_equal(&binary->build_id, &module->build_id)
                                  : binary_has_name_of(binary, module);
 }
 
-static void note_unusable(struct loaded_module *loaded, const char *path, const struct error *error)
+void note_unusable(struct loaded_module *loaded, const char *path, const struct error *error)
 {
     if (!loaded->unusable && !access(path, F_OK))
         loaded->unusable = xasprintf("%s: %s", path, error->message);
 }
 
-struct elf_file *try_module_file(struct loaded_module *loaded, const char *path)
+struct elf_file *if_recorded_build(struct loaded_module *loaded, struct elf_file *file)
 {
-    struct error error;
-    struct elf_file *file = elf_file_open(path, &error);
     const struct build_id *wanted = &loaded->module.build_id;
-    if (!file)
-        note_unusable(loaded, path, &error);
-    if (!file || !wanted->size || build_ids_equal(wanted, &file->build_id))
+    if (!wanted->size || build_ids_equal(wanted, &file->build_id))
         return file;
     if (!loaded->mismatch)
         loaded->mismatch =
-            xasprintf("%s has %s, recorded %s", path,
+            xasprintf("%s has %s, recorded %s", file->path,
                       file->build_id.size ? build_id_text(&file->build_id).digits : "none",
                       build_id_text(wanted).digits);
     elf_file_close(file);
     return NULL;
 }
 
-static struct elf_file *running_vdso(const struct build_id *wanted)
+struct elf_file *try_module_file(struct loaded_module *loaded, const char *path)
 {
-    const u8 *start = (const u8 *)getauxval(AT_SYSINFO_EHDR);
-    if (!start || !wanted->size || start[EI_CLASS] != ELFCLASS64)
-        return NULL;
-    /* The section headers come last. */
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)start;
-    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    struct elf_file *file = elf_file_from("[vdso]", (struct span){start, size});
-    if (file && build_ids_equal(wanted, &file->build_id))
+    struct error error;
+    struct elf_file *file = elf_file_open(path, &error);
+    if (!file)
+        note_unusable(loaded, path, &error);
+    return file ? if_recorded_build(loaded, file) : NULL;
+}
+
+/*
+ * For the file at the recorded path, where no build id can confirm it. A copy or a `touch` gives
+ * one of the two signs, so it takes both for the file to be refused.
+ */
+static struct elf_file *unless_rebuilt(struct loaded_module *loaded, struct elf_file *file)
+{
+    const struct module *module = &loaded->module;
+    if (!file || !module->is_local || module->build_id.size)
+        return file;
+    bool is_other = module->inode && !same_inode(module->inode, file->inode);
+    bool is_newer = module->recorded_by && file->modified > module->recorded_by;
+    if (is_other || is_newer)
+        loaded->suspect = xasprintf(
+            "%s %s", file->path,
+            !is_newer  ? "has another inode"
+            : is_other ? "has another inode and is newer than the recording, so it was not used"
+                       : "is newer than the recording");
+    if (!is_other || !is_newer)
         return file;
     elf_file_close(file);
     return NULL;
+}
+
+static bool is_given(const struct symbols *symbols, const char *path)
+{
+    vec_each (binary, &symbols->binaries)
+        if (!strcmp(binary->path, path))
+            return true;
+    return false;
 }
 
 static void propose_module_files(struct candidates *candidates, const struct symbols *symbols,
@@ -121,11 +139,15 @@ static void propose_module_files(struct candidates *candidates, const struct sym
 {
     const struct build_id *id = &module->build_id;
     vec_each (binary, &symbols->binaries)
-        if (!binary->jit_map &&
-            (binary_is_module(binary, module) || binary_has_name_of(binary, module)))
+        if (!binary->jit_map && !is_apk_path(binary->path) &&
+            (binary_is_module(binary, module) ||
+             (!module->is_replaced && binary_has_name_of(binary, module))))
             propose(candidates, xstrdup(binary->path));
+    if (module->is_replaced)
+        return;
     /* Without a build id, nothing says that a guest's file is the host's file of that name. */
-    if (*module->path != '[' && (id->size || !module->is_guest || symbols->symfs))
+    if (*module->path != '[' && !is_apk_path(module->path) &&
+        (id->size || !module->is_guest || symbols->symfs))
         propose_rooted(candidates, symbols, module->path, id->size);
     if (symbols->symfs && id->size)
         propose(candidates, xasprintf("%s/%s", symbols->symfs, path_basename(module->path)));
@@ -141,8 +163,10 @@ struct elf_file *find_module_file(const struct symbols *symbols, struct loaded_m
     struct elf_file *best = NULL;
     vec_each (path, &candidates.paths) {
         struct elf_file *file = try_module_file(loaded, *path);
-        vec_each (binary, &symbols->binaries)
-            loaded->mismatch_was_given |= !file && !strcmp(binary->path, *path);
+        if (is_given(symbols, *path))
+            loaded->mismatch_was_given |= !file;
+        else if (!strcmp(*path, loaded->module.path))
+            file = unless_rebuilt(loaded, file);
         if (file && !file->is_debug_only) {
             elf_file_close(best);
             return file;
@@ -153,25 +177,17 @@ struct elf_file *find_module_file(const struct symbols *symbols, struct loaded_m
             best = file;
     }
     if (!best && !strcmp(loaded->module.path, "[vdso]"))
-        return running_vdso(&loaded->module.build_id);
+        return running_vdso(&loaded->module);
     return best;
 }
 
-const struct listing *find_jit_map(const struct symbols *symbols, struct loaded_module *loaded)
+struct elf_file *fetch_module_file(const struct symbols *symbols, struct loaded_module *loaded)
 {
-    vec_each (binary, &symbols->binaries)
-        if (binary->jit_map && binary_has_name_of(binary, &loaded->module))
-            return binary->jit_map;
-    AUTO_CANDIDATES candidates = {0};
-    if (!loaded->module.is_guest)
-        propose_rooted(&candidates, symbols, loaded->module.path, true);
-    vec_each (path, &candidates.paths) {
-        struct error error;
-        if ((loaded->jit_map = listing_find(*path, LISTING_JIT, &error)))
-            break;
-        note_unusable(loaded, *path, &error);
-    }
-    return loaded->jit_map;
+    const struct build_id *id = &loaded->module.build_id;
+    AUTO_FREE char *path = fetch(symbols->fetcher, FETCH_EXECUTABLE, id);
+    if (!path)
+        path = fetch(symbols->fetcher, FETCH_DEBUG_FILE, id);
+    return path ? try_module_file(loaded, path) : NULL;
 }
 
 static bool has_dwarf(const struct elf_file *file)
@@ -224,6 +240,34 @@ static bool belongs_to(const struct elf_file *debug, const struct elf_file *file
                                      crc32_z(0, debug->bytes.data, debug->bytes.size);
 }
 
+static void note_if_cut(struct loaded_module *loaded, const struct elf_file *file)
+{
+    if (file->promised_size > file->bytes.size && !loaded->unusable)
+        loaded->unusable = xasprintf("%s: offset %#zx: the file is cut short; its headers promise "
+                                     "%" PRIu64 " bytes",
+                                     file->path, file->bytes.size, file->promised_size);
+}
+
+static struct elf_file *try_debug_file(struct loaded_module *loaded, const struct elf_file *file,
+                                       const char *path, struct span checksum)
+{
+    struct error error;
+    struct elf_file *debug = elf_file_open(path, &error);
+    if (!debug) {
+        note_unusable(loaded, path, &error);
+        return NULL;
+    }
+    note_if_cut(loaded, debug);
+    if (has_dwarf(debug) || (has_symtab(debug) && !has_symtab(file))) {
+        if (belongs_to(debug, file, checksum))
+            return debug;
+        if (!loaded->unusable)
+            loaded->unusable = xasprintf("%s: the debug file of another build", path);
+    }
+    elf_file_close(debug);
+    return NULL;
+}
+
 static struct elf_file *find_debug_file(const struct symbols *symbols, struct loaded_module *loaded,
                                         const struct elf_file *file)
 {
@@ -239,17 +283,22 @@ static struct elf_file *find_debug_file(const struct symbols *symbols, struct lo
     if (name)
         propose_linked(&candidates, symbols, file->path, loaded->module.path, name);
     vec_each (path, &candidates.paths) {
-        struct error ignored;
-        struct elf_file *debug = elf_file_open(*path, &ignored);
-        if (debug && (has_dwarf(debug) || (has_symtab(debug) && !has_symtab(file)))) {
-            if (belongs_to(debug, file, checksum))
-                return debug;
-            if (!loaded->unusable)
-                loaded->unusable = xasprintf("%s: the debug file of another build", *path);
-        }
-        elf_file_close(debug);
+        struct elf_file *debug = try_debug_file(loaded, file, *path, checksum);
+        if (debug)
+            return debug;
     }
-    return NULL;
+    AUTO_FREE char *fetched = fetch(symbols->fetcher, FETCH_DEBUG_FILE, &file->build_id);
+    return fetched ? try_debug_file(loaded, file, fetched, checksum) : NULL;
+}
+
+static bool try_supplement(struct image *image, const char *path, const struct build_id *id)
+{
+    struct elf_file *supplement = elf_file_open(path, &(struct error){0});
+    if (supplement && build_ids_equal(id, &supplement->build_id))
+        image->supplement = supplement;
+    else
+        elf_file_close(supplement);
+    return image->supplement;
 }
 
 static void find_supplement(const struct symbols *symbols, struct image *image)
@@ -266,27 +315,53 @@ static void find_supplement(const struct symbols *symbols, struct image *image)
     else
         propose(&candidates, beside(file->path, "", name));
     propose_debug_by_id(&candidates, symbols, &id);
-    vec_each (path, &candidates.paths) {
-        struct error ignored;
-        struct elf_file *supplement = elf_file_open(*path, &ignored);
-        if (supplement && build_ids_equal(&id, &supplement->build_id)) {
-            image->supplement = supplement;
+    vec_each (path, &candidates.paths)
+        if (try_supplement(image, *path, &id))
             return;
-        }
-        elf_file_close(supplement);
-    }
+    AUTO_FREE char *fetched = fetch(symbols->fetcher, FETCH_DEBUG_FILE, &id);
+    if (fetched && try_supplement(image, fetched, &id))
+        return;
     /* Left to itself, libdw opens whatever is at that path, even a FIFO. */
     image->bars_dwarf = !access(name, F_OK);
+}
+
+/* MiniDebugInfo: an ELF file, compressed, with the functions that .dynsym lacks. */
+static struct elf_file *open_mini(struct loaded_module *loaded, const struct elf_file *file)
+{
+    struct span packed = elf_file_section_bytes(file, ".gnu_debugdata");
+    if (!packed.size)
+        return NULL;
+    struct error error = {.message = "not an ELF file"};
+    AUTO_BUFFER plain = {0};
+    struct elf_file *mini =
+        xz_expand(packed, &plain, &error) ? elf_file_adopt(file->path, &plain) : NULL;
+    if (!mini && !loaded->unusable)
+        loaded->unusable = xasprintf("%s: .gnu_debugdata: %s", file->path, error.message);
+    return mini;
+}
+
+struct image *open_image(const struct symbols *symbols, struct loaded_module *loaded,
+                         struct elf_file *file)
+{
+    struct image *image = image_new(file);
+    image->is_first_revision = is_first_revision(symbols->catalog);
+    note_if_cut(loaded, file);
+    if (!has_dwarf(file))
+        image->debug = find_debug_file(symbols, loaded, file);
+    find_supplement(symbols, image);
+    if (image->debug || has_dwarf(file) || image->is_first_revision)
+        return image;
+    image->go = go_table_open(file);
+    if (!has_symtab(file))
+        image->mini = open_mini(loaded, file);
+    return image;
 }
 
 struct image *add_image(const struct symbols *symbols, struct loaded_module *loaded,
                         struct elf_file *file)
 {
-    struct image *image = image_new(file);
-    if (!has_dwarf(file))
-        image->debug = find_debug_file(symbols, loaded, file);
-    find_supplement(symbols, image);
+    struct image *image = open_image(symbols, loaded, file);
     vec_push(&loaded->images, image);
-    loaded->is_found = true;
+    set_source(loaded, SOURCE_NAMELESS, file->path);
     return image;
 }

@@ -1,7 +1,7 @@
 /* Symbols for a kernel and its modules, moved to where they were during the recording. */
 #include <unistd.h>
 
-#include "base/cursor.h"
+#include "symbols/running.h"
 #include "symbols/store.h"
 
 enum {
@@ -43,15 +43,6 @@ static struct kernel_file use_file(struct symbols *symbols, struct loaded_module
     return file;
 }
 
-static bool is_running(const char *notes_path, const struct build_id *id)
-{
-    AUTO_BUFFER notes = {0};
-    if (!id->size || !read_regular_file(notes_path, &notes))
-        return false;
-    struct build_id running = build_id_in_notes(buffer_span(&notes), HOST_IS_BIG_ENDIAN);
-    return build_ids_equal(id, &running);
-}
-
 static char *saved_path(const struct module *module, const char *name)
 {
     return module->kcore_directory ? xasprintf("%s/%s", module->kcore_directory, name) : NULL;
@@ -68,12 +59,12 @@ static const struct listing *find_kallsyms(struct symbols *symbols, struct loade
 {
     const struct listing *kallsyms =
         use_file(symbols, loaded, saved_path(&loaded->module, "kallsyms"), false).kallsyms;
-    if (kallsyms || !kernel)
-        return kallsyms;
     /* The cache's copy comes first: it is quicker to read, and needs no privilege. */
-    char *cached = cache_path(symbols, &kernel->build_id, "kallsyms");
-    kallsyms = use_file(symbols, loaded, cached, false).kallsyms;
-    if (!kallsyms && is_running("/sys/kernel/notes", &kernel->build_id))
+    if (!kallsyms && kernel) {
+        char *cached = cache_path(symbols, &kernel->build_id, "kallsyms");
+        kallsyms = use_file(symbols, loaded, cached, false).kallsyms;
+    }
+    if (!kallsyms && (kernel ? kernel_is_running(kernel) : is_same_boot(&loaded->module)))
         kallsyms = use_file(symbols, loaded, xstrdup("/proc/kallsyms"), false).kallsyms;
     return kallsyms;
 }
@@ -102,15 +93,19 @@ static void list_entry(struct symtab *table, const struct listing *kallsyms,
     symtab_add(table, symbol);
 }
 
-static struct image *find_vmlinux(struct symbols *symbols, struct loaded_module *loaded)
+static struct elf_file *find_vmlinux(struct symbols *symbols, struct loaded_module *loaded)
 {
-    const struct module *kernel = &loaded->module;
     struct elf_file *file = NULL;
-    if (symbols->vmlinux && !kernel->is_guest)
+    if (symbols->vmlinux && !loaded->module.is_guest)
         file = try_module_file(loaded, symbols->vmlinux);
     loaded->mismatch_was_given = loaded->mismatch;
-    if (!file)
-        file = find_module_file(symbols, loaded);
+    return file ? file : find_module_file(symbols, loaded);
+}
+
+static struct image *add_vmlinux(struct symbols *symbols, struct loaded_module *loaded,
+                                 struct elf_file *file)
+{
+    const struct module *kernel = &loaded->module;
     if (!file)
         return NULL;
     struct image *image = add_image(symbols, loaded, file);
@@ -128,15 +123,19 @@ void load_kernel(struct symbols *symbols, struct loaded_module *loaded)
 {
     const struct module *kernel = &loaded->module;
     loaded->kcore = use_file(symbols, loaded, saved_path(kernel, "kcore"), true).kcore;
-    const struct image *vmlinux = find_vmlinux(symbols, loaded);
+    const struct image *vmlinux = add_vmlinux(symbols, loaded, find_vmlinux(symbols, loaded));
     const struct listing *kallsyms = given_kallsyms(symbols, kernel);
     if (!kallsyms && vmlinux)
-        image_list_symbols(vmlinux, &loaded->table);
+        list_image(loaded, vmlinux);
     if (!kallsyms && !loaded->table.listed.count)
         kallsyms = find_kallsyms(symbols, loaded, kernel);
+    /* Last, since it is hundreds of megabytes. */
+    if (!kallsyms && !vmlinux &&
+        (vmlinux = add_vmlinux(symbols, loaded, fetch_module_file(symbols, loaded))))
+        list_image(loaded, vmlinux);
     if (!kallsyms)
         return;
-    loaded->is_found = true;
+    set_source(loaded, SOURCE_KALLSYMS, kallsyms->path);
     u64 slide = slide_from(kallsyms, kernel);
     vec_reserve(&loaded->table.listed, kallsyms->entries.count);
     /* Modules do not move with the kernel, so their addresses hold only for the same boot. */
@@ -180,7 +179,8 @@ static void list_module(struct loaded_module *loaded, const struct listing *kall
     vec_each (entry, &own)
         if ((*entry)->symbol.start >= base)
             list_entry(&loaded->table, kallsyms, *entry, -base);
-    loaded->is_found |= lowest != UINT64_MAX;
+    if (lowest != UINT64_MAX)
+        set_source(loaded, SOURCE_KALLSYMS, kallsyms->path);
     vec_free(&own);
 }
 
@@ -188,17 +188,24 @@ void load_kernel_module(struct symbols *symbols, struct loaded_module *loaded)
 {
     const struct module *module = &loaded->module;
     loaded->kcore = use_file(symbols, loaded, saved_path(module, "kcore"), true).kcore;
+    if (module->size) {
+        symtab_add(&loaded->table, (struct listed_symbol){0, module->size, module->path});
+        set_source(loaded, SOURCE_RECORDING, module->path);
+        return;
+    }
     const struct listing *kallsyms = given_kallsyms(symbols, module);
     if (kallsyms)
         list_module(loaded, kallsyms);
     struct elf_file *file =
-        loaded->is_found || loaded->kcore ? NULL : find_module_file(symbols, loaded);
+        loaded->source || loaded->kcore ? NULL : find_module_file(symbols, loaded);
     if (file)
-        image_list_symbols(add_image(symbols, loaded, file), &loaded->table);
+        list_image(loaded, add_image(symbols, loaded, file));
     /* If the module has been rebuilt, a later listing may be of the new one. */
     if (loaded->table.listed.count || loaded->mismatch)
         return;
     kallsyms = find_kallsyms(symbols, loaded, kernel_of(symbols->catalog, module));
     if (kallsyms)
         list_module(loaded, kallsyms);
+    if (!loaded->source && (file = fetch_module_file(symbols, loaded)))
+        list_image(loaded, add_image(symbols, loaded, file));
 }

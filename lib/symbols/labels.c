@@ -1,5 +1,6 @@
 #include "symbols/labels.h"
 
+#include "model/jitdump.h"
 #include "symbols/inlined_names.h"
 
 static const struct symbol *symbol_of(struct symbols *symbols, struct function function)
@@ -103,7 +104,9 @@ void labeller_add_function(struct labeller *labeller, struct function function)
     if (function.module >= FIRST_NAMED_MODULE)
         map_put(&labeller->modules.tails, module->path);
     /* Generated code of one name is one method that was compiled again. */
-    if ((function.kind == FUNCTION_SYMBOL && module->kind != MODULE_KIND_JIT) ||
+    bool is_generated = module->kind == MODULE_KIND_JIT || is_jitdump_path(module->path);
+    if ((function.kind == FUNCTION_SYMBOL && !is_generated &&
+         function_raw_name(labeller->symbols, function)) ||
         function.kind == FUNCTION_INLINED)
         map_put(&labeller->functions, function);
 }
@@ -296,6 +299,8 @@ void put_function_label(struct buffer *out, const struct labeller *labeller,
 void put_place_label(struct buffer *out, const struct labeller *labeller, struct place place)
 {
     struct function function = function_at(labeller->symbols, place);
+    if (!function_raw_name(labeller->symbols, function))
+        function = function_of_place(place);
     put_function_label(out, labeller, function);
     if (place.offset != function.offset) {
         put_char(out, '+');

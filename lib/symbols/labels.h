@@ -55,7 +55,8 @@ void labeller_settle(struct labeller *labeller);
 
 /* The base name, with as many of the folders before it as are needed. */
 const char *module_label(const struct labeller *labeller, u32 module);
-/* Code without a name is "libfoo.so+0x1234" if it is one place, and else "[libfoo.so]". */
+/* Code without a name is "libfoo.so+0x1234" if it is one place or one function, and else
+ * "[libfoo.so]". */
 void put_function_label(struct buffer *out, const struct labeller *labeller,
                         struct function function);
 /* symbol+0x12, or libfoo.so+0x1234 without one, or the bare address outside any file. */

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "base/map.h"
+#include "symbols/line_program.h"
 #include "symbols/search.h"
 
 /* Holds until the next row. Number 0 is code that has no line, or no code. */
@@ -18,7 +19,7 @@ struct line_table {
     const char *directory;
 };
 
-static const char *keep_path(struct source_paths *paths, const char *directory, const char *name)
+const char *keep_source_path(struct source_paths *paths, const char *directory, const char *name)
 {
     bool joins = directory && *directory == '/' && *name != '/';
     while (joins && !strncmp(name, "./", 2))
@@ -28,6 +29,57 @@ static const char *keep_path(struct source_paths *paths, const char *directory, 
     const char *kept = pool_intern(&paths->pool, span_of(path));
     pthread_mutex_unlock(&paths->lock);
     return kept;
+}
+
+static void add_row(struct line_table *table, struct row row)
+{
+    if (table->rows.count && vec_last(&table->rows)->address == row.address)
+        table->rows.count--;
+    vec_push(&table->rows, row);
+}
+
+static const char *path_of(struct line_table *table, u64 index, struct source_paths *paths)
+{
+    const char *name = index < table->files.count ? table->files.items[index] : NULL;
+    /* Before DWARF 5, file 0 is none, and this is what libdw calls it. */
+    if (!name || !strcmp(name, "???"))
+        return NULL;
+    if (!table->paths[index])
+        table->paths[index] = keep_source_path(paths, table->directory, name);
+    return table->paths[index];
+}
+
+/* Linkers move the code that they discard to address 0 or 1, from where it can reach live code. */
+static bool has_discarded_code(const struct unit *unit, Dwarf_Lines *lines)
+{
+    u64 lowest;
+    return !unit->image->is_first_revision &&
+           !dwarf_lineaddr(dwarf_onesrcline(lines, 0), &lowest) && lowest <= 1;
+}
+
+static bool read_live_rows(struct line_table *table, struct unit *unit, struct source_paths *paths)
+{
+    /* libdw has decompressed the section in place. */
+    const struct elf_file file = {.elf = dwarf_getelf(unit->image->dwarf)};
+    GElf_Shdr header;
+    Elf_Data *data = elf_getdata(elf_file_section(&file, ".debug_line", &header), NULL);
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset;
+    if (!data || !data->d_buf ||
+        dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset) ||
+        offset > data->d_size)
+        return false;
+    struct program_rows rows = {0};
+    struct span program = {(const u8 *)data->d_buf + offset, data->d_size - offset};
+    unit->image->has_broken_dwarf |=
+        !run_line_program(program, unit->image->file->big_endian, &rows);
+    vec_each (row, &rows.list) {
+        bool has_line = row->number && row->number <= INT32_MAX;
+        const char *path = has_line ? path_of(table, row->file, paths) : NULL;
+        add_row(table, (struct row){row->address, {path, path ? row->number : 0}});
+    }
+    vec_free(&rows.list);
+    return true;
 }
 
 static void read_rows(struct line_table *table, Dwarf_Lines *lines, size_t count,
@@ -46,12 +98,10 @@ static void read_rows(struct line_table *table, Dwarf_Lines *lines, size_t count
         if (name) {
             const char **path = map_put(&kept_paths, name);
             if (!*path)
-                *path = keep_path(paths, table->directory, name);
+                *path = keep_source_path(paths, table->directory, name);
             row.line = (struct source_line){*path, (unsigned)number};
         }
-        if (table->rows.count && vec_last(&table->rows)->address == row.address)
-            table->rows.count--;
-        vec_push(&table->rows, row);
+        add_row(table, row);
     }
     map_free(&kept_paths);
 }
@@ -69,10 +119,11 @@ static struct line_table *read_table(struct unit *unit, struct source_paths *pat
         return table;
     }
     table->directory = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
-    read_rows(table, lines, line_count, paths);
     for (size_t i = 0; i < file_count; i++)
         vec_push(&table->files, dwarf_filesrc(files, i, NULL, NULL));
     table->paths = xcalloc(file_count, sizeof *table->paths);
+    if (!has_discarded_code(unit, lines) || !read_live_rows(table, unit, paths))
+        read_rows(table, lines, line_count, paths);
     return table;
 }
 
@@ -96,14 +147,7 @@ struct source_line unit_line(struct unit *unit, u64 address, struct source_paths
 
 const char *unit_file(struct unit *unit, u64 index, struct source_paths *paths)
 {
-    struct line_table *table = table_of(unit, paths);
-    const char *name = index < table->files.count ? table->files.items[index] : NULL;
-    /* Before DWARF 5, file 0 is none, and this is what libdw calls it. */
-    if (!name || !strcmp(name, "???"))
-        return NULL;
-    if (!table->paths[index])
-        table->paths[index] = keep_path(paths, table->directory, name);
-    return table->paths[index];
+    return path_of(table_of(unit, paths), index, paths);
 }
 
 void line_table_free(struct line_table *table)

@@ -9,6 +9,9 @@ struct source_paths {
     struct pool pool;
 };
 
+/* `directory` may be NULL. */
+const char *keep_source_path(struct source_paths *paths, const char *directory, const char *name);
+
 /* Its number is 0 if the link-time address has no line. */
 struct source_line unit_line(struct unit *unit, u64 address, struct source_paths *paths);
 /* The path that a DIE of the unit means by a file's index, or NULL. */

@@ -7,13 +7,14 @@
 #include "symbols/store.h"
 
 const struct option_spec symbol_options[] = {
-    {"binary", "PATH[@0xBIAS]", "a program, library or JIT map that was recorded; may be repeated"},
+    {"binary", "PATH[@0xBIAS]", "a recorded program, library, JIT map or jitdump; may be repeated"},
     {"symfs", "DIR", "look for the recorded files under this directory"},
     {"kallsyms", "FILE", "the kernel's symbols: a copy of /proc/kallsyms, or System.map"},
     {"guest-kallsyms", "FILE", "the same for a guest's kernel"},
     {"vmlinux", "FILE", "the kernel's ELF image"},
     {"buildid-dir", "DIR", "perf's build-id cache (default: ~/.debug)"},
-    {"no-demangle", NULL, "show C++ and Rust names as the linker has them"},
+    {"debuginfod", NULL, "fetch missing files from the servers in $DEBUGINFOD_URLS"},
+    {"no-demangle", NULL, "show names as the linker has them"},
     {"inline", NULL, "show inlined functions in tables of code too, and not only in stacks"},
     {"no-inline", NULL, "leave inlined functions out of stacks"},
     {"no-symbols", NULL, "read no symbol files: show files and offsets"},
@@ -34,12 +35,13 @@ static bool blame(struct error *error, const char *option, const char *path)
     return fail(error, "--%s %s: %s", option, path, cause);
 }
 
-static bool check_elf(const char *path, struct build_id *id, struct error *error)
+static bool check_elf(const char *path, struct given_binary *binary, struct error *error)
 {
     struct elf_file *file = elf_file_open(path, error);
     if (!file)
         return false;
-    *id = file->build_id;
+    binary->build_id = file->build_id;
+    binary->inode = file->inode;
     bool has_segments = file->segments.count;
     elf_file_close(file);
     return has_segments || fail(error, "it has nothing to load, so it is damaged or no program");
@@ -49,6 +51,21 @@ static bool is_jit_map_name(const char *path)
 {
     const char *extension = strrchr(path, '.');
     return extension && !strcmp(extension, ".map");
+}
+
+static bool open_binary(struct given_binary *binary, struct error *error)
+{
+    if (is_jit_map_name(binary->path))
+        return (binary->jit_map = listing_open(binary->path, LISTING_JIT, error));
+    bool is_dump = is_jitdump_path(binary->path);
+    if (!is_dump && !is_apk_path(binary->path))
+        return check_elf(binary->path, binary, error);
+    CLEANUP(mapped_close) struct mapped content = {0};
+    if (!map_regular_file(binary->path, &content, error))
+        return false;
+    return (is_dump ? jitdump_open(&(struct jitdump){0}, content.bytes)
+                    : span_starts_with(content.bytes, "PK")) ||
+           fail(error, "offset 0x0: it has no %s header", is_dump ? "jitdump" : "zip");
 }
 
 static bool add_binary(struct symbols *symbols, const char *argument, struct error *error)
@@ -63,11 +80,7 @@ static bool add_binary(struct symbols *symbols, const char *argument, struct err
                               at + 1);
         *at = 0;
     }
-    if (is_jit_map_name(binary->path))
-        binary->jit_map = listing_open(binary->path, LISTING_JIT, error);
-    return (is_jit_map_name(binary->path) ? binary->jit_map != NULL
-                                          : check_elf(binary->path, &binary->build_id, error)) ||
-           blame(error, "binary", binary->path);
+    return open_binary(binary, error) || blame(error, "binary", binary->path);
 }
 
 static bool read_kallsyms(const struct settings *settings, const char *option,
@@ -99,11 +112,13 @@ bool read_symbol_options(struct symbols *symbols, const struct settings *setting
     symbols->vmlinux = settings_get(settings, "vmlinux");
     const char *cache = settings_get(settings, "buildid-dir"), *home = getenv("HOME");
     symbols->cache_directory = cache ? xstrdup(cache) : home ? xasprintf("%s/.debug", home) : NULL;
+    if (settings_get(settings, "debuginfod") && !(symbols->fetcher = fetcher_new(error)))
+        return false;
     size_t position = 0;
     for (const char *argument; (argument = settings_next(settings, "binary", &position));)
         if (!add_binary(symbols, argument, error))
             return false;
-    if (symbols->vmlinux && !check_elf(symbols->vmlinux, &(struct build_id){0}, error))
+    if (symbols->vmlinux && !check_elf(symbols->vmlinux, &(struct given_binary){0}, error))
         return blame(error, "vmlinux", symbols->vmlinux);
     return check_directory(settings, "symfs", error) &&
            check_directory(settings, "buildid-dir", error) &&

@@ -1,5 +1,6 @@
 #include "symbols/resolve.h"
 
+#include "symbols/go_table.h"
 #include "symbols/inlines.h"
 #include "symbols/store.h"
 
@@ -9,24 +10,58 @@ enum {
 
 _Static_assert(sizeof(struct function) == 16, "a function is a key, so it must have no padding");
 
+/* For code whose lines are not in DWARF. */
+static struct source_line other_line(struct symbols *symbols, struct place place)
+{
+    const struct loaded_module *loaded = symbols_module(symbols, place.module);
+    u64 address;
+    const struct image *image = symbols_image(symbols, place, &address);
+    struct source_line line = loaded && loaded->jit_code
+                                  ? jit_code_line(loaded->jit_code, place.offset)
+                              : image && image->go ? go_line(image->go, address)
+                                                   : (struct source_line){0};
+    if (line.number)
+        line.file = keep_source_path(&symbols->source_paths, NULL, line.file);
+    return line;
+}
+
+/* A parked file has no inlined calls, so only its lines are worth opening it for. */
+static bool may_have_details(struct symbols *symbols, struct place place, unsigned details)
+{
+    const struct loaded_module *loaded = details ? symbols_module(symbols, place.module) : NULL;
+    return loaded &&
+           (!loaded->is_parked || (loaded->parked.has_lines && (details & RESOLVE_LINES)));
+}
+
+static struct unit *unit_of(struct symbols *symbols, struct place place, u64 *address)
+{
+    struct image *image = symbols_image(symbols, place, address);
+    if (!image)
+        return NULL;
+    *address = image_debug_address(image, *address);
+    return unit_at(image, *address);
+}
+
 struct location resolve(struct symbols *symbols, struct place place, unsigned details)
 {
     struct location location = {place, symbols_function(symbols, place), .details = details};
+    if (!may_have_details(symbols, place, details))
+        return location;
     u64 address;
-    struct image *image = details ? symbols_image(symbols, place, &address) : NULL;
-    struct unit *unit = image ? unit_at(image, address) : NULL;
+    struct unit *unit = unit_of(symbols, place, &address);
     if (unit && (details & RESOLVE_INLINED))
         location.call = inlined_call_at(unit, address);
-    if (unit && (details & RESOLVE_LINES))
-        location.line = unit_line(unit, address, &symbols->source_paths);
+    if (details & RESOLVE_LINES)
+        location.line =
+            unit ? unit_line(unit, address, &symbols->source_paths) : other_line(symbols, place);
     return location;
 }
 
 bool symbols_have_debug_info(struct symbols *symbols, struct place place)
 {
     u64 address;
-    struct image *image = symbols_image(symbols, place, &address);
-    return image && unit_at(image, address);
+    return may_have_details(symbols, place, RESOLVE_LINES) &&
+           (unit_of(symbols, place, &address) || other_line(symbols, place).number);
 }
 
 struct function function_at(struct symbols *symbols, struct place place)

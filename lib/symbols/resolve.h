@@ -59,7 +59,8 @@ struct location {
 
 struct location resolve(struct symbols *symbols, struct place place, unsigned details);
 
-/* Whether a compilation unit covers the place, without which it has neither detail. */
+/* Whether a compilation unit or another table of lines covers the place, without which it has
+ * neither detail. */
 bool symbols_have_debug_info(struct symbols *symbols, struct place place);
 
 /* The function that was really called there. Without a symbol, the place stands for it. */

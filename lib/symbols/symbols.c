@@ -22,6 +22,10 @@ void loaded_module_free(struct loaded_module *loaded)
         image_free(*image);
     vec_free(&loaded->images);
     listing_free(loaded->jit_map);
+    jit_code_free(loaded->jit_code);
+    bounds_free(loaded->bounds);
+    free(loaded->other_path);
+    free(loaded->suspect);
     free(loaded->mismatch);
     free(loaded->unusable);
     pthread_mutex_destroy(&loaded->lock);
@@ -51,11 +55,28 @@ void symbols_close(struct symbols *symbols)
     vec_free(&symbols->kernel_files);
     listing_free(symbols->kallsyms);
     listing_free(symbols->guest_kallsyms);
+    fetcher_free(symbols->fetcher);
     pool_free(&symbols->source_paths.pool);
     pthread_mutex_destroy(&symbols->source_paths.lock);
     pthread_mutex_destroy(&symbols->lock);
     free(symbols->cache_directory);
     free(symbols);
+}
+
+void set_source(struct loaded_module *loaded, enum symbol_source source, const char *path)
+{
+    if (source <= loaded->source)
+        return;
+    loaded->source = source;
+    free(loaded->other_path);
+    loaded->other_path = strcmp(path, loaded->module.path) ? xstrdup(path) : NULL;
+}
+
+void list_image(struct loaded_module *loaded, const struct image *image)
+{
+    enum symbol_source source = image_list_symbols(image, &loaded->table);
+    set_source(loaded, source, (source == SOURCE_DEBUG_FILE ? image->debug : image->file)->path);
+    loaded->may_have_bounds |= source < SOURCE_SYMTAB && !image->is_first_revision;
 }
 
 static void load_bare_user(const struct symbols *symbols, struct loaded_module *loaded)
@@ -69,25 +90,53 @@ static void load_bare_user(const struct symbols *symbols, struct loaded_module *
         struct image *image = add_image(symbols, loaded, file);
         image->by_address = true;
         image->bias = binary->bias;
-        image_list_symbols(image, &loaded->table);
+        list_image(loaded, image);
     }
 }
 
-static void load_jit(const struct symbols *symbols, struct loaded_module *loaded)
+static struct elf_file *find_or_fetch(const struct symbols *symbols, struct loaded_module *loaded)
 {
-    const struct listing *map = find_jit_map(symbols, loaded);
-    if (!map)
-        return;
-    loaded->is_found = true;
-    vec_each (entry, &map->entries)
-        symtab_add(&loaded->table, entry->symbol);
+    struct elf_file *file = find_module_file(symbols, loaded);
+    if (!file && is_apk_path(loaded->module.path) && !is_first_revision(symbols->catalog))
+        load_apk(symbols, loaded);
+    if (loaded->source || (file && !file->is_debug_only))
+        return file;
+    struct elf_file *fetched = fetch_module_file(symbols, loaded);
+    if (fetched)
+        elf_file_close(file);
+    return fetched ? fetched : file;
 }
 
 static void load_file(const struct symbols *symbols, struct loaded_module *loaded)
 {
-    struct elf_file *file = find_module_file(symbols, loaded);
-    if (file)
-        image_list_symbols(add_image(symbols, loaded, file), &loaded->table);
+    bool is_current = !is_first_revision(symbols->catalog);
+    if (is_current && is_jitdump_path(loaded->module.path)) {
+        load_jitdump(symbols, loaded);
+        return;
+    }
+    struct elf_file *file = find_or_fetch(symbols, loaded);
+    if (!file)
+        return;
+    if (file->lacks_program_headers && !is_current)
+        file->segments.count = 0;
+    if (is_jitted_path(loaded->module.path) && file->segments.count == 1 &&
+        elf_file_section_bytes(file, ".symtab").size)
+        park_jitted(loaded, file);
+    else
+        list_image(loaded, add_image(symbols, loaded, file));
+}
+
+/* They are only those that had samples, so a whole table is better. */
+static void load_stored(struct loaded_module *loaded)
+{
+    const struct stored_symbols *stored = &loaded->module.stored;
+    if (!stored->count || loaded->source >= SOURCE_SYMTAB)
+        return;
+    for (const struct stored_symbol *each = stored->list; each < stored->list + stored->count;
+         each++)
+        symtab_add(&loaded->table,
+                   (struct listed_symbol){each->start + stored->bias, each->size, each->name});
+    set_source(loaded, SOURCE_RECORDING, loaded->module.path);
 }
 
 static void load(struct symbols *symbols, struct loaded_module *loaded, u32 number)
@@ -101,7 +150,7 @@ static void load(struct symbols *symbols, struct loaded_module *loaded, u32 numb
         load_file(symbols, loaded);
         break;
     case MODULE_KIND_JIT:
-        load_jit(symbols, loaded);
+        load_jit_map(symbols, loaded);
         break;
     case MODULE_KIND_KERNEL:
         load_kernel(symbols, loaded);
@@ -110,6 +159,7 @@ static void load(struct symbols *symbols, struct loaded_module *loaded, u32 numb
         load_kernel_module(symbols, loaded);
         break;
     }
+    load_stored(loaded);
     symtab_seal(&loaded->table);
 }
 
@@ -160,6 +210,8 @@ struct loaded_module *symbols_module(struct symbols *symbols, u32 number)
 struct image *symbols_image(struct symbols *symbols, struct place place, u64 *address)
 {
     struct loaded_module *loaded = symbols_module(symbols, place.module);
+    if (loaded && loaded->is_parked)
+        unpark_jitted(symbols, loaded);
     struct image *found = NULL;
     for (size_t i = 0; loaded && i < loaded->images.count; i++) {
         u64 linked;
@@ -175,27 +227,58 @@ struct image *symbols_image(struct symbols *symbols, struct place place, u64 *ad
     return found;
 }
 
+static const struct bounds *read_bounds(struct loaded_module *loaded)
+{
+    pthread_mutex_lock(&loaded->lock);
+    if (!loaded->bounds) {
+        struct bounds *bounds = NEW(struct bounds);
+        vec_each (image, &loaded->images) {
+            pthread_mutex_lock(&(*image)->lock);
+            bounds_add_image(bounds, *image, &loaded->table);
+            pthread_mutex_unlock(&(*image)->lock);
+        }
+        bounds_seal(bounds);
+        loaded->bounds = bounds;
+    }
+    pthread_mutex_unlock(&loaded->lock);
+    return loaded->bounds;
+}
+
 const struct symbol *symbols_function(struct symbols *symbols, struct place place)
 {
     struct loaded_module *loaded = symbols_module(symbols, place.module);
-    return loaded ? symtab_find(&loaded->table, place.offset) : NULL;
+    const struct symbol *symbol = loaded ? symtab_find(&loaded->table, place.offset) : NULL;
+    if (symbol || !loaded || !loaded->may_have_bounds)
+        return symbol;
+    const struct bounds *bounds = loaded->bounds;
+    return bounds_find(bounds ? bounds : read_bounds(loaded), place.offset);
 }
 
 bool symbols_are_found(struct symbols *symbols, u32 module)
 {
     struct loaded_module *loaded = symbols_module(symbols, module);
-    return loaded && (loaded->table.stretches.count || loaded->images.count);
+    return loaded && loaded->source;
 }
 
 const char *symbols_name(struct symbols *symbols, const struct symbol *symbol,
                          enum name_style style)
 {
-    return symbols->demangles ? symtab_demangled(symbol, style) : symbol->raw_name;
+    const char *raw = symbol->raw_name;
+    /* Only the names of C++ and Rust start with an underscore. */
+    if (!raw || !symbols->demangles || (*raw != '_' && is_first_revision(symbols->catalog)))
+        return raw;
+    return symtab_demangled(symbol, style);
 }
 
 bool symbols_address(struct symbols *symbols, struct place place, u64 *address)
 {
-    return symbols_image(symbols, place, address);
+    const struct loaded_module *loaded = symbols_module(symbols, place.module);
+    if (loaded && loaded->jit_code)
+        return jit_code_address(loaded->jit_code, place.offset, address);
+    if (!loaded || !loaded->is_parked)
+        return symbols_image(symbols, place, address);
+    *address = loaded->parked.address + (place.offset - loaded->parked.offset);
+    return place.offset - loaded->parked.offset < loaded->parked.size;
 }
 
 size_t symbols_aliases(struct symbols *symbols, struct place start, const struct alias **first)
@@ -227,6 +310,11 @@ static bool read_code(void *context, struct place place, struct span *bytes, u64
     const struct loaded_module *loaded = symbols_module(context, place.module);
     if (loaded && loaded->kcore && read_kcore(loaded, place.offset, bytes, start))
         return true;
+    if (loaded && loaded->jit_code) {
+        *bytes = loaded->jit_code->content.bytes;
+        *start = 0;
+        return place.offset < bytes->size;
+    }
     u64 address;
     const struct image *image = symbols_image(context, place, &address);
     const struct segment *segment = image ? image_address(image, place.offset, &address) : NULL;

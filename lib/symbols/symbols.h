@@ -1,8 +1,8 @@
 /*
  * Symbols, link-time addresses and code for places; resolve.h adds lines and inlined frames. A
  * module's files are found and read the first time that somebody asks about it. Every query is safe
- * from any thread, and whatever it returns lasts until symbols_close. None may run while a
- * recording is being opened.
+ * from any thread, and whatever it returns lasts until symbols_close. While a recording is
+ * being opened, only the thread that opens it may ask.
  */
 #pragma once
 
@@ -24,7 +24,7 @@ void symbols_close(struct symbols *symbols);
 struct symbol {
     u64 start; /* an offset in the module, like a place's */
     u64 size;
-    const char *raw_name;
+    const char *raw_name; /* NULL if only its bounds are known */
 };
 
 /* The function that holds the place, or NULL. */
@@ -46,10 +46,11 @@ enum name_style {
     NAME_FULL,  /* with them, so that overloads differ */
 };
 
+/* NULL if it has none. */
 const char *symbols_name(struct symbols *symbols, const struct symbol *symbol,
                          enum name_style style);
 
-/* The link-time address, as nm prints it. */
+/* The link-time address, as nm prints it. In a jitdump file, where the code was first loaded. */
 bool symbols_address(struct symbols *symbols, struct place place, u64 *address);
 
 struct source_line {

@@ -20,7 +20,7 @@ const char *symtab_keep(struct symtab *table, char *name)
 }
 
 /* A stable radix sort by start: several times faster than qsort, which start-up time would show. */
-static void sort_listed(struct symtab *table)
+void symtab_sort(struct symtab *table)
 {
     enum {
         BITS = 11
@@ -69,7 +69,7 @@ static bool read_alike(const char *a, const char *b)
 /* Fewer leading underscores count most, then length. */
 static i64 name_merit(const char *raw_name)
 {
-    AUTO_FREE char *demangled = demangle(raw_name, false);
+    AUTO_FREE char *demangled = *raw_name == '_' ? demangle(raw_name, false) : NULL;
     const char *name = demangled ? demangled : raw_name;
     i64 underscores = 0;
     while (underscores < LONGEST_COMPARED && name[underscores] == '_')
@@ -177,7 +177,7 @@ static void put_up_signposts(struct symtab *table)
 
 void symtab_seal(struct symtab *table)
 {
-    sort_listed(table);
+    symtab_sort(table);
     choose_among_aliases(table);
     vec_free(&table->listed);
     lay_out_stretches(table);

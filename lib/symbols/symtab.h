@@ -21,6 +21,7 @@ struct listed_symbol {
     u8 binding;
     bool unsized;    /* reaches to the next symbol */
     bool supersedes; /* replaces what was added before it at the same start */
+    u32 line;        /* its position in a JIT map */
 };
 
 struct symtab_entry {
@@ -50,6 +51,8 @@ struct symtab {
 void symtab_add(struct symtab *table, struct listed_symbol symbol);
 /* Takes over a name that no file holds. */
 const char *symtab_keep(struct symtab *table, char *name);
+/* Of `listed`, by start. Sealing does it too. */
+void symtab_sort(struct symtab *table);
 void symtab_seal(struct symtab *table);
 void symtab_free(struct symtab *table);
 

@@ -22,7 +22,10 @@ static Dwarf_Frame *find_frame(struct image *image, u64 address)
         !elf_file_section(debug, ".zdebug_frame", &header))
         return NULL;
     Dwarf_CFI *debug_frame = dwarf_getcfi(image_dwarf(image));
-    return debug_frame && !dwarf_cfi_addrframe(debug_frame, address, &frame) ? frame : NULL;
+    return debug_frame &&
+                   !dwarf_cfi_addrframe(debug_frame, image_debug_address(image, address), &frame)
+               ? frame
+               : NULL;
 }
 
 /* One that is too long becomes empty, which has no value. */

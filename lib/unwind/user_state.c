@@ -51,7 +51,7 @@ const struct frame_rules *rules_at(struct stack_walker *walker, struct place pla
 static bool is_at_stub_entry(struct symbols *symbols, const struct image *image, struct place place)
 {
     const struct symbol *symbol = symbols_function(symbols, place);
-    const char *suffix = symbol ? strrchr(symbol->raw_name, '@') : NULL;
+    const char *suffix = symbol && symbol->raw_name ? strrchr(symbol->raw_name, '@') : NULL;
     return suffix && !strcmp(suffix, "@plt") &&
            (image->file->machine == EM_AARCH64 || place.offset - symbol->start < 11);
 }
@@ -62,7 +62,8 @@ static enum unwind_result step_without_rules(struct stack_walker *walker, struct
     u64 address;
     const struct image *image = symbols_image(walker->symbols, place, &address);
     enum module_kind kind = catalog_module(walker->symbols->catalog, place.module)->kind;
-    if (!image && kind != MODULE_KIND_JIT)
+    const struct loaded_module *loaded = symbols_module(walker->symbols, place.module);
+    if (!image && kind != MODULE_KIND_JIT && !(loaded && loaded->jit_code))
         return kind == MODULE_KIND_FILE ? UNWIND_NO_FILE : UNWIND_LOST;
     if (image && image->file->is_debug_only)
         return UNWIND_NO_FILE;
@@ -92,8 +93,9 @@ static enum unwind_result unwind(struct stack_walker *walker, struct locator *lo
                                           : step_without_rules(walker, state, place, guessed);
         if (result != UNWIND_STEPPED)
             return result;
-        if (is_kernel_address(state->pc) ||
-            locate(locator, state->pc - state->is_return).module == MODULE_UNKNOWN)
+        const struct region *region = locate_region(locator, state->pc - state->is_return);
+        if (is_kernel_address(state->pc) || region->module == MODULE_UNKNOWN ||
+            (region->flags & REGION_DATA))
             return rules ? UNWIND_LOST : UNWIND_NO_RULES;
         push_frame(walker, locator, state->pc, MODE_USER, state->is_return);
         vec_last(&walker->frames)->is_unwound = true;

@@ -56,7 +56,7 @@ static void put_step(struct buffer *out, struct symbols *symbols, struct place p
                      struct function *scope)
 {
     struct function own = function_at(symbols, place);
-    if (own.kind == FUNCTION_PLACE)
+    if (!function_raw_name(symbols, own))
         own = (struct function){place.module, FUNCTION_UNNAMED};
     if (same_function(own, *scope) &&
         (own.kind == FUNCTION_SYMBOL || place.module >= FIRST_NAMED_MODULE)) {

@@ -26,6 +26,7 @@ UNREAD = {
     "simpleperf/perf_with_tracepoint_event_dynamic_field.data",
 }
 HIDES_KERNEL_ADDRESS = "simpleperf/perf_b.data"
+STORES_SYMBOLS = "simpleperf/perf_with_add_counter.data"
 READ = [entry for entry in manifest("perf") if entry.name not in UNREAD]
 
 WORKLOAD = """
@@ -68,7 +69,8 @@ def check_instruction(entry, theirs, ours):
     for expected, frame in zip(theirs.frames, ours.frames, strict=True):
         skidded = expected.dso == UNKNOWN and is_kernel(frame.dso) != (theirs.mode == "K")
         hidden = entry.name == HIDES_KERNEL_ADDRESS and (theirs.mode, frame.dso) == ("K", KERNEL)
-        assert (frame.address, frame.symbol) == (expected.address, expected.symbol)
+        assert frame.address == expected.address
+        assert frame.symbol == expected.symbol or entry.name == STORES_SYMBOLS
         assert same_dso(expected.dso, frame.dso) or skidded or hidden, (theirs, ours)
 
 
@@ -101,14 +103,14 @@ def numbers(words):
     return [word for word in words if re.fullmatch("[0-9a-f]+", word)]
 
 
-def check_chain(theirs, ours):
+def check_chain(theirs, ours, has_own_symbols=False):
     for expected, frame in zip(theirs, ours, strict=True):
         if expected.dso == UNKNOWN and is_kernel(frame.dso):
             assert frame.address == expected.address
             continue
         # perf 6.1 prints offsets in the file, where 6.12 prints addresses.
         assert expected.address in (frame.address, frame.offset)
-        assert frame.symbol == expected.symbol
+        assert frame.symbol == expected.symbol or has_own_symbols
         assert same_dso(expected.dso, frame.dso)
 
 
@@ -118,7 +120,7 @@ def test_call_chains(both, entry):
                  ours=["-F", "+dsoff"])
     for theirs, ours in samples_side_by_side(entry, texts):
         if theirs.frames:
-            check_chain(theirs.frames, ours.frames)
+            check_chain(theirs.frames, ours.frames, entry.name == STORES_SYMBOLS)
         else:
             assert len(ours.frames) == 1
 

@@ -180,7 +180,7 @@ def mixed(tmp_path):
     ("--event a", 15), ("--event b,a:u", 31), ("--pid 2", 12), ("--tid 5,2", 14),
     ("--comm helper --comm two", 14), ("--cpu 1-2", 6), ("--mode guest", 8),
     ("--mode kernel,hypervisor", 20), ("--time 2.000000001,3.000000001", 6), ("--time ,2", 1),
-    ("--time 4,", 24), ("--dso two.so", 4), ("--dso /lib/one.so --cpu 0", 17),
+    ("--time 4,", 24), ("--dso one.so", 19), ("--dso /lib/one.so --cpu 0", 17),
 ])
 def test_filter(rows, mixed, options, expected):
     assert sum(row["period"] for row in rows("functions", *options.split(), mixed)) == expected
@@ -201,7 +201,7 @@ def test_symbol_filter_takes_either_end_of_a_branch(rows, data):
     ("functions", "--by process", "pid comm", [(2, "two", 12), (1, "one", 3)]),
     ("functions", "--sort tid", "tid comm", [(2, "two", 12), (5, "helper", 2), (1, "one", 1)]),
     ("functions", "--by cpu --top 2", "cpu", [(3, 8), (2, 4)]),
-    ("functions", "--sort dso", "dso", [("[unknown]", 8), ("/lib/two.so", 4), ("/lib/one.so", 3)]),
+    ("functions", "--sort dso", "dso", [("[unknown]", 12), ("/lib/one.so", 3)]),
     ("modes", "", "mode", [("guest-kernel", 8), ("hypervisor", 4), ("user", 3)]),
 ])
 def test_breakdown(rows, mixed, view, options, keys, expected):

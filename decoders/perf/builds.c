@@ -1,0 +1,210 @@
+/*
+ * Which build each mapping was. Mappings tell files apart by a build id or by an inode, while the
+ * header lists build ids by path, as perf found them when the recording ended. So of the files that
+ * had one path, only the one that was there last may take the listed id.
+ */
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include "decoders/perf/perf.h"
+
+/* Of one path, whose pooled pointer is the key. */
+struct path_key {
+    const char *path;
+    u64 is_guest;
+};
+
+struct path_builds {
+    struct build_id listed, mapped;
+    bool lists_several, maps_several;
+    u32 current; /* a provisional module that has an inode, or 0 */
+    bool has_rivals;
+};
+
+struct builds {
+    struct perf_data *perf;
+    MAP(struct path_key, struct path_builds) paths;
+    bool is_local;
+    i64 written;
+    const struct module *kernel; /* the host's; may be NULL */
+};
+
+static struct path_builds *builds_of(struct builds *builds, const char *path, bool is_guest)
+{
+    return map_put(&builds->paths, {perf_keep(builds->perf, span_of(path)), is_guest});
+}
+
+static bool fact_is(const struct recording *recording, const char *key, const char *text)
+{
+    vec_each (fact, &recording->facts)
+        if (!strcmp(fact->key, key))
+            return fact->text && !strcmp(fact->text, text);
+    return false;
+}
+
+static void look_at_this_machine(struct builds *builds)
+{
+    const struct recording *recording = builds->perf->recording;
+    struct utsname machine;
+    struct stat status;
+    builds->is_local = !uname(&machine) && fact_is(recording, "host", machine.nodename) &&
+                       fact_is(recording, "kernel", machine.release);
+    if (strcmp(recording->input.path, "-") != 0 && !stat(recording->input.path, &status) &&
+        S_ISREG(status.st_mode))
+        builds->written = status.st_mtim.tv_sec;
+}
+
+/* If perf found a vmlinux, it lists the kernel's id under that file's path. */
+static bool lists_kernel(const struct listed_build_id *entry)
+{
+    return is_kernel_mode(entry->mode) && (names_kernel(span_of(entry->path)) ||
+                                           (entry->path[0] != '[' && !strstr(entry->path, ".ko") &&
+                                            strncmp(entry->path, "bpf_", 4) != 0));
+}
+
+static void index_listed_ids(struct builds *builds)
+{
+    vec_each (entry, &builds->perf->build_ids) {
+        bool is_guest = mode_is_guest(entry->mode);
+        struct path_builds *own = builds_of(builds, entry->path, is_guest);
+        own->lists_several |= own->listed.size && !build_ids_equal(&own->listed, &entry->id);
+        own->listed = entry->id;
+        struct path_builds *kernel =
+            lists_kernel(entry) ? builds_of(builds, kernel_name(is_guest), is_guest) : NULL;
+        if (kernel && !kernel->listed.size)
+            kernel->listed = entry->id;
+    }
+}
+
+/* A file system may give a new file the inode of a deleted one, but not its generation. */
+static bool may_be_one_file(const struct module *a, const struct module *b)
+{
+    return same_inode(a->inode, b->inode) &&
+           (!a->generation || !b->generation || a->generation == b->generation);
+}
+
+static bool is_at_its_path(const struct builds *builds, const struct module *module)
+{
+    struct stat status;
+    return builds->is_local && !stat(module->path, &status) &&
+           same_inode(status.st_ino, module->inode);
+}
+
+/* This machine's file system knows best, since a container's file has the same path as its own. */
+static bool is_more_current(const struct builds *builds, u32 number, u32 rival)
+{
+    const struct perf_data *perf = builds->perf;
+    bool is_there = is_at_its_path(builds, catalog_module(perf->mapped, number));
+    if (is_there != is_at_its_path(builds, catalog_module(perf->mapped, rival)))
+        return is_there;
+    return perf->facts.items[number].last_moment >= perf->facts.items[rival].last_moment;
+}
+
+static void index_mapped_module(struct builds *builds, u32 number)
+{
+    const struct catalog *mapped = builds->perf->mapped;
+    const struct module *module = catalog_module(mapped, number);
+    struct path_builds *path = builds_of(builds, module->path, module->is_guest);
+    if (module->kind == MODULE_KIND_KERNEL && !module->is_guest)
+        builds->kernel = module;
+    if (module->build_id.size) {
+        path->maps_several |=
+            path->mapped.size && !build_ids_equal(&path->mapped, &module->build_id);
+        path->mapped = module->build_id;
+    }
+    if (!module->inode)
+        return;
+    path->has_rivals |=
+        path->current && !may_be_one_file(module, catalog_module(mapped, path->current));
+    if (!path->current || is_more_current(builds, number, path->current))
+        path->current = number;
+}
+
+static void identify(struct builds *builds, struct module *module)
+{
+    const struct path_builds *path = builds_of(builds, module->path, module->is_guest);
+    if (module->build_id.size)
+        return;
+    module->is_replaced =
+        module->inode &&
+        !may_be_one_file(module, catalog_module(builds->perf->mapped, path->current));
+    if (module->is_replaced || (path->has_rivals && path->lists_several))
+        return;
+    if (path->listed.size)
+        module->build_id = path->listed;
+    else if (!path->maps_several && !is_first_revision(builds->perf->recording->catalog))
+        module->build_id = path->mapped;
+}
+
+static void tie_to_this_machine(const struct builds *builds, struct module *module,
+                                const struct mapping_facts *facts)
+{
+    /* A 32-bit process has a vDSO of its own, which is not the one that this program has. */
+    bool is_other_vdso = !strcmp(module->path, "[vdso]") && facts->has_low_address;
+    module->is_local = builds->is_local && !module->is_guest && !is_other_vdso;
+    module->recorded_by = builds->written;
+    if (builds->kernel && !module->is_guest) {
+        module->kernel_address = builds->kernel->address;
+        module->anchor = module->anchor ? module->anchor : builds->kernel->anchor;
+    }
+}
+
+static void list_identified_files(struct perf_data *perf)
+{
+    struct recording *recording = perf->recording;
+    vec_each (entry, &perf->build_ids) {
+        const char *path = pool_intern(&recording->catalog->strings, span_of(entry->path));
+        vec_push(&recording->identified_files, (struct identified_file){path, entry->id});
+    }
+    if (perf->build_ids.count)
+        return;
+    vec_each (module, &perf->mapped->modules) {
+        const char *path = pool_intern(&recording->catalog->strings, span_of(module->path));
+        if (module->build_id.size)
+            vec_push(&recording->identified_files,
+                     (struct identified_file){path, module->build_id});
+    }
+}
+
+static bool add_modules(struct builds *builds, struct place *origins, struct error *error)
+{
+    struct perf_data *perf = builds->perf;
+    struct catalog *catalog = perf->recording->catalog;
+    for (u32 i = FIRST_NAMED_MODULE; i < perf->mapped->modules.count; i++) {
+        struct module module = perf->mapped->modules.items[i];
+        identify(builds, &module);
+        if (!is_first_revision(catalog)) {
+            tie_to_this_machine(builds, &module, &perf->facts.items[i]);
+            attach_stored_symbols(perf, &module, &perf->facts.items[i]);
+        }
+        if (!catalog_add_module(catalog, &module, &origins[i].module, error))
+            return false;
+        if (module.kind == MODULE_KIND_KERNEL)
+            origins[i].offset =
+                catalog_module(catalog, origins[i].module)->address - module.address;
+    }
+    return true;
+}
+
+bool finish_mappings(struct perf_data *perf, const struct open_request *request,
+                     struct error *error)
+{
+    struct builds builds = {perf};
+    if (!settings_get(request->settings, "no-symbols"))
+        look_at_this_machine(&builds);
+    index_listed_ids(&builds);
+    for (u32 i = FIRST_NAMED_MODULE; i < perf->mapped->modules.count; i++)
+        index_mapped_module(&builds, i);
+    AUTO_FREE struct place *origins = xcalloc(perf->mapped->modules.count, sizeof *origins);
+    bool added = add_modules(&builds, origins, error);
+    map_free(&builds.paths);
+    if (!added)
+        return false;
+    tasks_renumber_modules(&perf->recording->tasks, origins);
+    map_generated_code(perf, origins, request->code);
+    list_identified_files(perf);
+    catalog_free(perf->mapped);
+    perf->mapped = NULL;
+    vec_free(&perf->facts);
+    return true;
+}
