@@ -5,12 +5,14 @@ what it takes a compiler or bsdecode to make. Beside it go the files that the ta
 """
 
 import gzip
+import lzma
 import shutil
+import struct
 import subprocess
 import sys
 from pathlib import Path
 
-from support import specimens
+from support import naming, specimens
 from support.specimens import Specimens
 
 TESTDATA = Path(__file__).resolve().parents[2] / "testdata"
@@ -38,12 +40,48 @@ def output(directory: Path, *command: str | Path, stdin: bytes = b"") -> bytes:
                           check=True).stdout
 
 
+def go_table() -> bytes:
+    """One function over the demo's code, with a file and a line."""
+    header = struct.pack("<IHBB8Q", 0xfffffff0, 0, 1, 8, 1, 1, 0x401000, 72, 80, 84, 92, 104)
+    values = bytes([0, 2, 0x80, 8, 0, 20, 0x80, 8, 0, 0, 0, 0])
+    functions = struct.pack("<13I", 0, 12, 0x400, 0, 0, 0, 0, 0, 1, 5, 0, 0, 0)
+    return header + b"main.f\0\0" + bytes(4) + b"main.go\0" + values + functions
+
+
+def generated_code(directory: Path) -> Specimens:
+    recording = naming.sampled("//anon", [0, 8, 0x48, 0x108])
+    recording.mmap2(0x1000, 0x1000, "/tmp/jit-100.dump")
+    recording.write(directory / "jit.data")
+    dump = naming.Jitdump()
+    dump.lines(naming.BASE, (naming.BASE, 1, b"a.js"), (naming.BASE + 8, 2, b"\xff"))
+    dump.load(1, naming.BASE, "La/B;f([ILa/C;)V", 1)
+    dump.load(2, naming.BASE + 0x40, "camlList__$2b_1", 2)
+    dump.move(3, naming.BASE, naming.BASE + 0x100, 1)
+    return {"dump": bytes(dump.data)}
+
+
+def archives(directory: Path) -> Specimens:
+    recording = naming.sampled("/app/base.apk", [0x1100, 0x1200])
+    recording.mmap2(0x400000, 0x2000, "/app/base.apk!/lib/demo.so")
+    recording.sample(ip=0x401100)
+    recording.write(directory / "apk.data")
+    return {"apk": naming.archive({"a.dex": b"dex", "lib/demo.so": DEMO.read_bytes()})}
+
+
+def with_stored_symbols(feature: int) -> bytes:
+    recording = naming.sampled("/system/lib/libx.so", [0x1040])
+    recording.features.raw(feature, naming.simpleperf_files(second_form=feature == 132))
+    return recording.file()
+
+
 def elf_files(directory: Path) -> Specimens:
     def made(*command: str | Path, source: str = LIBRARY) -> bytes:
         output(directory, *command, stdin=source.encode())
         return (directory / "made").read_bytes()
 
     gcc = ("gcc", "-xc", "-", "-o", "made", "-O1", "-fPIC", "-nostdlib")
+    (directory / "mini.xz").write_bytes(lzma.compress(DEMO.read_bytes()))
+    (directory / "go.table").write_bytes(go_table())
     link = (*gcc, "-shared", "-Wl,-z,norelro")
     return {
         "demo": DEMO.read_bytes(),
@@ -54,6 +92,12 @@ def elf_files(directory: Path) -> Specimens:
         "expressions": made("gcc", "-xassembler", "-", "-o", "made", "-nostdlib", "-static",
                             source=EXPRESSIONS),
         "module": made(*gcc, "-c", "-ffunction-sections"),
+        "module-lines": made(*gcc, "-c", "-g", "-gz"),
+        "zstd": made("objcopy", "--compress-debug-sections=zstd", DEMO, "made"),
+        "mini": made("objcopy", "-S", "--add-section=.gnu_debugdata=mini.xz", DEMO, "made"),
+        "go": made("objcopy", "-S", "--add-section=.gopclntab=go.table", DEMO, "made"),
+        "discarded": made(*gcc, "-g", "-static", "-ffunction-sections", "-Wl,--gc-sections",
+                          source=f"{LIBRARY} void _start(void) {{ for (;;); }}"),
     }
 
 
@@ -78,6 +122,9 @@ def main(bsdecode: Path, directory: Path) -> None:
         "edges": {"table": edges, "utf-16": edges[:1500].decode().encode("utf-16")},
         "saved": reports,
         "elf": elf_files(directory),
+        "jitdump": generated_code(directory),
+        "apk": archives(directory),
+        "perf": {f"simpleperf-{feature}": with_stored_symbols(feature) for feature in (128, 132)},
     }
     shutil.copytree(TESTDATA / "fuzz", directory / "seeds", dirs_exist_ok=True,
                     ignore=shutil.ignore_patterns("README.md"))

@@ -58,6 +58,8 @@ static const struct fuzz_target targets[] = {
      LIST("--kallsyms perf-100.map mixed.data", "--binary perf-100.map mixed.data")},
     {"elf", "in/demo", LIST(SYMBOLS, OPTIMIZERS),
      LIST("--binary in/demo mixed.data", "--binary in/demo mixed.data --vmlinux in/demo")},
+    {"jitdump", "jit-100.dump", LIST(SYMBOLS, "info"), LIST("--binary jit-100.dump jit.data")},
+    {"apk", "base.apk", LIST(SYMBOLS, "info"), LIST("--binary base.apk apk.data")},
 };
 
 const struct fuzz_target *find_fuzz_target(const char *name)

@@ -18,7 +18,8 @@ WRAP(mapped_release_behind);
 /* An input may name any path. Only the programs that the targets give are opened. */
 int wrapped_open_regular_file(const char *path)
 {
-    if (!strcmp(path, "demo") || !strcmp(path, "in/demo"))
+    if (!strcmp(path, "demo") || !strcmp(path, "in/demo") || !strcmp(path, "jit-100.dump") ||
+        !strcmp(path, "base.apk"))
         return real_open_regular_file(path);
     errno = ENOENT;
     return -1;
