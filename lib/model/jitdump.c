@@ -27,12 +27,12 @@ bool jitdump_open(struct jitdump *dump, struct span bytes)
     struct cursor cursor = cursor_over(bytes, big_endian);
     cursor_skip(&cursor, 8); /* magic, version */
     u32 size = cursor_u32(&cursor);
-    cursor_skip(&cursor, 4); /* machine */
+    u16 machine = (u16)cursor_u32(&cursor);
     u64 line_shift = cursor_u32(&cursor) == V8_PADDING ? V8_LINE_SHIFT : 0;
     cursor_skip(&cursor, 12); /* pid, time */
     bool counts_cycles = cursor_u64(&cursor) & FLAG_CYCLES;
     cursor_skip(&cursor, (u64)size - HEADER_SIZE);
-    *dump = (struct jitdump){bytes, cursor, counts_cycles, line_shift};
+    *dump = (struct jitdump){bytes, cursor, counts_cycles, line_shift, machine};
     return !cursor.overrun;
 }
 

@@ -28,7 +28,8 @@ struct jitdump {
     struct cursor records;
     bool counts_cycles; /* its times are the processor's counter, and not CLOCK_MONOTONIC */
     u64 line_shift;     /* by how much the addresses of its lines are too high */
-    u64 damage_offset;  /* 0 unless a record was cut or malformed, which ends the reading */
+    u16 machine;
+    u64 damage_offset; /* 0 unless a record was cut or malformed, which ends the reading */
 };
 
 bool is_jitdump_path(const char *path);

@@ -4,7 +4,7 @@
 #include "symbols/symbols.h"
 
 struct code_file {
-    const char *path; /* NULL if no ELF file holds the place */
+    const char *path; /* NULL if no ELF or jitdump file holds the place */
     u16 machine;
     bool big_endian;
 };

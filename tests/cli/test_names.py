@@ -388,6 +388,24 @@ def test_jitdump_lines(padding, shift, lines, tmp_path):
     assert lines(recording) == ({"a.js:10": 2, "a.js:12": 1}, {})
 
 
+def test_annotate_reads_the_code_in_a_jitdump(bsdecode, tmp_path):
+    dump = Jitdump()
+    dump.load(0, BASE, "twice", 1, code=bytes.fromhex("01ff c3"))
+    recording = with_dump(tmp_path, dump)
+    recording.sample(ip=BASE + 2)
+    rows = bsdecode("annotate", "twice", "--format", "json", "-i",
+                    recording.write(tmp_path / "perf.data")).json()["rows"]
+    assert [(int(row["address"], 16), row["instruction"][:3]) for row in rows] == [
+        (BASE, "add"), (BASE + 2, "ret")]
+
+
+def test_annotate_takes_a_function_that_has_only_bounds(app, at, bsdecode, tmp_path):
+    run("strip", app)
+    path = sampled(app, [at["beta"] + 5]).write(tmp_path / "perf.data")
+    rows = bsdecode("annotate", "--format", "json", "-i", path).json()["rows"]
+    assert int(rows[0]["address"], 16) == at["beta"] and rows[-1]["instruction"].startswith("ret")
+
+
 def test_node_is_named_from_its_jitdump(bsdecode, perf, tmp_path):
     (tmp_path / "spin.js").write_text(
         "function spin(n) {\n  let s = 0;\n  for (let i = 0; i < n; i++) s = (s * 31 + i) | 0;\n"
