@@ -1,5 +1,5 @@
 /* The text of AArch64 and POWER instructions, by Capstone, which is loaded when first needed. */
-#include <capstone.h>
+#include <capstone/capstone.h>
 #include <dlfcn.h>
 
 #include "base/alloc.h"

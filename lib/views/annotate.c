@@ -262,7 +262,12 @@ static void extend(struct extent *extent, struct extent more)
     extent->last = MAX(extent->last, more.last);
 }
 
-/* The margin has a letter for each loop that holds the instruction: see render/listing.h. */
+/* The margin has one for each loop that holds the instruction: see render/listing.h. */
+static char margin_letter(struct extent loop, size_t node)
+{
+    return (char)(node == loop.last ? 'l' : node == loop.first ? 'f' : 'm');
+}
+
 static void set_loops(struct filler *filler)
 {
     const struct loops *loops = &filler->counts.loops;
@@ -282,9 +287,7 @@ static void set_loops(struct filler *filler)
         char margin[MARGIN_DEPTH + 1] = {0};
         for (; at != NO_LOOP; at = loops->list.items[at].parent)
             if (loops->list.items[at].depth < MARGIN_DEPTH)
-                margin[loops->list.items[at].depth] = node == extents[at].last    ? 'l'
-                                                      : node == extents[at].first ? 'f'
-                                                                                  : 'm';
+                margin[loops->list.items[at].depth] = margin_letter(extents[at], node);
         table_set_text(filler->table, filler->rows[node - 1], MARGIN_COLUMN, margin);
         table_set(filler->table, filler->rows[node - 1], LOOP_DEPTH_COLUMN, innermost->depth);
         if (innermost->header == node)
