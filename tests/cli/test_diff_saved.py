@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from support import corrected
 from support.harness import DEMO, DEMO_DATA, TESTDATA
 from support.profiles import Build, interrupts
 
@@ -132,3 +133,14 @@ def test_damage_is_remembered(bsdecode, against_demo):
                      stdin=DEMO_DATA.read_bytes()[:50000]).stdout
     assert "made from a damaged recording" in against_demo(saved).stderr
     against_demo(saved, "--strict", status=3)
+
+
+@pytest.mark.parametrize("name, options", [
+    ("deep_calls-calls", []), ("skid-calls", []), ("skid-functions", []),
+    ("branches-calls", []), ("branches-paths", ["--path-length=2"]),
+])
+def test_a_baseline_passes_although_its_view_was_corrected(bsdecode, tmp_path, name, options):
+    *symbols, data = getattr(corrected, name.split("-")[0])(tmp_path)
+    report = bsdecode("diff", "--format=json", "--fail-above=0", *symbols, *options,
+                      SAVED / "corrected" / f"{name}.json", data).json()
+    assert report["rows"] and {row["verdict"] for row in report["rows"]} == {"noise"}
