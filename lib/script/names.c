@@ -65,7 +65,7 @@ void put_function(struct printer *printer, const struct location *location, stru
                   u32 fields, struct buffer *out)
 {
     const void *key = location->call ? (const void *)location->call : location->symbol;
-    if (!key) {
+    if (!key || (!location->call && !location->symbol->raw_name)) {
         put_text(out, "[unknown]");
         return;
     }

@@ -271,6 +271,18 @@ def test_stripped_code_is_grouped_by_function(flags, app, report, bsdecode, tmp_
     assert f"app+{found['beta']:#x}" in text
 
 
+@pytest.mark.parametrize("command", [
+    "script", "script -F ip,sym,symoff,srcline,brstacksym", "dump", "dump --format jsonl", "report",
+    "report --format html", "report --view tree", "report --view callers --symbol demo+0x10af",
+    "report --view paths", "report --view loops", "report --view calls", "annotate",
+    "export --to pprof", "export --to folded", "export --to trace"])
+def test_every_command_takes_functions_that_have_no_name(command, bsdecode, tmp_path):
+    run("strip", "-o", tmp_path / "demo", TESTDATA / "demo" / "demo")
+    result = bsdecode(*command.split(), "--binary", tmp_path / "demo",
+                      "-i", TESTDATA / "demo" / "demo.data")
+    assert result.stdout and "(null)" not in result.stdout
+
+
 def test_a_baseline_of_a_stripped_program_from_the_first_release(bsdecode, tmp_path):
     stripped = tmp_path / "demo"
     run("strip", "-o", stripped, TESTDATA / "demo" / "demo")
