@@ -62,7 +62,8 @@ static struct perf_event read_attr(const struct perf_data *perf, struct span att
     event.interrupt_register_mask = cursor_u64(&cursor);
     cursor_skip(&cursor, 4); /* AUX watermark */
     u16 max_stack = cursor_u16(&cursor);
-    event.max_stack = max_stack ? max_stack : USUAL_MAX_STACK;
+    if (attr.size >= ATTR_SIZE_READ)
+        event.max_stack = max_stack ? max_stack : USUAL_MAX_STACK;
 
     /* Mainline never had branch stacks without a branch filter, so these are the 2010 proposal's.
      */

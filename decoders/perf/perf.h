@@ -13,7 +13,7 @@ struct perf_event {
     struct pmu_event pmu;
     const char *name;
     u64 read_format, branch_filter, user_register_mask, interrupt_register_mask;
-    u32 max_stack;
+    u32 max_stack; /* 0 if the attribute is older than that member */
     bool has_trailer;
     bool has_monotonic_clock;
     bool excludes_hypervisor, excludes_host, excludes_guest;

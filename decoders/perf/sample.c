@@ -124,7 +124,22 @@ static void join_deferred_chain(struct parser *parser, struct span own, struct c
     u64 *joined = copy_words(parser, (struct span){own.data, own.size - 8});
     copy_words(parser, (struct span){(const u8 *)(uintptr_t)found[0], found[1]});
     joined[chain->count - 1] = USER_MARKER;
-    *chain = (struct call_chain){joined, chain->count + (u32)(found[1] / 8), chain->limit};
+    *chain = (struct call_chain){joined, chain->count + (u32)(found[1] / 8),
+                                 found[1] / 8 == parser->event->max_stack};
+}
+
+/* Old kernels had a fixed limit, which counted the markers too: 255 until Linux 3.5, and then 127.
+ */
+static bool is_full(const struct call_chain *chain, u32 max_stack)
+{
+    if (!max_stack)
+        return chain->count == 127 || chain->count == 255;
+    if (chain->count < max_stack)
+        return false;
+    u32 addresses = 0;
+    for (u32 i = 0; i < chain->count; i++)
+        addresses += chain->addresses[i] < CHAIN_MARKERS;
+    return addresses == max_stack;
 }
 
 static void take_call_chain(struct parser *parser)
@@ -135,8 +150,8 @@ static void take_call_chain(struct parser *parser)
         return;
     struct sample *sample = &parser->out->sample;
     sample->has |= HAS_CHAIN;
-    sample->chain =
-        (struct call_chain){native_words(parser, bytes), (u32)count, parser->event->max_stack};
+    sample->chain = (struct call_chain){native_words(parser, bytes), (u32)count};
+    sample->chain.is_full = is_full(&sample->chain, parser->event->max_stack);
     if (count >= 2 && sample->chain.addresses[count - 2] == DEFERRED_MARKER)
         join_deferred_chain(parser, bytes, &sample->chain);
 }

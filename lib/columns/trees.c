@@ -78,11 +78,14 @@ static void add_row(struct table *table, const struct stack_tree *tree,
     u64 whole = table->events.items[node_event(tree, node)].weight;
     table_set(table, row, DEPTH_COLUMN, node->depth - 1);
     table_set_ratio(table, row, SHARE_COLUMN, node->total.weight, whole);
-    table_set_ratio(table, row, SELF_SHARE_COLUMN, node->self.weight, whole);
+
     table_set(table, row, SAMPLES_COLUMN, node->total.samples);
     table_set(table, row, PERIOD_COLUMN, node->total.weight);
-    table_set(table, row, SELF_SAMPLES_COLUMN, node->self.samples);
-    table_set(table, row, SELF_PERIOD_COLUMN, node->self.weight);
+    if (node->depth == 1 || !rows->has_self_at_top_only) {
+        table_set_ratio(table, row, SELF_SHARE_COLUMN, node->self.weight, whole);
+        table_set(table, row, SELF_SAMPLES_COLUMN, node->self.samples);
+        table_set(table, row, SELF_PERIOD_COLUMN, node->self.weight);
+    }
     table_set(table, row, INLINED_COLUMN, node->function.kind == FUNCTION_INLINED);
     set_function(table, row, group_place_column(rows->grouping, GROUP_COLUMNS), rows->symbols,
                  node->function);

@@ -11,6 +11,7 @@ struct tree_rows {
     /* Rows are chosen by their weight, times this for each level. At 1 the hottest path is followed
      * to its end; at less, more functions are shown less deeply. */
     double depth_discount;
+    bool has_self_at_top_only;
 };
 
 /* Adds the columns, the rows and the totals. A root's total is all of its samples. */

@@ -80,7 +80,7 @@ enum {
 struct call_chain {
     const u64 *addresses;
     u32 count;
-    u32 limit; /* the most addresses that would have been recorded; 0 if unknown */
+    bool is_full; /* it is as deep as the recorder allowed */
 };
 
 #define CHAIN_MARKERS ((u64)-4095)

@@ -2,6 +2,10 @@
 
 #include "base/map.h"
 
+static const struct note_kind under_without_stacks = {
+    "under_without_stacks", SEVERITY_WARNING, "the samples have no call stacks",
+    "--under finds only those in the function itself; record with --call-graph"};
+
 /* A matcher, and a resolver for each worker with the details that it needs. */
 struct function_filter {
     struct function_matcher *matcher; /* NULL if the option was not given */
@@ -14,6 +18,8 @@ struct code_filter {
     struct unwinder *unwinder;
     unsigned jobs;
     struct function_filter functions, callers; /* --symbol and --under */
+
+    atomic_bool saw_stack, saw_code; /* among the samples that --under was asked about */
 
     struct words files;
     enum match *best_of_files; /* by word */
@@ -57,6 +63,8 @@ struct code_filter *code_filter_new(const struct settings *settings, struct symb
         filter, settings, "symbol", wants_inlined(settings, false) ? INLINED_ALIKE : INLINED_LAST);
     filter->callers = function_filter_new(filter, settings, "under", INLINED_ALIKE);
     filter->best_of_files = xcalloc(filter->files.list.count, sizeof *filter->best_of_files);
+    for (size_t i = 0; i < filter->files.list.count; i++)
+        filter->best_of_files[i] = NO_MATCH;
     return filter;
 }
 
@@ -82,6 +90,8 @@ static enum match match_file(const struct word *word, const char *path)
 void code_filter_update(struct code_filter *filter)
 {
     const struct catalog *catalog = symbols_catalog(filter->symbols);
+    matcher_hold(filter->functions.matcher);
+    matcher_hold(filter->callers.matcher);
     filter->module_matches.count = 0;
     for (size_t i = 0; filter->files.list.count && i < catalog->modules.count; i++)
         vec_push(&filter->module_matches, false);
@@ -93,8 +103,11 @@ void code_filter_update(struct code_filter *filter)
                 match_file(&filter->files.list.items[word], catalog_module(catalog, i)->path);
             best = MIN(best, matches[i]);
         }
+        /* What matched in an earlier input still does. */
+        if (filter->best_of_files[word] != NO_MATCH)
+            best = filter->best_of_files[word];
         for (u32 i = 0; i < catalog->modules.count; i++)
-            filter->module_matches.items[i] |= best != NO_MATCH && matches[i] == best;
+            filter->module_matches.items[i] |= best != NO_MATCH && matches[i] <= best;
         filter->best_of_files[word] = best;
     }
 }
@@ -243,6 +256,9 @@ bool code_filter_accepts_stack(struct code_filter *filter, struct scan_worker *w
     const struct function_matcher *matcher = filter->callers.matcher;
     if (!matcher || !has_code(sample))
         return !matcher;
+    atomic_bool *seen = sample_has_stack(sample) ? &filter->saw_stack : &filter->saw_code;
+    if (!*seen)
+        *seen = true;
     struct stack stack = walk_stack(filter->unwinder, worker, sample);
     for (size_t i = 0; i < stack.count; i++)
         if (matcher_accepts_location(matcher, *location_for(filter, &filter->callers, worker,
@@ -295,4 +311,6 @@ void code_filter_explain(const struct code_filter *filter, struct notes *notes)
         matcher_explain(filter->functions.matcher, notes);
     if (filter->callers.matcher)
         matcher_explain(filter->callers.matcher, notes);
+    if (filter->saw_code && !filter->saw_stack)
+        note(notes, &under_without_stacks, 0, NO_OFFSET);
 }

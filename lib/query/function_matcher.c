@@ -22,6 +22,7 @@ struct function_matcher {
     enum inlined_rule rule;
     struct words words;
     atomic_uint *best;                     /* by word */
+    bool *is_held;                         /* by word: its best rank is final */
     MAP(struct candidate, unsigned) ranks; /* of all matches but those of EXACT_RANK */
     MAP(struct function, bool) offered;
 };
@@ -34,6 +35,7 @@ struct function_matcher *matcher_new(const struct settings *settings, const char
     struct function_matcher *matcher = NEW(struct function_matcher);
     *matcher = (struct function_matcher){symbols, option, .words = words_of(settings, option)};
     matcher->best = xcalloc(matcher->words.list.count, sizeof *matcher->best);
+    matcher->is_held = xcalloc(matcher->words.list.count, sizeof *matcher->is_held);
     for (size_t i = 0; i < matcher->words.list.count; i++)
         matcher->best[i] = NO_RANK;
     return matcher;
@@ -47,12 +49,19 @@ void matcher_free(struct function_matcher *matcher)
     map_free(&matcher->ranks);
     map_free(&matcher->offered);
     free(matcher->best);
+    free(matcher->is_held);
     free(matcher);
 }
 
 void matcher_set_rule(struct function_matcher *matcher, enum inlined_rule rule)
 {
     matcher->rule = rule;
+}
+
+void matcher_hold(struct function_matcher *matcher)
+{
+    for (size_t i = 0; matcher && i < matcher->words.list.count; i++)
+        matcher->is_held[i] = matcher->best[i] != NO_RANK;
 }
 
 unsigned matcher_details(const struct function_matcher *matcher)
@@ -95,7 +104,7 @@ static void glance(struct function_matcher *matcher, struct function function)
         for (size_t k = i; k < matcher->words.list.count &&
                            (uintptr_t)words[k].rest - (uintptr_t)words[i].rest < size;
              k++)
-            if (matcher->best[k] != EXACT_RANK)
+            if (matcher->best[k] != EXACT_RANK && !matcher->is_held[k])
                 matcher->best[k] = EXACT_RANK;
     }
 }
@@ -161,6 +170,11 @@ static enum match match_loosely(const struct function_matcher *matcher, const ch
         put_function_form(&label, symbols, function, form);
         match = better(match, match_function_name(word, buffer_text(&label)));
     }
+    /* Shortening may have taken a part of the mark. */
+    if (function.kind == FUNCTION_INLINED && strstr(word, "..")) {
+        AUTO_FREE char *marked = xasprintf("%s" INLINED_MARK, function_name(symbols, function));
+        match = better(match, match_function_name(word, marked));
+    }
     const struct alias *aliases = NULL;
     size_t count = function.kind == FUNCTION_SYMBOL
                        ? symbols_aliases(symbols, function_place(function), &aliases)
@@ -187,8 +201,11 @@ static void offer(struct function_matcher *matcher, struct function function)
                                ? MATCH_EXACT
                                : match_loosely(matcher, word->text, function);
         unsigned rank = 2 * match + is_last;
-        if (rank < NO_RANK && rank <= matcher->best[i])
-            matcher->best[i] = *map_put(&matcher->ranks, {function, i}) = rank;
+        if (rank >= NO_RANK || rank > matcher->best[i])
+            continue;
+        *map_put(&matcher->ranks, {function, i}) = rank;
+        if (!matcher->is_held[i])
+            matcher->best[i] = rank;
     }
 }
 
@@ -223,7 +240,7 @@ bool matcher_accepts(const struct function_matcher *matcher, struct function fun
     for (size_t i = 0; i < matcher->words.list.count; i++) {
         const unsigned *rank =
             matcher->best[i] == EXACT_RANK ? NULL : map_get(&matcher->ranks, {function, i});
-        if (spells(&matcher->words.list.items[i], names) || (rank && *rank == matcher->best[i]))
+        if (spells(&matcher->words.list.items[i], names) || (rank && *rank <= matcher->best[i]))
             return true;
     }
     return false;

@@ -20,6 +20,8 @@ struct function_matcher *matcher_new(const struct settings *settings, const char
 void matcher_free(struct function_matcher *matcher);
 /* Before the first offer. */
 void matcher_set_rule(struct function_matcher *matcher, enum inlined_rule rule);
+/* Between inputs: a word that has a match keeps it, so that all inputs are filtered alike. */
+void matcher_hold(struct function_matcher *matcher);
 /* The details that locations must have, for both calls below that take one. */
 unsigned matcher_details(const struct function_matcher *matcher);
 

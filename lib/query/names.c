@@ -31,14 +31,21 @@ static int bracket_step(const char *start, const char *at)
     return strchr("<([{", *at) ? 1 : strchr(">)]}", *at) ? -1 : 0;
 }
 
+/* A shortened name may have lost its brackets, but its own commas are followed by a space. */
+static bool ends_word(const char *at, int depth, bool is_shortened)
+{
+    return !*at || (*at == ',' && (is_shortened ? at[1] != ' ' : depth <= 0));
+}
+
 /* A bracket that is never closed holds nothing together. */
 static size_t word_size(const char *text)
 {
+    bool is_shortened = strstr(text, "..");
     int depth = 0;
     const char *at = text;
-    for (; *at && (*at != ',' || depth > 0); at++)
+    for (; !ends_word(at, depth, is_shortened); at++)
         depth += bracket_step(text, at);
-    return depth > 0 ? strcspn(text, ",") : (size_t)(at - text);
+    return depth > 0 && !is_shortened ? strcspn(text, ",") : (size_t)(at - text);
 }
 
 struct words words_of(const struct settings *settings, const char *option)
@@ -112,7 +119,8 @@ static bool is_shortened_form(const char *word, const char *name)
     for (const char *at = word; *at; at++) {
         bool is_gap = at[0] == '.' && at[1] == '.';
         put_text(&pattern, is_gap ? "*" : (char[]){'\\', *at, 0});
-        at += is_gap;
+        while (is_gap && at[1] == '.')
+            at++;
     }
     return !fnmatch(buffer_text(&pattern), name, 0);
 }

@@ -144,6 +144,7 @@ static void put_table(const char *before, const struct table *table, struct outp
     put_text(out, before);
     put_string(out, "{\"view\":", table->view);
     put_string(out, ",\"title\":", table->title);
+    put_text(out, table_is_tree(table) ? ",\"tree\":true" : "");
     AUTO_BUFFER remarks = {0};
     if (put_remarks(&remarks, &table->notes))
         put_string(out, ",\"remark\":", buffer_text(&remarks));

@@ -69,7 +69,7 @@ static void put_table(const struct table *table, struct output *output)
     AUTO_BUFFER remarks = {0};
     if (put_remarks(&remarks, &table->notes))
         put_text_member(out, ",\"remark\":", buffer_text(&remarks));
-    if (table->depth != NO_COLUMN)
+    if (table_is_tree(table))
         put_text(out, ",\"tree\":true");
     put_basis(out, table);
     put_text(out, ",\n\"rows\":[");

@@ -88,7 +88,9 @@ static bool drop_optional_column(struct sheet *sheet)
 static void fit_columns(struct sheet *sheet)
 {
     size_t screen = sheet->style->width, cap = screen ? screen : WIDEST_PADDING;
-    while (screen && line_width(sheet, COMFORTABLE) > screen && drop_optional_column(sheet))
+    /* The branches of a tree take about as much room as its names. */
+    size_t comfortable = table_is_tree(sheet->table) ? 2 * COMFORTABLE : COMFORTABLE;
+    while (screen && line_width(sheet, comfortable) > screen && drop_optional_column(sheet))
         continue;
     while (screen && cap > NARROWEST && line_width(sheet, cap) > screen)
         cap--;
@@ -109,8 +111,12 @@ static bool is_shortened(const struct sheet *sheet, const struct shown_column *c
     return column->spec->type == COLUMN_TEXT && sheet->style->width;
 }
 
+/* In a tree a row's position tells it apart, and the room is better spent on the function's name.
+ */
 static void announce_texts(struct sheet *sheet)
 {
+    if (table_is_tree(sheet->table))
+        return;
     vec_each (column, &sheet->columns) {
         if (!is_shortened(sheet, column) || (column->spec->flags & COLUMN_WRAPS))
             continue;
@@ -182,8 +188,7 @@ static void put_row(struct sheet *sheet, struct buffer *out, size_t row)
 static size_t counted_rows(const struct sheet *sheet)
 {
     const struct table *table = sheet->table;
-    bool has_parts = table->depth != NO_COLUMN &&
-                     (table->columns.items[table->depth].spec.flags & COLUMN_NO_DATA);
+    bool has_parts = table->depth != NO_COLUMN && !table_is_tree(table);
     size_t count = 0;
     for (size_t row = sheet->begin; row < sheet->end; row++)
         count += !has_parts || !table_get(table, row, table->depth);

@@ -10,7 +10,6 @@ struct printed_name {
     const void *key; /* a symbol, or the text itself */
     const char *text;
     size_t size; /* 0 if it needs escaping, or has not been printed yet */
-    u64 start;   /* of a symbol */
 };
 
 /* The same few names recur, so each worker remembers which need no escaping. It is direct-mapped.
@@ -72,12 +71,11 @@ void put_function(struct printer *printer, const struct location *location, stru
     /* As in perf, an inlined function has the offset into the real one. */
     struct printed_name *known = slot_of(printer, key);
     if (known->key != key)
-        *known = (struct printed_name){key, location_name(printer->symbols, location),
-                                       .start = location->symbol ? location->symbol->start : 0};
+        *known = (struct printed_name){key, location_name(printer->symbols, location)};
     put_known(known, out);
     if ((fields & SHOW_SYMOFF) && location->symbol) {
         put_char(out, '+');
-        put_address(out, place.offset - known->start);
+        put_address(out, place.offset - location->symbol->start);
     }
 }
 

@@ -140,3 +140,10 @@ void table_select(struct table *table, const size_t *rows, size_t count);
  * first `top` of each (0: all). Amounts descend; names, ids and addresses ascend; unknowns go last.
  */
 void table_sort(struct table *table, const size_t *columns, size_t column_count, size_t top);
+
+/* Otherwise a depth is only for show, and the rows under a real one are parts of it. */
+static inline bool table_is_tree(const struct table *table)
+{
+    return table->depth != NO_COLUMN &&
+           !(table->columns.items[table->depth].spec.flags & COLUMN_NO_DATA);
+}

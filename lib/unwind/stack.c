@@ -70,16 +70,19 @@ static u64 walk_chain(struct stack_walker *walker, struct locator *locator,
                       const struct sample *sample, bool stops_at_user)
 {
     u64 user_ip = 0;
+    walker->is_truncated = sample->chain.is_full;
     for (struct chain_entry entry = {0}; next_chain_entry(sample, &entry);) {
         if (!entry.is_return)
             locator_enter_mode(locator, sample, entry.mode);
         if (is_user(entry.mode) && !user_ip)
             user_ip = entry.address;
-        if (is_user(entry.mode) && stops_at_user)
+        if (is_user(entry.mode) && stops_at_user) {
+            walker->is_truncated = false;
             break;
+        }
         push_frame(walker, locator, entry.address, entry.mode, entry.is_return);
     }
-    walker->is_truncated = walker->frames.count && walker->frames.count == sample->chain.limit;
+
     return user_ip;
 }
 

@@ -71,7 +71,8 @@ static bool finish(struct view_run *run, struct table *table)
         add_chosen(&callers, &calls, run);
     add_tree(table, &callers,
              &(struct tree_rows){run->symbols, &run->grouping, run->shown,
-                                 .depth_discount = run->is_chosen ? 0.95 : 0.8});
+                                 .depth_discount = run->is_chosen ? 0.95 : 0.8,
+                                 .has_self_at_top_only = true});
     return stacks_were_seen(run->shared->stacks, shape_of(run));
 }
 

@@ -202,3 +202,14 @@ def test_a_lost_dwo_file_is_named(bsdecode, example, tmp_path, replace):
     result = bsdecode("export", "--to=folded", data, timeout=20)
     assert result.stdout == "app;main;outer 40\n"
     assert ".dwo" in result.stderr
+
+
+def test_offsets_are_from_the_real_function_that_holds_the_address(bsdecode, tool, tmp_path):
+    """An inlined call can lie partly in its function and partly in the .cold part of it."""
+    program = build_cpp(tool, tmp_path, "g++")
+    addresses = [address for address, _ in instructions(tool("objdump"), program)]
+    recording = add_stacks(loaded(tool("readelf"), program), ([a] for a in addresses))
+    text = bsdecode("script", "-F", "ip,sym,symoff", recording.write(tmp_path / "data")).stdout
+    assert ".cold+" in text
+    for sample in text.strip("\n").split("\n\n"):
+        assert len(set(re.findall(r"\+0x\w+", sample))) <= 1

@@ -84,3 +84,11 @@ def test_files_with_one_base_name(bsdecode, tmp_path):
     assert re.findall(r"\S+\.so", text) == ["liby.so", "new/libx.so", "old/libx.so"]
     for word, expected in {"libx.so": 3, "new/libx.so": 2, "lib?.so": 7, "/opt/old/*": 1}.items():
         assert selected(bsdecode, "--dso", word, data) == expected
+
+
+def test_a_word_keeps_its_meaning_in_later_inputs(bsdecode, tmp_path):
+    first, second = (Build(tmp_path, ["job::run", "run"], pid) for pid in (1, 2))
+    files = [first.samples({"cycles": {"job::run": 1}}),
+             second.samples({"cycles": {"job::run": 2, "run": 4}})]
+    assert selected(bsdecode, first.binary, second.binary, "--symbol=run", *files) == 7
+    assert selected(bsdecode, first.binary, second.binary, "--symbol=run", *files[::-1]) == 4

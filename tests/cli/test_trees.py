@@ -28,7 +28,7 @@ def report(bsdecode, tmp_path):
 
 
 def nodes(result):
-    return [(row["depth"], row["symbol"], row["samples"], row["self_samples"])
+    return [(row["depth"], row["symbol"], row["samples"], row.get("self_samples"))
             for row in result.json()["rows"]]
 
 
@@ -59,7 +59,7 @@ def test_callers_of_the_hottest_functions(report):
 
 def test_callers_of_a_function_anywhere_on_the_stack(report):
     assert nodes(report(STACKS, "--view=callers", "--symbol=parse", "--format=json")) == [
-        (0, "parse", 40, 10), (1, "main", 40, 10)]
+        (0, "parse", 40, 10), (1, "main", 40, None)]
 
 
 def test_recursion_counts_a_sample_once(report):
@@ -145,3 +145,29 @@ def test_unwinding_that_stops_early_is_reported(bsdecode, live, options):
     assert re.search(r"cut short: .* \(\d+\.\d%\)", result.stderr)
     assert "deeper than the recorded copy" in result.stderr
     assert "[truncated]" in result.stdout
+
+
+def test_under_warns_when_there_are_no_stacks(bsdecode, tmp_path):
+    build = Build(tmp_path, ["main"], 7)
+    result = bsdecode("report", build.binary, "--under=main", build.samples({"cycles": {"main": 3}}))
+    assert "no call stacks" in result.stderr
+    assert not bsdecode("report", build.binary, "--under=main", build.stacks({("main",): 3})).stderr
+
+
+@pytest.mark.parametrize("attr_size, truncated", [(96, True), (128, False)])
+def test_the_limit_of_old_kernels_counted_the_markers(bsdecode, tmp_path, attr_size, truncated):
+    recording = Recording(attr_size=attr_size)
+    recording.event("cycles", BASIC | Sample.CALLCHAIN)
+    data = programs.add_stacks(recording, [[0x1000] * 126]).write(tmp_path / "perf.data")
+    assert ("[truncated]" in bsdecode("export", "--to=folded", data).stdout) == truncated
+
+
+@pytest.mark.parametrize("width", [60, 100])
+def test_every_name_in_a_tree_can_be_typed(bsdecode, live, width):
+    data = live("fp")
+    heading, *lines = bsdecode("report", "--view=tree", "--width", width, data).stdout.splitlines()[1:]
+    labels = {line[heading.index("Function"):].lstrip(" │├└─").split("  ")[0] for line in lines}
+    shortened = [label for label in labels if ".." in label]
+    assert len(shortened) > 5
+    for label in shortened:
+        assert "match" not in bsdecode("report", "--view=modes", "--under", label, data).stderr

@@ -132,9 +132,8 @@ START_TEST(a_stack_at_its_limit_is_truncated)
 {
     struct sample sample = with_chain((struct call_chain)CHAIN((u64)-128, IN('c', 8), IN('b', 5)));
     sample.ip = IN('c', 8);
-    sample.chain.limit = 3;
     expect_stack(sample, EM_X86_64, "bc");
-    sample.chain.limit = 2;
+    sample.chain.is_full = true;
     expect_stack(sample, EM_X86_64, "?bc");
 
     const struct branch calls[] = {{IN('b', 4), IN('c', 0)}, {IN('a', 4), IN('b', 0)}};

@@ -1,4 +1,4 @@
-/* A table that sorts by any column and filters by any text. */
+/* A table that sorts by any column and filters by any text. A tree keeps its order. */
 
 const FIRST_ROWS = 12;
 const MORE_ROWS = 100;
@@ -32,7 +32,7 @@ function sortedRows(rows, column, index, direction) {
 
 class TableView {
   constructor(table, event, firstRows) {
-    Object.assign(this, { event, limit: firstRows, ordered: event.rows, query: "", chosen: null });
+    Object.assign(this, { event, tree: table.tree, limit: firstRows, ordered: event.rows, query: "", chosen: null });
     this.columns = table.columns
       .map((column, index) => ({ ...column, index }))
       .filter(({ index }) => event.rows.some((row) => row[index] !== null));
@@ -59,7 +59,8 @@ class TableView {
       heading.ariaSort = direction > 0 ? "ascending" : "descending";
       this.update({ ordered: sortedRows(this.event.rows, column, column.index, direction) });
     };
-    heading.append(column === this.spread ? column.title : element("button", { onclick: sort }, column.title));
+    const isFixed = this.tree || column === this.spread;
+    heading.append(isFixed ? column.title : element("button", { onclick: sort }, column.title));
     return heading;
   }
 
