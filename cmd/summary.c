@@ -136,8 +136,9 @@ static void put_shell_word(struct buffer *out, const char *word)
     put_text(out, is_plain ? "" : "'");
 }
 
-/* The first function of the tables whose code is at hand, or NULL. */
-static const char *function_to_annotate(const struct summary *summary, struct symbols *symbols)
+/* The first place of the tables that lies in a function whose code is at hand. */
+static bool place_to_annotate(const struct summary *summary, struct symbols *symbols,
+                              struct place *place)
 {
     vec_each (each, &summary->tables) {
         const struct table *table = *each;
@@ -149,14 +150,13 @@ static const char *function_to_annotate(const struct summary *summary, struct sy
         if (first == table->columns.count ||
             (find_view(table->view, &(struct error){0})->needs & HAS_TRACE_EVENT))
             continue;
-        struct place place;
         for (size_t row = 0, event = busiest_event(table); row < table->rows.count; row++)
-            if (table->rows.items[row] == event && table_has(table, row, first + PLACE_SYMBOL) &&
-                get_place(table, row, first, &place) &&
-                code_at(&(struct disassembler){symbols, ISA_X86_64}, place).set)
-                return table_get_text(table, row, first + PLACE_SYMBOL);
+            if (table->rows.items[row] == event && get_place(table, row, first, place) &&
+                symbols_function(symbols, *place) &&
+                code_at(&(struct disassembler){symbols}, *place).set)
+                return true;
     }
-    return NULL;
+    return false;
 }
 
 /* A command that is folded as a shell would read it. */
@@ -223,7 +223,11 @@ void summary_print(const struct summary *summary, struct session *session,
         put_char(out, '\n');
         put_wrapped(out, buffer_span(&line), 0, 2, style->width);
     }
-    const char *function = function_to_annotate(summary, session->symbols);
-    if (function)
-        put_next_command(session, function, style->width);
+    struct place place;
+    if (!place_to_annotate(summary, session->symbols, &place))
+        return;
+    line.size = 0;
+    put_function_label(&line, &(struct labeller){session->symbols},
+                       function_at(session->symbols, place));
+    put_next_command(session, buffer_text(&line), style->width);
 }

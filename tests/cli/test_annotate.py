@@ -242,12 +242,14 @@ def test_sources(bsdecode, tmp_path):
     assert "newer than the binary" in listing(option)
 
 
-def test_summary_ends_with_a_command_that_works(bsdecode, tmp_path):
+@pytest.mark.parametrize("strip, name", [("--strip-debug", "interpret"), ("-s", "demo+0x116c")])
+def test_summary_ends_with_a_command_that_works(bsdecode, tool, tmp_path, strip, name):
     data = shutil.copy(DEMO_DATA, tmp_path / "it's a.data")
-    last = bsdecode("report", data, "--binary", DEMO, "--width=80").stdout.split("Next: ")[1]
-    assert last.startswith("bsdecode annotate interpret ")
-    words = shlex.split(last.replace("\\\n", ""))
-    assert bsdecode(*words[1:]).stdout.startswith("interpret in demo\n")
+    tool("strip")(strip, DEMO, "-o", tmp_path / "demo")
+    summary = bsdecode("report", data, "--binary", tmp_path / "demo", "--width=80").stdout
+    words = shlex.split(summary.split("Next: ")[1].replace("\\\n", ""))
+    assert words[:3] == ["bsdecode", "annotate", name]
+    assert bsdecode(*words[1:]).stdout.startswith(f"{name} in demo\n")
 
 
 def test_hardware_that_records_both_ways(bsdecode):
