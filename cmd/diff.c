@@ -17,6 +17,9 @@ static const struct option_spec options[] = {
 
 static const struct note_kind damaged_origin = {"saved_from_damage", SEVERITY_DAMAGE,
                                                 "the report was made from a damaged recording"};
+static const struct note_kind other_revision = {
+    "other_revision", SEVERITY_WARNING, "the reports were saved by versions that count differently",
+    "compare the older one with the other's recording, or save it again"};
 
 /* One side: a saved report, or a recording and its query. */
 struct operand {
@@ -263,6 +266,13 @@ static bool show_changes(struct diff *diff, const struct view *view,
 
 static bool compare_operands(struct diff *diff)
 {
+    const struct operand *old = &diff->operands[OLD], *new = &diff->operands[NEW];
+    if (old->is_saved && new->is_saved && old->saved.revision != new->saved.revision) {
+        CLEANUP(notes_free) struct notes notes = {0};
+        note(&notes, &other_revision, 0, NO_OFFSET);
+        print_notes(NULL, &notes, SEVERITY_WARNING);
+        notes_merge(&diff->session->notes, &notes);
+    }
     const struct table *tables[SIDES] = {0};
     for (size_t i = 0; i < diff->views.count; i++)
         if ((tables[OLD] = table_of(diff, &diff->operands[OLD], i)) &&

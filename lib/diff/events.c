@@ -143,6 +143,8 @@ static void take_shares_of_wholes(struct comparer *comparer)
 
     for (size_t i = 0; i < comparer->events.count; i++) {
         struct population *sides = comparer->events.items[i].sides;
+        for (enum side side = OLD; side < SIDES; side++)
+            sides[side].rows_weight = sides[side].weight;
         enum side known = wholes[i][OLD] > 0 ? OLD : NEW;
         if (!(wholes[i][known] > 0))
             continue;

@@ -66,7 +66,7 @@ static void visit_places(struct comparer *comparer, enum side side,
             u32 event = comparer->event_of[side][table->rows.items[row]];
             if (event == UNPAIRED || !table_has(table, row, columns[PART_DSO]))
                 continue;
-            double whole = comparer->events.items[event].sides[side].weight * places *
+            double whole = comparer->events.items[event].sides[side].rows_weight * places *
                            (double)comparer->events.count;
             struct sighting sighting = {side, file_number(comparer, side, row, columns[PART_DSO]),
                                         compared_text(comparer, side, row, columns[PART_SYMBOL]),

@@ -16,6 +16,7 @@ struct compared_key {
 /* One side of one event. */
 struct population {
     double weight, observations, independent; /* of the whole that shares are of */
+    double rows_weight;                       /* more than `weight` where rows overlap */
     double hidden;                            /* the weight of the rows that --top left out */
     double heaviest;                          /* the most that one of those can weigh */
 };

@@ -28,7 +28,7 @@ static const struct note_kind broken_dwarf = {"broken_debug_info", SEVERITY_WARN
                                               "inlined frames or lines are missing there"};
 static const struct note_kind missing_dwo = {
     "missing_split_debug_info", SEVERITY_WARNING,
-    "files whose .dwo files were not found where they were built",
+    "files whose .dwo files are neither beside them nor where they were built",
     "inlined frames are missing there"};
 
 static const struct note_kind replaced = {

@@ -88,8 +88,8 @@ static void put_scope(struct buffer *out, Dwarf_Die *scope, const char *function
  * GCC gives no linkage name to what is local to a unit, such as a lambda and every template that is
  * instantiated with one. Returns the line of the declaration, or of the nearest scope that has one.
  */
-static unsigned put_qualified_name(struct inlined_names *names, struct buffer *out,
-                                   Dwarf_Die origin, const char *name)
+static int put_qualified_name(struct inlined_names *names, struct buffer *out, Dwarf_Die origin,
+                              const char *name)
 {
     Dwarf_Die declaration = declaration_of(origin), scope;
     int line = 0;
@@ -103,7 +103,7 @@ static unsigned put_qualified_name(struct inlined_names *names, struct buffer *o
     }
     put_format(out, "%.*s", LONGEST_NAME, name);
     dwarf_decl_line(&origin, &line);
-    return (unsigned)line;
+    return line;
 }
 
 static struct inlined_function *intern_function(struct inlined_names *names, Dwarf_Die *origin)
@@ -116,16 +116,19 @@ static struct inlined_function *intern_function(struct inlined_names *names, Dwa
         return NULL;
 
     AUTO_BUFFER name = {0};
-    unsigned line = 0;
+    int line = 0;
     if (linkage_name)
         put_format(&name, "%.*s", LONGEST_NAME, linkage_name);
     else
         line = put_qualified_name(names, &name, *origin, own_name);
+    /* Static functions of different files can have one linkage name. */
+    if (linkage_name && !strncmp(linkage_name, "_ZL", 3))
+        dwarf_decl_line(origin, &line);
     const char *pooled = pool_intern(&names->names, buffer_span(&name));
-    struct inlined_function **function = map_put(&names->functions, {pooled, line});
+    struct inlined_function **function = map_put(&names->functions, {pooled, (unsigned)line});
     if (!*function) {
         *function = NEW(struct inlined_function);
-        **function = (struct inlined_function){{{.raw_name = pooled}}, own_name, line};
+        **function = (struct inlined_function){{{.raw_name = pooled}}, own_name, (unsigned)line};
     }
     return *function;
 }

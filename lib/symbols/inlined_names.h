@@ -10,7 +10,7 @@ struct inlined_function {
     /* Has no extent. The raw name is the linkage name, or else the name with its scopes. */
     struct symtab_entry entry;
     const char *own_name; /* as DWARF has it, with no scopes; may be NULL */
-    unsigned line;        /* of the declaration, where there is no linkage name to tell it apart */
+    unsigned line;        /* of the declaration, where no linkage name tells it apart */
 };
 
 /* The caller holds the image's lock. NULL if the call's DIE leads to no name. */

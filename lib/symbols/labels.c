@@ -32,6 +32,14 @@ const char *function_raw_name(struct symbols *symbols, struct function function)
     return symbol ? symbol->raw_name : function_name(symbols, function);
 }
 
+bool is_one_in_source(struct symbols *symbols, struct function a, struct function b)
+{
+    if (a.module != b.module || (a.kind == FUNCTION_INLINED) == (b.kind == FUNCTION_INLINED))
+        return same_function(a, b);
+    const char *first = function_raw_name(symbols, a), *second = function_raw_name(symbols, b);
+    return first && second && !strcmp(first, second);
+}
+
 static void put_signature(struct buffer *out, struct symbols *symbols, struct function function)
 {
     const struct symbol *symbol = symbol_of(symbols, function);

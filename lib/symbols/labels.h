@@ -17,6 +17,9 @@
 const char *function_name(struct symbols *symbols, struct function function);
 const char *function_raw_name(struct symbols *symbols, struct function function);
 
+/* Whether they are one function, or one is an inlined copy of the other. */
+bool is_one_in_source(struct symbols *symbols, struct function a, struct function b);
+
 /* Of the location's frame in hand. It is quicker than by way of its function. */
 const char *location_name(struct symbols *symbols, const struct location *location);
 

@@ -1,8 +1,11 @@
 #include "symbols/units.h"
 
 #include <dwarf.h>
+#include <libgen.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/mapped.h"
 #include "symbols/inlines.h"
 #include "symbols/lines.h"
 #include "symbols/search.h"
@@ -10,6 +13,9 @@
 struct units {
     VEC(struct unit) list;
     struct code_ranges ranges;
+    /* libdw looks for a .dwo beside the file only if it was given that file's descriptor. */
+    Dwarf *located;
+    char *folder; /* of that file; NULL until it is needed */
 };
 
 bool read_code_ranges(struct image *image, Dwarf_Die *die, size_t index, struct code_ranges *ranges)
@@ -92,22 +98,55 @@ void units_free(struct units *units)
     }
     vec_free(&units->list);
     vec_free(&units->ranges.list);
+    dwarf_end(units->located);
+    free(units->folder);
     free(units);
 }
 
-/* libdw opens whatever is at the path of a .dwo, and a FIFO would block it. */
-static bool names_regular_file(Dwarf_Die *skeleton)
+static void locate(struct units *units, const struct image *image)
+{
+    AUTO_FREE char *path = realpath((image->debug ? image->debug : image->file)->path, NULL);
+    int fd = path ? open_regular_file(path) : -1;
+    units->folder = xstrdup(path ? dirname(path) : "");
+    if (fd < 0)
+        return;
+    units->located = dwarf_begin(fd, DWARF_C_READ);
+    if (units->located)
+        elf_cntl(dwarf_getelf(units->located), ELF_C_FDDONE);
+    close(fd);
+}
+
+static char *path_under(const char *folder, const char *path)
+{
+    return *path == '/' ? xstrdup(path) : xasprintf("%s/%s", folder, path);
+}
+
+/* libdw opens whatever is at the paths that it tries for a .dwo, and a FIFO would block it. */
+static bool is_safe_to_find(Dwarf_Die *skeleton, const char *folder)
 {
     Dwarf_Attribute attribute;
     const char *directory = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
     const char *name = dwarf_formstring(dwarf_attr(skeleton, DW_AT_dwo_name, &attribute));
     if (!name)
         name = dwarf_formstring(dwarf_attr(skeleton, DW_AT_GNU_dwo_name, &attribute));
-    if (!name || (*name != '/' && !directory))
+    if (!name)
         return false;
-    AUTO_FREE char *path = *name == '/' ? xstrdup(name) : xasprintf("%s/%s", directory, name);
-    struct stat status;
-    return !stat(path, &status) && S_ISREG(status.st_mode);
+    AUTO_FREE char *built_in = path_under(folder, directory ? directory : ".");
+    const char *const folders[] = {folder, built_in};
+    for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
+        AUTO_FREE char *path = path_under(folders[i], name);
+        struct stat status;
+        if (!stat(path, &status) && !S_ISREG(status.st_mode))
+            return false;
+    }
+    return true;
+}
+
+static u64 unit_id(const Dwarf_Die *die)
+{
+    u64 id = 0;
+    dwarf_cu_info(die->cu, NULL, NULL, NULL, NULL, &id, NULL, NULL);
+    return id;
 }
 
 bool unit_root(struct unit *unit, Dwarf_Die *root)
@@ -115,8 +154,15 @@ bool unit_root(struct unit *unit, Dwarf_Die *root)
     *root = unit->die;
     if (!unit->is_split)
         return true;
-    bool found = names_regular_file(&unit->die) &&
-                 !dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, root, NULL, NULL, NULL) && root->cu;
+    struct units *units = unit->image->units;
+    if (!units->folder)
+        locate(units, unit->image);
+    Dwarf_Die skeleton;
+    if (!dwarf_offdie(units->located, dwarf_dieoffset(&unit->die), &skeleton) ||
+        unit_id(&skeleton) != unit_id(&unit->die))
+        skeleton = unit->die;
+    bool found = is_safe_to_find(&skeleton, units->folder) &&
+                 !dwarf_cu_info(skeleton.cu, NULL, NULL, NULL, root, NULL, NULL, NULL) && root->cu;
     unit->image->lacks_split_dwarf |= !found;
     return found;
 }

@@ -70,7 +70,7 @@ static u64 walk_chain(struct stack_walker *walker, struct locator *locator,
                       const struct sample *sample, bool stops_at_user)
 {
     u64 user_ip = 0;
-    walker->is_truncated = sample->chain.is_full;
+    walker->is_truncated = (sample->has & HAS_CHAIN) && sample->chain.is_full;
     for (struct chain_entry entry = {0}; next_chain_entry(sample, &entry);) {
         if (!entry.is_return)
             locator_enter_mode(locator, sample, entry.mode);

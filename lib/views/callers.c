@@ -4,6 +4,7 @@
  * own.
  */
 #include "columns/trees.h"
+#include "symbols/labels.h"
 #include "views/view.h"
 
 static struct stack_shape shape_of(const struct view_run *run)
@@ -43,7 +44,8 @@ static void add_chosen(struct stack_tree *callers, const struct stack_tree *call
             continue;
         amounts[i] = nodes[i].total;
         u32 outer = nodes[i].parent;
-        while (nodes[outer].depth && !same_function(nodes[outer].function, nodes[i].function))
+        while (nodes[outer].depth &&
+               !is_one_in_source(run->symbols, nodes[outer].function, nodes[i].function))
             outer = nodes[outer].parent;
         if (nodes[outer].depth) {
             amounts[outer].weight -= MIN(amounts[outer].weight, amounts[i].weight);

@@ -1,6 +1,7 @@
 /* Where the samples fell (self), and what was on the stack when they did (inclusive). */
 #include "aggregate/inclusive.h"
 #include "columns/groups.h"
+#include "symbols/labels.h"
 #include "table/leaders.h"
 #include "views/view.h"
 
@@ -119,7 +120,9 @@ static void add_to_part(void *context, u32 event, struct place place, struct amo
     struct location own = location_in_own_code(
         finder->symbols, resolve(finder->symbols, place, RESOLVE_INLINED | RESOLVE_LINES));
 
-    amount_add(map_put(&finder->parts, {*row, location_function(&own)}), amount);
+    struct function part = location_function(&own);
+    if (!is_one_in_source(finder->symbols, part, function_at(finder->symbols, place)))
+        amount_add(map_put(&finder->parts, {*row, part}), amount);
 }
 
 static int compare_parts(const void *left, const void *right)

@@ -144,3 +144,16 @@ def test_a_baseline_passes_although_its_view_was_corrected(bsdecode, tmp_path, n
     report = bsdecode("diff", "--format=json", "--fail-above=0", *symbols, *options,
                       SAVED / "corrected" / f"{name}.json", data).json()
     assert report["rows"] and {row["verdict"] for row in report["rows"]} == {"noise"}
+
+
+def test_saved_reports_of_two_revisions_get_a_warning(bsdecode, tmp_path):
+    new = tmp_path / "new.json"
+    bsdecode("report", "--view=calls", "--format=json", *corrected.skid(tmp_path), "-o", new)
+    assert "count differently" in bsdecode("diff", SAVED / "corrected/skid-calls.json", new).stderr
+    assert "count differently" not in bsdecode("diff", new, new).stderr
+
+
+def test_rows_that_overlap_do_not_inflate_the_share_without_symbols(bsdecode, tmp_path):
+    _, data = corrected.deep_calls(tmp_path)
+    text = bsdecode("diff", "--view=calls", "--no-symbols", data, data).stdout
+    assert "(100% of a side)" in text

@@ -213,3 +213,22 @@ def test_offsets_are_from_the_real_function_that_holds_the_address(bsdecode, too
     assert ".cold+" in text
     for sample in text.strip("\n").split("\n\n"):
         assert len(set(re.findall(r"\+0x\w+", sample))) <= 1
+
+
+def test_a_dwo_file_is_found_beside_its_program(bsdecode, example, tmp_path):
+    data = example("-gsplit-dwarf", f"-ffile-prefix-map={tmp_path}=.")
+    assert "outer;fill;store 30" in bsdecode("export", "--to=folded", data).stdout
+
+
+def test_a_function_that_is_inlined_into_itself_counts_once(bsdecode, tool, tmp_path):
+    program = tmp_path / "app"
+    tool("gcc")("-O3", "-g", "-no-pie", "-xc", "-", "-o", program, stdin="""
+        long fib(long n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }
+        int main(int count, char **words) { return fib(count); }""")
+    start = programs.symbol_addresses(tool("nm"), program)["fib"]
+    stacks = [[start + offset] for offset in range(200)]
+    data = add_stacks(loaded(tool("readelf"), program), stacks).write(tmp_path / "perf.data")
+    rows = bsdecode("report", "--view=callers", "--symbol=fib", "--format=json", data).json()["rows"]
+    tops = [row for row in rows if row["depth"] == 0]
+    assert any(row["inlined"] for row in tops) and sum(row["samples"] for row in tops) == 200
+    assert "(inlined)" not in bsdecode("report", data).stdout

@@ -171,3 +171,14 @@ def test_every_name_in_a_tree_can_be_typed(bsdecode, live, width):
     assert len(shortened) > 5
     for label in shortened:
         assert "match" not in bsdecode("report", "--view=modes", "--under", label, data).stderr
+
+
+def test_a_sample_without_a_chain_is_not_truncated(bsdecode, tmp_path):
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.IDENTIFIER | Sample.CALLCHAIN)
+    plain = recording.event("branches", BASIC | Sample.IDENTIFIER)
+    programs.add_stacks(recording, [[0x1000] * 127]).sample(plain, ip=0x1000)
+    data = recording.write(tmp_path / "perf.data")
+    for event, truncated in ("cycles", True), ("branches", False):
+        folded = bsdecode("export", "--to=folded", "--event", event, data).stdout
+        assert ("[truncated]" in folded) == truncated
