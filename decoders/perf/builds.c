@@ -31,7 +31,7 @@ struct builds {
 
 static struct path_builds *builds_of(struct builds *builds, const char *path, bool is_guest)
 {
-    return map_put(&builds->paths, {perf_keep(builds->perf, span_of(path)), is_guest});
+    return map_put(&builds->paths, {perf_keep_path(builds->perf, span_of(path)), is_guest});
 }
 
 static bool fact_is(const struct recording *recording, const char *key, const char *text)
@@ -152,18 +152,15 @@ static void tie_to_this_machine(const struct builds *builds, struct module *modu
 static void list_identified_files(struct perf_data *perf)
 {
     struct recording *recording = perf->recording;
-    vec_each (entry, &perf->build_ids) {
-        const char *path = pool_intern(&recording->catalog->strings, span_of(entry->path));
-        vec_push(&recording->identified_files, (struct identified_file){path, entry->id});
-    }
+    vec_each (entry, &perf->build_ids)
+        vec_push(&recording->identified_files, (struct identified_file){entry->path, entry->id});
     if (perf->build_ids.count)
         return;
-    vec_each (module, &perf->mapped->modules) {
-        const char *path = pool_intern(&recording->catalog->strings, span_of(module->path));
+    vec_each (module, &perf->mapped->modules)
         if (module->build_id.size)
             vec_push(&recording->identified_files,
-                     (struct identified_file){path, module->build_id});
-    }
+                     (struct identified_file){perf_keep_path(perf, span_of(module->path)),
+                                              module->build_id});
 }
 
 static bool add_modules(struct builds *builds, struct place *origins, struct error *error)
@@ -206,5 +203,6 @@ bool finish_mappings(struct perf_data *perf, const struct open_request *request,
     catalog_free(perf->mapped);
     perf->mapped = NULL;
     vec_free(&perf->facts);
+    vec_free(&perf->build_ids);
     return true;
 }

@@ -92,7 +92,7 @@ void read_build_id(struct perf_data *perf, u16 misc, struct span body)
     if (cursor.overrun)
         return;
     id.size = misc & MISC_BUILD_ID_SIZE ? id.data[MAX_BUILD_ID] : MAX_BUILD_ID;
-    struct listed_build_id entry = {perf_keep(perf, cursor_rest(&cursor)),
+    struct listed_build_id entry = {perf_keep_path(perf, cursor_rest(&cursor)),
                                     record_mode(&(struct record){.misc = misc}), build_id_from(id)};
     vec_push(&perf->build_ids, entry);
 }

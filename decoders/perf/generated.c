@@ -54,7 +54,7 @@ static void load_dump(struct perf_data *perf, struct mapped_dump owner, struct c
         if (record.type != JIT_LINES)
             place_function(&loader, &record);
     map_free(&loader.loads);
-    vec_free(&loader.occupied.nodes);
+    layouts_free(&loader.occupied);
 }
 
 void map_generated_code(struct perf_data *perf, const struct place *origins,

@@ -95,7 +95,7 @@ static void describe_user_mapping(struct perf_data *perf, const struct task_chan
     } else if (!map->is_data) {
         AUTO_FREE char *jit_map = xasprintf("/tmp/perf-%d.map", map->pid);
         module->kind = MODULE_KIND_JIT;
-        module->path = perf_keep(perf, span_of(jit_map));
+        module->path = perf_keep_path(perf, span_of(jit_map));
         module->address = region->start;
         module->size = region->end - region->start;
     }
@@ -123,7 +123,7 @@ static bool map_module(struct perf_data *perf, u64 moment, enum mode mode,
     /* A recorder that may not see kernel addresses puts every module at 0. */
     if (is_kernel_mode(mode) && !map->start && !names_kernel(map->name))
         return true;
-    module.path = perf_keep(perf, map->name);
+    module.path = perf_keep_path(perf, map->name);
     module.is_guest = mode_is_guest(mode);
     module.build_id = build_id_from(map->build_id);
     struct region region = {map->start, add_saturating(map->start, map->size)};

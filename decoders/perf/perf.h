@@ -174,6 +174,12 @@ static inline const char *perf_keep(struct perf_data *perf, struct span text)
     return pool_intern(&perf->strings, span_to_nul(text));
 }
 
+/* The paths of modules go straight to where they will stay. */
+static inline const char *perf_keep_path(struct perf_data *perf, struct span path)
+{
+    return pool_intern(&perf->recording->catalog->strings, span_to_nul(path));
+}
+
 /* Takes over `content`. */
 static inline const struct record_file *perf_add_file(struct perf_data *perf, struct mapped content,
                                                       const char *label)

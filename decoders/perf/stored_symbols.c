@@ -80,7 +80,7 @@ static void add_symbol(struct perf_data *perf, struct stored_file *file, u64 add
 
 static void read_first_form(struct perf_data *perf, struct cursor *cursor, struct stored_file *file)
 {
-    file->path = perf_keep(perf, read_terminated(cursor));
+    file->path = perf_keep_path(perf, read_terminated(cursor));
     file->type = cursor_u32(cursor);
     file->lowest_address = cursor_u64(cursor);
     for (u32 left = cursor_u32(cursor); left && !cursor->overrun; left--) {
@@ -98,7 +98,7 @@ static void read_second_form(struct perf_data *perf, struct cursor *cursor,
 {
     for (struct wire_field field; next_field(cursor, &field);) {
         if (field.number == FILE_PATH) {
-            file->path = perf_keep(perf, field.bytes);
+            file->path = perf_keep_path(perf, field.bytes);
         } else if (field.number == FILE_TYPE) {
             file->type = field.value;
         } else if (field.number == FILE_LOWEST_ADDRESS) {
@@ -147,7 +147,8 @@ static u64 stored_bias(const struct stored_file *file, const struct module *modu
 void attach_stored_symbols(struct perf_data *perf, struct module *module,
                            const struct mapping_facts *facts)
 {
-    struct stored_file *file = map_get(&perf->stored_files, perf_keep(perf, span_of(module->path)));
+    struct stored_file *file =
+        map_get(&perf->stored_files, perf_keep_path(perf, span_of(module->path)));
     if (!file)
         return;
     if (!file->pooled) {

@@ -85,29 +85,51 @@ static void widen(struct module *known, const struct module *again)
     }
 }
 
+struct module_key {
+    u64 words[6];
+};
+
+/* Its strings must be the catalog's. */
+static struct module_key key_of(const struct catalog *catalog, const struct module *module)
+{
+    /* A kernel's offsets are addresses, which mean something else after each boot. */
+    u64 boot = module->kind == MODULE_KIND_KERNEL ? module->address : 0;
+    if (boot && catalog->joins_boots && !module->kcore_directory)
+        boot = (uintptr_t)module->anchor;
+    struct module_key key = {{(uintptr_t)module->path, boot, instance_of(catalog, module)}};
+    u8 identity[24] = {(u8)module->kind, module->is_guest, module->is_replaced,
+                       may_be_running(module)};
+    memcpy(identity + 4, module->build_id.bytes, MAX_BUILD_ID);
+    memcpy(key.words + 3, identity, sizeof identity);
+    return key;
+}
+
+/* Most files are alone with their path, and 100,000 of them should not each cost a long key. */
+static u64 *number_slot(struct catalog *catalog, const struct module *module, u64 *first)
+{
+    struct module_key key = key_of(catalog, module);
+    struct module_key first_key =
+        *first ? key_of(catalog, catalog_module(catalog, (u32)*first)) : key;
+    if (module->kind == MODULE_KIND_FILE && !memcmp(&key, &first_key, sizeof key))
+        return first;
+    return hashmap_put(&catalog->module_numbers, key.words);
+}
+
 bool catalog_add_module(struct catalog *catalog, const struct module *module, u32 *number,
                         struct error *error)
 {
     struct module kept = *module;
     kept.path = keep(catalog, module->path);
-    /* A kernel's offsets are addresses, which mean something else after each boot. */
-    u64 key[6] = {(uintptr_t)kept.path, kept.kind == MODULE_KIND_KERNEL ? kept.address : 0};
     kept.anchor = keep(catalog, module->anchor);
-    if (key[1] && catalog->joins_boots && !module->kcore_directory)
-        key[1] = (uintptr_t)kept.anchor;
-    u8 identity[24] = {(u8)kept.kind, kept.is_guest, kept.is_replaced, may_be_running(&kept)};
-    memcpy(identity + 4, kept.build_id.bytes, MAX_BUILD_ID);
-    memcpy(key + 2, identity, sizeof identity);
-    key[5] = instance_of(catalog, &kept);
-    u64 *known = hashmap_put(&catalog->module_numbers, key);
+    kept.kcore_directory = keep(catalog, module->kcore_directory);
+    u64 *first = hashmap_put(&catalog->first_with_path, &(u64){(uintptr_t)kept.path});
+    u64 *known = number_slot(catalog, &kept, first);
     if (!*known) {
         if (catalog->modules.count == MAX_MODULES)
             return fail(error, "more than %d mapped files, which is the limit", MAX_MODULES);
-        u64 *namesake = hashmap_put(&catalog->first_with_path, key);
-        *namesake = *namesake ? *namesake : catalog->modules.count;
-        kept.namesake = (u32)*namesake;
-        kept.kcore_directory = keep(catalog, module->kcore_directory);
         *known = catalog->modules.count;
+        *first = *first ? *first : *known;
+        kept.namesake = (u32)*first;
         vec_push(&catalog->modules, kept);
         if (kept.kind == MODULE_KIND_KERNEL && kept.build_id.size)
             count_kernel_build(catalog, &kept, (u32)*known);

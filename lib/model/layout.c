@@ -1,10 +1,21 @@
 #include "model/layout.h"
 
+void layouts_free(struct layouts *layouts)
+{
+    vec_free(&layouts->nodes);
+    vec_free(&layouts->regions);
+}
+
+static const struct region *region_of(const struct layouts *layouts, u32 node)
+{
+    return &layouts->regions.items[layouts->nodes.items[node].region];
+}
+
 /* The trees are treaps, ordered by address. Priorities are seeded so that no input can skew them.
  */
 static u64 priority(const struct layouts *layouts, u32 node)
 {
-    u64 hash = (layouts->nodes.items[node].region.start ^ layouts->seed) * 0x9e3779b97f4a7c15;
+    u64 hash = (region_of(layouts, node)->start ^ layouts->seed) * 0x9e3779b97f4a7c15;
     return (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
 }
 
@@ -36,7 +47,7 @@ static struct halves split(struct layouts *layouts, u32 tree, u64 address)
     if (!tree)
         return (struct halves){0, 0};
     struct layout_node node = layouts->nodes.items[tree];
-    if (node.region.start < address) {
+    if (region_of(layouts, tree)->start < address) {
         struct halves right = split(layouts, node.right, address);
         return (struct halves){with_children(layouts, tree, node.left, right.below), right.rest};
     }
@@ -58,14 +69,16 @@ static u32 append(struct layouts *layouts, u32 tree, struct region region)
 {
     if (region.start >= region.end)
         return tree;
-    return join(layouts, tree, add_node(layouts, (struct layout_node){.region = region}));
+    vec_push(&layouts->regions, region);
+    struct layout_node node = {(u32)layouts->regions.count - 1};
+    return join(layouts, tree, add_node(layouts, node));
 }
 
 bool layout_find(const struct layouts *layouts, u32 layout, u64 address, struct region *found)
 {
     while (layout) {
         const struct layout_node *node = &layouts->nodes.items[layout];
-        const struct region *region = &node->region;
+        const struct region *region = region_of(layouts, layout);
         if (address < region->start) {
             found->end = MIN(found->end, region->start);
             layout = node->left;

@@ -23,17 +23,21 @@ struct region {
     u32 flags;
 };
 
+/* Each change copies a dozen nodes, so they share their regions. */
 struct layout_node {
-    struct region region;
+    u32 region;
     u32 left, right;
 };
 
 /* All zero is empty. A layout is named by a number, and 0 is the empty one. */
 struct layouts {
     VEC(struct layout_node) nodes;
+    VEC(struct region) regions;
     size_t frozen; /* nodes before this one belong to layouts that must not change */
     u64 seed;
 };
+
+void layouts_free(struct layouts *layouts);
 
 /* Returns `layout` with `region` laid over it. Reuses its nodes unless it has been frozen. */
 u32 layout_insert(struct layouts *layouts, u32 layout, struct region region);

@@ -40,7 +40,7 @@ void tasks_init(struct tasks *tasks)
 void tasks_free(struct tasks *tasks)
 {
     vec_free(&tasks->pending);
-    vec_free(&tasks->layouts.nodes);
+    layouts_free(&tasks->layouts);
     history_free(&tasks->spaces);
     history_free(&tasks->generated);
     history_free(&tasks->names);

@@ -109,7 +109,7 @@ static void add_visible(struct loaded_module *loaded, struct listed_symbol *line
                        (struct listed_symbol){at, piece.end - at, lines[piece.module].name});
         at = piece.end;
     }
-    vec_free(&layouts.nodes);
+    layouts_free(&layouts);
 }
 
 /* A compiler reuses the memory of code that it has thrown away. */
