@@ -345,6 +345,7 @@ struct image *open_image(const struct symbols *symbols, struct loaded_module *lo
 {
     struct image *image = image_new(file);
     image->is_first_revision = is_first_revision(symbols->catalog);
+    image->is_go = elf_file_section_bytes(file, ".go.buildinfo").size;
     note_if_cut(loaded, file);
     if (!has_dwarf(file))
         image->debug = find_debug_file(symbols, loaded, file);

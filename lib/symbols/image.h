@@ -13,6 +13,7 @@ struct image {
     struct elf_file *supplement; /* what dwz moved out of the debug information, or NULL */
     struct elf_file *mini;       /* from .gnu_debugdata, or NULL */
     struct go_table *go;         /* NULL unless it is Go's, and has no debug information */
+    bool is_go;
     bool is_first_revision;
     bool bars_dwarf; /* libdw would go and open a supplement that is not fit for use */
     /* The module's offsets are `bias` plus file offsets, or if set, plus link-time addresses. */

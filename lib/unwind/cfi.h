@@ -27,9 +27,10 @@ struct frame_rules {
     struct expression cfa;
     unsigned return_register;
     bool is_outermost;
-    bool has_frame;    /* the stack pointer has moved since the call; known only for POWER */
-    bool saves_return; /* the return address has been stored in memory */
-    bool is_signal;    /* the caller was interrupted: its address is no return address */
+    bool switches_stack; /* its callees run on another stack than its caller; set by rules_at */
+    bool has_frame;      /* the stack pointer has moved since the call; known only for POWER */
+    bool saves_return;   /* the return address has been stored in memory */
+    bool is_signal;      /* the caller was interrupted: its address is no return address */
     VEC(struct register_rule) changed; /* the other registers keep their values */
     VEC(Dwarf_Op) operations;
 };

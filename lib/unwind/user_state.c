@@ -34,6 +34,19 @@ void forget_rules(struct stack_walker *walker)
     map_free(&walker->rules);
 }
 
+/* Go's rules for these do not say so, and lead to whatever the other stack once held. */
+static bool switches_stack(struct symbols *symbols, struct place place)
+{
+    const struct symbol *symbol = symbols_function(symbols, place);
+    if (!symbol || !symbol->raw_name || is_first_revision(symbols->catalog))
+        return false;
+    struct span name = span_of(symbol->raw_name);
+    if (name.size > 5 && !strcmp(symbol->raw_name + name.size - 5, ".abi0"))
+        name.size -= 5;
+    return span_equals(name, "runtime.systemstack") || span_equals(name, "runtime.mcall") ||
+           span_equals(name, "runtime.morestack");
+}
+
 const struct frame_rules *rules_at(struct stack_walker *walker, struct place place)
 {
     if (map_count(&walker->rules) == MAX_CACHED_PLACES)
@@ -43,6 +56,8 @@ const struct frame_rules *rules_at(struct stack_walker *walker, struct place pla
         u64 address;
         struct image *image = symbols_image(walker->symbols, place, &address);
         *known = (struct known_rules){true, image ? image_frame_rules(image, address) : NULL};
+        if (known->rules && image->is_go)
+            known->rules->switches_stack = switches_stack(walker->symbols, place);
     }
     return known->rules;
 }
@@ -86,6 +101,8 @@ static enum unwind_result unwind(struct stack_walker *walker, struct locator *lo
     for (;;) {
         struct place place = frame_call_site(vec_last(&walker->frames));
         const struct frame_rules *rules = rules_at(walker, place);
+        if (rules && rules->switches_stack && state->is_return)
+            return UNWIND_NO_RULES;
         /* A signal handler returns to the start of a trampoline that never called it. */
         if (rules && rules->is_signal)
             vec_last(&walker->frames)->is_return = false;

@@ -517,6 +517,23 @@ def test_a_return_address_in_data_ends_the_stack(protection, frames, app, at, bs
     assert len(text.split()) == frames
 
 
+@pytest.mark.parametrize("name, frames", [("runtime.other", 3), ("runtime.systemstack.abi0", 2)])
+def test_a_stack_ends_where_go_switches_stacks(name, frames, app, bsdecode, tmp_path):
+    found = build(app, "-nostdlib", "-Wl,-eleaf", source=f"""
+        __attribute__((section(".go.buildinfo"))) const char info[] = "go";
+        int outer(int n) __asm__("{name}"); int outer(int n) {{ return n + 1; }}
+        int leaf(int n) {{ return n + 2; }}""")
+    recording = new_recording(fields=Sample.CALLCHAIN | Sample.REGS_USER | Sample.STACK_USER,
+                              regs_user=0x1c0, stack_user=16)
+    recording.features.arch("x86_64")
+    recording.mmap2(BASE, 1 << 20, str(app))
+    leaf = BASE + found["leaf"]
+    recording.sample(ip=leaf, regs_user=[0, 0x7000, leaf], callchain=[Context.KERNEL],
+                     stack_user=struct.pack("<QQ", BASE + found[name] + 1, leaf + 1))
+    text = bsdecode("script", "-F", "ip", "-i", recording.write(tmp_path / "perf.data")).stdout
+    assert len(text.split()) == frames
+
+
 def test_info_says_where_each_files_symbols_came_from(app, at, bsdecode, tmp_path):
     stripped = tmp_path / "stripped"
     run("strip", "-o", stripped, app)
