@@ -198,7 +198,9 @@ void load_kernel_module(struct symbols *symbols, struct loaded_module *loaded)
         list_module(loaded, kallsyms);
     struct elf_file *file =
         loaded->source || loaded->kcore ? NULL : find_module_file(symbols, loaded);
-    if (file)
+    if (file && is_first_revision(symbols->catalog) && strstr(path_basename(file->path), ".ko.xz"))
+        elf_file_close(file);
+    else if (file)
         list_image(loaded, add_image(symbols, loaded, file));
     /* If the module has been rebuilt, a later listing may be of the new one. */
     if (loaded->table.listed.count || loaded->mismatch)
