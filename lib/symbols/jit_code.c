@@ -1,5 +1,6 @@
 #include "symbols/jit_code.h"
 
+#include "base/escape.h"
 #include "symbols/elf_file.h"
 #include "symbols/search.h"
 
@@ -57,17 +58,25 @@ bool jit_code_address(const struct jit_code *code, u64 offset, u64 *address)
     return function;
 }
 
+/* node 20 at times writes freed memory in place of a path. */
+static bool is_path(struct span text)
+{
+    AUTO_BUFFER printable = {0};
+    put_printable(&printable, text);
+    return text.size && printable.size == text.size;
+}
+
 struct source_line jit_code_line(const struct jit_code *code, u64 offset)
 {
     const struct jit_function *function = function_holding(code, offset);
     if (!function || !function->lines.size)
         return (struct source_line){0};
     u64 address = function->address + (offset - function->offset);
-    struct jit_line line = {0}, best = {0};
+    struct jit_line line = {0}, best = {function->address};
     for (struct span lines = function->lines; jitdump_next_line(&code->dump, &lines, &line);)
         if (line.address <= address && line.address >= best.address)
             best = line;
-    return best.file.size && best.number <= INT32_MAX
+    return is_path(best.file) && best.number <= INT32_MAX
                ? (struct source_line){(const char *)best.file.data, best.number}
                : (struct source_line){0};
 }

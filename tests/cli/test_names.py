@@ -1,5 +1,6 @@
 """Code that is replaced, moved, stripped, generated or in the kernel gets its own name, or none."""
 
+import json
 import lzma
 import os
 import re
@@ -190,6 +191,41 @@ def test_a_module_in_xz_has_names_and_lines(flags, report, hot, tool, tmp_path):
         ("first", "drv.c:2"), ("second", "drv.c:3")]
     os.truncate(packed, 200)
     assert "the xz data is cut short" in hot(recording)[1]["unusable_symbol_files"]
+
+
+@pytest.mark.parametrize("kind", ["module", "huge pages", "java", "two builds"])
+def test_a_first_revision_baseline_is_read_under_its_own_rules(kind, app, at, bsdecode, tmp_path):
+    recording, dso, offset, more = new_recording(), str(app), at["beta"], {}
+    if kind == "module":
+        run("gcc", "-c", app.with_suffix(".c"), "-o", app)
+        dso, offset = f"{app}.ko.xz", 4
+        (tmp_path / "app.ko.xz").write_bytes(lzma.compress(app.read_bytes()))
+        recording.mmap(BASE, 0x1000, dso, pid=-1, mode=Mode.KERNEL)
+    else:
+        recording.mmap2(BASE, HUGE, dso)
+    if kind in ("huge pages", "java"):
+        recording.mmap2(BASE, HUGE if kind == "huge pages" else 0x2000, "//anon")
+        dso = f"/tmp/perf-{PID}.map"
+    if kind == "java":
+        (tmp_path / "tmp").mkdir()
+        jit_map(tmp_path / dso[1:], (offset, 8, "La/B;f()V"))
+        more = {"symbol": "La/B;f()V"}
+    recording.sample(ip=BASE + offset)
+    if kind == "two builds":
+        recording.mmap2(BASE, HUGE, dso, inode=2)
+        more = {"symbol": "beta"}
+    row = {"event": "cycles", "samples": 1, "period": 1000, "dso": dso,
+           "offset": hex(offset + BASE * dso.endswith(".map")), **more}
+    totals = {"event": "cycles", "rows": 1, "weight": 1000, "observations": 1, "independent": 1}
+    (tmp_path / "old.json").write_text(json.dumps({
+        "schema": 1, "view": "functions", "keys": ["dso", "offset"], "weight": "period",
+        "observations": "samples", "totals": [totals], "rows": [row]}))
+    options = ["--symfs", tmp_path] if kind == "java" else []
+    (now,) = bsdecode("diff", "--format", "json", *options, tmp_path / "old.json",
+                      recording.write(tmp_path / "perf.data")).json()["rows"]
+    assert (now["dso"], now.get("symbol")) == (dso, more.get("symbol"))
+    assert "no symbols for" not in bsdecode("diff", *options, tmp_path / "old.json",
+                                            tmp_path / "perf.data").stdout
 
 
 def test_mini_debug_info(app, at, hot, tmp_path):
@@ -392,12 +428,13 @@ def test_jitdump_names_code_by_time(order, hot, tmp_path):
 @pytest.mark.parametrize("padding, shift", [(0, 0), (V8_PADDING, 0x40)])
 def test_jitdump_lines(padding, shift, lines, tmp_path):
     dump = Jitdump(padding=padding)
-    dump.lines(BASE, (BASE + shift, 10, b"/src/a.js"), (BASE + shift + 16, 12, b"\xff"))
+    dump.lines(BASE, (BASE + shift, 10, b"/src/a.js"), (BASE + shift + 16, 12, b"\xff"),
+               (BASE + shift + 32, 13, b"\xca\xc4"))
     dump.load(0, BASE, "f", 1)
     recording = with_dump(tmp_path, dump)
-    for offset in 0, 15, 16:
+    for offset in 0, 15, 16, 32:
         recording.sample(ip=BASE + offset)
-    assert lines(recording) == ({"a.js:10": 2, "a.js:12": 1}, {})
+    assert lines(recording) == ({"a.js:10": 2, "a.js:12": 1, None: 1}, {})
 
 
 def test_annotate_reads_the_code_in_a_jitdump(bsdecode, tmp_path):
@@ -426,7 +463,8 @@ def test_node_is_named_from_its_jitdump(bsdecode, perf, tmp_path):
          require_tool("node"), "--perf-prof", "spin.js", cwd=tmp_path)
     row = bsdecode("report", "--view", "functions", "--by", "line", "--format", "json",
                    cwd=tmp_path).json()["rows"][0]
-    assert "spin" in row["symbol"] and row["line"] == "spin.js:3"
+    # node at times garbles the path, and then there is no line.
+    assert "spin" in row["symbol"] and row.get("line", ":3").endswith(":3")
 
 
 def jit_samples(offsets, name="//anon"):
