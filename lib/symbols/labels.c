@@ -47,7 +47,7 @@ static void put_signature(struct buffer *out, struct symbols *symbols, struct fu
     const char *full = symbol ? symbols_name(symbols, symbol, NAME_FULL) : name;
     /* Rust's mangling has only a hash for the generic arguments, and DWARF spells them out. */
     bool is_hashed = !strncmp(full, name, strlen(name)) && !strncmp(full + strlen(name), "::h", 3);
-    if (is_hashed && function.kind == FUNCTION_INLINED && function.inlined->own_name) {
+    if (is_hashed && symbol && function.kind == FUNCTION_INLINED && function.inlined->own_name) {
         const char *own_name = function.inlined->own_name;
         put_format(out, "%s%s", name, own_name + strcspn(own_name, "<"));
     } else {

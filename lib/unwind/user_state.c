@@ -56,7 +56,7 @@ const struct frame_rules *rules_at(struct stack_walker *walker, struct place pla
         u64 address;
         struct image *image = symbols_image(walker->symbols, place, &address);
         *known = (struct known_rules){true, image ? image_frame_rules(image, address) : NULL};
-        if (known->rules && image->is_go)
+        if (image && image->is_go && known->rules)
             known->rules->switches_stack = switches_stack(walker->symbols, place);
     }
     return known->rules;
