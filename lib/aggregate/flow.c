@@ -29,8 +29,10 @@ enum transfer {
 
 /* What only the making of the graph needs to know of a block. */
 struct block_notes {
-    u64 starts, ends; /* of ranges */
-    bool may_call;    /* a range ends here that is not known to end in a jump or a return */
+    u64 starts, ends;           /* of ranges */
+    u64 to_kernel, from_kernel; /* those among them */
+    u64 resumed;                /* the interrupts here that are not yet taken out of the branches */
+    bool may_call; /* a range ends here that is not known to end in a jump or a return */
 };
 
 struct builder {
@@ -86,6 +88,22 @@ static u32 running_node_at(const struct observed_flow *flow, struct place place)
     return flow->blocks.items[node].executions ? node : 0;
 }
 
+static bool leaves_kernel(const struct step *step)
+{
+    return is_kernel_address(step->from.offset) && !is_kernel_address(step->to.offset);
+}
+
+/*
+ * An interrupted instruction ends one range and starts another, but runs once. A system call is
+ * told apart by where the kernel returns to: the instruction behind it, which is another block.
+ */
+static void join_interrupted_ranges(struct block_notes *notes)
+{
+    notes->resumed = MIN(notes->to_kernel, notes->from_kernel);
+    notes->starts -= notes->resumed;
+    notes->ends -= notes->resumed;
+}
+
 /* Each range adds at its first block and takes away behind its last, and one sweep sums that up. */
 static void count_blocks(struct builder *builder, const struct ran_step *steps, size_t count)
 {
@@ -97,6 +115,9 @@ static void count_blocks(struct builder *builder, const struct ran_step *steps, 
         builder->notes[first].starts += steps[i].counts.count;
         builder->notes[last].ends += steps[i].counts.count;
         builder->notes[last].may_call = true;
+        builder->notes[first].from_kernel += leaves_kernel(step) ? steps[i].counts.count : 0;
+        builder->notes[last].to_kernel +=
+            step->flags & STEP_ENTERS_KERNEL ? steps[i].counts.count : 0;
         double density =
             estimated_cycles(&steps[i].counts) / ((double)(step->end.offset - step->to.offset) + 1);
         density_changes[first] += density;
@@ -107,6 +128,7 @@ static void count_blocks(struct builder *builder, const struct ran_step *steps, 
     for (u32 node = 1; node < flow->blocks.count; node++) {
         struct flow_block *block = &flow->blocks.items[node];
         density += density_changes[node];
+        join_interrupted_ranges(&builder->notes[node]);
         block->executions = running + builder->notes[node].starts;
         running = block->executions - builder->notes[node].ends;
         block->cycles = block->executions ? MAX(density, 0) * (double)block->size : 0;
@@ -171,6 +193,11 @@ static void add_branches(struct builder *builder, const struct ran_step *steps, 
         struct flow_edge edge = {running_node_at(flow, step->from), node_at(flow, step->to),
                                  steps[i].counts.count};
         flow->blocks.items[edge.from].mispredicts += steps[i].counts.mispredicts;
+        u64 resumed = leaves_kernel(step) ? MIN(edge.count, builder->notes[edge.to].resumed) : 0;
+        builder->notes[edge.to].resumed -= resumed;
+        edge.count -= resumed;
+        if (!edge.count)
+            continue;
         enum transfer transfer = transfer_of(builder, step, edge.from);
         if (transfer == TRANSFER_JUMP || transfer == TRANSFER_RETURN)
             builder->notes[edge.from].may_call = false;
@@ -213,8 +240,7 @@ u32 *block_lengths(const struct observed_flow *flow, const u32 *innermost_loops,
 {
     u32 *lengths = xcalloc(flow->blocks.count, sizeof *lengths);
     const struct flow_block *blocks = flow->blocks.items;
-    /* A block behind a branch starts inside that branch, so decoding goes on from the one before.
-     */
+    /* A block behind a branch starts inside it, so decoding goes on from the one before. */
     for (u32 node = 1, end; node < flow->blocks.count; node = end) {
         bool is_wanted = false;
         for (end = node; end < flow->blocks.count && blocks[end].executions; end++)

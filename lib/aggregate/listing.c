@@ -109,6 +109,7 @@ static void add_range(struct counter *counter, const struct step *step,
                                     *end = listed_at(counter->listing, step->end);
     if (!start && !end)
         return;
+    counter->counts.ranges += counts->count;
     bool enters_kernel = step->flags & STEP_ENTERS_KERNEL;
     if (!start || !end || !same_place(start->place, step->to) ||
         !same_place(end->place, step->end) || !(end->instruction.type || enters_kernel) ||
@@ -120,9 +121,9 @@ static void add_range(struct counter *counter, const struct step *step,
     size_t first = index_of(counter, start), last = index_of(counter, end);
     /* An interrupt's source has not run yet: the range after the interrupt starts with it. */
     bool is_interrupted = enters_kernel && end->instruction.type != BRANCH_SYSCALL;
+    add_jump(counter, source, first, counts->count);
     if (is_interrupted && first == last)
         return;
-    add_jump(counter, source, first, counts->count);
     counter->tallies[first].starts += counts->count;
     counter->tallies[last - is_interrupted].stops += counts->count;
     if (is_interrupted)
@@ -141,6 +142,7 @@ static void add_step(void *context, const struct step *step, const struct step_c
         return;
     const struct listed_instruction *source = listed_at(counter->listing, step->from);
     if (source && !(step->flags & STEP_HAS_NO_BRANCH) && place_was_recorded(step->to) &&
+        !step_is_interrupt(step) &&
         (source->instruction.type == BRANCH_INDIRECT_JUMP ||
          source->instruction.type == BRANCH_INDIRECT_CALL))
         *map_put(&counter->targets, {index_of(counter, source), place_key(step->to)}) +=
@@ -206,8 +208,9 @@ static void add_fall_through(struct counter *counter, size_t index)
     if (!is_followed(counter->listing, index) || listed[1].is_entry ||
         !(range_may_cross(&listed->instruction) || type_is_call(listed->instruction.type)))
         return;
-    u64 count =
-        counter->counts.instructions[index + 1].executions - counter->tallies[index + 1].jumps_in;
+    /* A jump's target may be interrupted, and the record end before it has run. */
+    u64 executions = counter->counts.instructions[index + 1].executions;
+    u64 count = executions - MIN(executions, counter->tallies[index + 1].jumps_in);
     if (count || !counter->counts.has_flow)
         vec_push(&counter->graph.edges, (struct flow_edge){(u32)index + 1, (u32)index + 2, count});
 }

@@ -45,7 +45,7 @@ struct listing_counts {
     struct loops loops;
     struct amount amount, whole; /* the listing's samples, and all of the event's */
     bool has_flow;
-    u64 misfit_ranges, misfit_samples;
+    u64 ranges, misfit_ranges, misfit_samples;
 };
 
 struct listing_counts count_listing(const struct code_listing *listing,

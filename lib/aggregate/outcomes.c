@@ -9,6 +9,7 @@ enum {
 
 struct tally {
     u64 ends, recorded[2]; /* the latter by whether it was taken */
+    u64 kernel_entries;    /* ranges that end here by a system call or an interrupt */
     u64 crossings;         /* less those of the site before: a range changes just two of these */
 };
 
@@ -67,7 +68,7 @@ static void add_step(void *context, const struct step *step, const struct step_c
     if (step->flags & STEP_NOT_TAKEN)
         sweep->has_both_ways[step->event] = true;
     if (may_have_site(sweep, step->from.offset, step->from.offset) &&
-        !(step->flags & (STEP_HAS_NO_BRANCH | STEP_ON_CALL_STACK)) &&
+        !(step->flags & (STEP_HAS_NO_BRANCH | STEP_ON_CALL_STACK)) && !step_is_interrupt(step) &&
         find_site(sweep->sites, step->event, step->from, &first)) {
         struct outcomes *outcomes = &sweep->sites->list.items[first].outcomes;
         sweep->tallies[first].recorded[!(step->flags & STEP_NOT_TAKEN)] += counts->count;
@@ -78,8 +79,11 @@ static void add_step(void *context, const struct step *step, const struct step_c
         !step_range_ran(sweep->repeats, step))
         return;
     find_site(sweep->sites, step->event, step->to, &first);
-    if (find_site(sweep->sites, step->event, step->end, &last))
-        sweep->tallies[last].ends += counts->count;
+    if (find_site(sweep->sites, step->event, step->end, &last)) {
+        struct tally *tally = &sweep->tallies[last];
+        *(step->flags & STEP_ENTERS_KERNEL ? &tally->kernel_entries : &tally->ends) +=
+            counts->count;
+    }
     sweep->tallies[first].crossings += counts->count;
     sweep->tallies[last].crossings -= counts->count;
 }
@@ -92,6 +96,20 @@ static void sort_sites(struct branch_sites *sites)
         if (!kept || compare_sites(&sites->list.items[kept - 1], site))
             sites->list.items[kept++] = *site;
     sites->list.count = kept;
+}
+
+/*
+ * A system call always enters the kernel. Whatever also goes on in another way was interrupted, and
+ * ran only in the range after that. If it did nothing else, it is not known to be a branch at all.
+ */
+static void count_from_ranges(struct outcomes *outcomes, const struct tally *tally, u64 crossings)
+{
+    if (tally->ends || (tally->recorded[true] && !tally->kernel_entries)) {
+        outcomes->taken = tally->ends;
+        outcomes->not_taken = crossings;
+    } else if (tally->recorded[true] && !crossings) {
+        outcomes->taken = tally->kernel_entries;
+    }
 }
 
 void count_outcomes(struct branch_sites *sites, const struct edges *edges,
@@ -114,8 +132,12 @@ void count_outcomes(struct branch_sites *sites, const struct edges *edges,
         struct outcomes *outcomes = &sites->list.items[i].outcomes;
         crossings += tallies[i].crossings;
         outcomes->has_both_ways = sweep->has_both_ways[sites->list.items[i].event];
-        outcomes->taken = outcomes->has_both_ways ? tallies[i].recorded[true] : tallies[i].ends;
-        outcomes->not_taken = outcomes->has_both_ways ? tallies[i].recorded[false] : crossings;
+        if (outcomes->has_both_ways) {
+            outcomes->taken = tallies[i].recorded[true];
+            outcomes->not_taken = tallies[i].recorded[false];
+        } else {
+            count_from_ranges(outcomes, &tallies[i], crossings);
+        }
     }
 }
 

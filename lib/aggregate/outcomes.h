@@ -15,6 +15,13 @@ static inline bool step_range_ran(const struct repeats *repeats, const struct st
                                         : judge_range(step->to, step->end, false) == RANGE_RAN;
 }
 
+/* Such a record's source need not be a branch, and says nothing of which way one went. */
+static inline bool step_is_interrupt(const struct step *step)
+{
+    enum branch_type type = branch_type(step_branch_flags(step->flags));
+    return type == BRANCH_INTERRUPT || type == BRANCH_SYSTEM_ERROR;
+}
+
 struct outcomes {
     u64 taken, not_taken;
     u64 judged, mispredicts; /* among the branch's records that say whether it was predicted */

@@ -8,8 +8,11 @@
 #include "columns/places.h"
 #include "symbols/code_file.h"
 
+/* Debug information can name any file, under any number of paths, so all together have limits. */
 enum {
     LARGEST_SOURCE = 64 << 20,
+    MOST_BYTES = 256 << 20,
+    MOST_LINES = 4000000,
     LONGEST_LINE = 1000,
     MOST_NAMED = 3
 };
@@ -36,7 +39,7 @@ bool check_source_options(const struct settings *settings, struct error *error)
 }
 
 /* Read, not mapped: an editor may shorten the file meanwhile. Takes over `path`. */
-static struct source_file *read_source(char *path)
+static struct source_file *read_source(struct source_files *sources, char *path)
 {
     int fd = open_regular_file(path);
     free(path);
@@ -44,8 +47,10 @@ static struct source_file *read_source(char *path)
         return NULL;
     struct stat status;
     struct source_file *file = NULL;
-    if (!fstat(fd, &status) && status.st_size <= LARGEST_SOURCE) {
+    if (!fstat(fd, &status) && status.st_size <= LARGEST_SOURCE &&
+        sources->bytes + (size_t)status.st_size <= MOST_BYTES) {
         size_t size = (size_t)status.st_size;
+        sources->bytes += size;
         file = NEW(struct source_file);
         file->modified = status.st_mtim;
         for (ssize_t got = 1; got > 0 && file->bytes.size < size;) {
@@ -54,45 +59,49 @@ static struct source_file *read_source(char *path)
             file->bytes.size += (size_t)MAX(got, 0);
         }
         text_open(&file->text, buffer_span(&file->bytes));
-        for (struct span line; text_next_line(&file->text, &line);)
+        for (struct span line; sources->lines < MOST_LINES && text_next_line(&file->text, &line);
+             sources->lines++)
             vec_push(&file->lines, (struct span){line.data, MIN(line.size, LONGEST_LINE)});
     }
     close(fd);
     return file;
 }
 
-static struct source_file *read_mapped(const char *map, const char *path)
+static struct source_file *read_mapped(struct source_files *sources, const char *map,
+                                       const char *path)
 {
     size_t size = strcspn(map, "=");
     if (strncmp(path, map, size) != 0 || (size && map[size - 1] != '/' && path[size] != '/'))
         return NULL;
-    return read_source(xasprintf("%s/%s", map + size + 1, path + size));
+    return read_source(sources, xasprintf("%s/%s", map + size + 1, path + size));
 }
 
 /* The longest ending of the path that the folder has. */
-static struct source_file *read_under(const char *folder, const char *path)
+static struct source_file *read_under(struct source_files *sources, const char *folder,
+                                      const char *path)
 {
     struct source_file *file = NULL;
     for (const char *ending = path; ending && !file; ending = strchr(ending + 1, '/'))
-        file = *ending ? read_source(xasprintf("%s/%s", folder, ending)) : NULL;
+        file = *ending ? read_source(sources, xasprintf("%s/%s", folder, ending)) : NULL;
     return file;
 }
 
-static struct source_file *find_source(const struct settings *settings, const char *path,
+static struct source_file *find_source(struct source_files *sources, const char *path,
                                        const char *binary)
 {
+    const struct settings *settings = sources->settings;
     struct source_file *file = NULL;
     size_t position = 0;
     for (const char *map; !file && (map = settings_next(settings, "prefix-map", &position));)
-        file = read_mapped(map, path);
+        file = read_mapped(sources, map, path);
     position = 0;
     for (const char *folder;
          !file && *path && (folder = settings_next(settings, "source-dir", &position));)
-        file = read_under(folder, path);
+        file = read_under(sources, folder, path);
     if (!file && *path != '/' && binary)
-        file =
-            read_source(xasprintf("%.*s%s", (int)(path_basename(binary) - binary), binary, path));
-    return file ? file : read_source(xstrdup(path));
+        file = read_source(
+            sources, xasprintf("%.*s%s", (int)(path_basename(binary) - binary), binary, path));
+    return file ? file : read_source(sources, xstrdup(path));
 }
 
 void source_files_free(struct source_files *sources)
@@ -163,7 +172,7 @@ void add_source_text(struct table *table, struct source_files *sources, struct s
         const char *path = pool_intern(&sources->paths, span_of(line.file));
         if (!map_get(&sources->files, path)) {
             const char *binary = symbols_code_file(symbols, place).path;
-            struct source_file *file = find_source(sources->settings, path, binary);
+            struct source_file *file = find_source(sources, path, binary);
             *map_put(&sources->files, path) = file;
             if (!file || is_newer(file, binary))
                 list_path(file ? &newer : &missing, path);

@@ -10,13 +10,13 @@ struct source_files {
     const struct settings *settings;
     struct pool paths;
     MAP(const char *, struct source_file *) files; /* NULL for one that was not found */
+    size_t bytes, lines;                           /* of all of them */
 };
 
 bool check_source_options(const struct settings *settings, struct error *error);
 void source_files_free(struct source_files *sources);
 
-/* Fills the column `source` of a table that has one place, and remarks on what is missing or stale.
- */
+/* Fills the column `source` of a table that has one place, and remarks on what is amiss. */
 void add_source_text(struct table *table, struct source_files *sources, struct symbols *symbols);
 
 /* Of a file that such a table named. False if there is no such line. */

@@ -260,13 +260,14 @@ void render_listing(const struct table *table, const struct listing_style *style
     struct printer printer = {{table, style, output}};
     sheet_open(&printer.sheet);
     put_opening(&printer.sheet);
-    put_hottest_lines(&printer.sheet);
-    if (style->content != SHOW_SOURCE || !put_source_only(&printer.sheet))
-        put_functions(&printer);
+    /* They say how far to trust the listing, and a listing is too long to be read from its end. */
     AUTO_BUFFER remarks = {0};
     if (put_remarks(&remarks, &table->notes)) {
         put_char(&output->buffer, '\n');
         put_wrapped(&output->buffer, buffer_span(&remarks), 0, 0, style->text.width);
     }
+    put_hottest_lines(&printer.sheet);
+    if (style->content != SHOW_SOURCE || !put_source_only(&printer.sheet))
+        put_functions(&printer);
     sheet_close(&printer.sheet);
 }

@@ -94,7 +94,7 @@ struct filler {
     struct instruction_printer *printer;
     struct labeller labeller;
     struct buffer text;
-    u64 misfit_ranges, misfit_samples;
+    u64 ranges, samples, misfit_ranges, misfit_samples;
 
     /* Of the event in hand. */
     u32 event;
@@ -314,6 +314,8 @@ static void add_event(struct filler *filler, u32 event)
     set_targets(filler);
     set_accesses(filler);
     set_loops(filler);
+    filler->ranges += filler->counts.ranges;
+    filler->samples += filler->counts.amount.samples;
     filler->misfit_ranges += filler->counts.misfit_ranges;
     filler->misfit_samples += filler->counts.misfit_samples;
     listing_counts_free(&filler->counts);
@@ -330,6 +332,19 @@ static void announce_functions(struct filler *filler)
                 function_at(symbols, target_place(listed->place, &listed->instruction)));
     }
     labeller_settle(&filler->labeller);
+}
+
+/* Interrupts and patched code make a few. Without a build id, only many show a wrong binary. */
+static void remark_on_misfits(const struct filler *filler)
+{
+    struct notes *notes = &filler->table->notes;
+    if (filler->misfit_ranges > filler->ranges / 2 || filler->misfit_samples > filler->samples / 2)
+        remark(notes, "THIS IS PROBABLY NOT THE CODE THAT RAN: most of what was recorded here does "
+                      "not fit it.");
+    remark_count(notes, "Ranges left out because they do not fit the instructions",
+                 filler->misfit_ranges, ".");
+    remark_count(notes, "Samples that fell inside an instruction, and count for it",
+                 filler->misfit_samples, ".");
 }
 
 static void add_columns(struct table *table)
@@ -354,10 +369,7 @@ static bool finish(struct view_run *run, struct table *table)
         if (filler.choice.has_event[event])
             add_event(&filler, event);
 
-    remark_count(&table->notes, "Ranges left out because they do not fit the instructions",
-                 filler.misfit_ranges, ". If they are many, this is not the code that ran.");
-    remark_count(&table->notes, "Samples that fell inside an instruction, and count for it",
-                 filler.misfit_samples, ".");
+    remark_on_misfits(&filler);
     if (instruction_printer_lacks(filler.printer))
         remark(&table->notes, "Instructions are shown as bytes, because %s is not installed.",
                instruction_printer_lacks(filler.printer));

@@ -237,8 +237,10 @@ struct choice choose_code(const struct view_run *run, struct notes *remarks)
     add_recorded_cold_parts(&chooser, &parts);
 
     struct choice choice = {list_instructions(&parts, &chooser.disassembler)};
-    choice.is_shown =
-        shown_instructions(run, &choice.listing, run->is_chosen && chose_inlined(&chooser));
+    bool is_inlined = run->is_chosen && chose_inlined(&chooser);
+    choice.is_shown = shown_instructions(run, &choice.listing, is_inlined);
+    if (is_inlined && choice.listing.list.count)
+        remark(remarks, "The named code is inlined, so the rest of what holds it is left out.");
     choice.has_event = xcalloc(symbols_catalog(run->symbols)->events.count, sizeof(bool));
     map_each (entry, &chooser.heats)
         choice.has_event[entry->key.event] |= part_at(&parts, key_place(entry->key.place)) != NULL;

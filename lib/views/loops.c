@@ -336,7 +336,7 @@ static void remark_on_rows(const struct view_run *run, struct table *table, u64 
         remark(&table->notes, "There are no cycle counts, so shares are of the bytes executed.");
     remark_count(
         &table->notes, "Branches that could not be told from calls and returns", untold,
-        "; loops through them are missing, or have too many entries. Give their --binary.");
+        "; loops through them are missing, or have wrong trip counts. Give their --binary.");
     remark_count(&table->notes, "Ranges left out as backward, repeated or crossing files", left_out,
                  ".");
 }

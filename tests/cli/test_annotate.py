@@ -11,7 +11,7 @@ import pytest
 
 from support import ibs
 from support.harness import DEMO, DEMO_DATA, golden
-from support.perfdata import BASIC, Branch, Mode, Recording, Sample
+from support.perfdata import BASIC, Branch, BranchType, Mode, Recording, Sample
 
 TEXT = 0x401000
 OF_DEMO = ("-i", "testdata/demo/demo.data", "--binary", "testdata/demo/demo")
@@ -160,6 +160,54 @@ def test_an_interrupted_instruction_runs_once(annotate, assemble):
         == [1, 1, 1, 1]
 
 
+@pytest.mark.parametrize("typed", [False, True])
+def test_interrupts_change_no_rate_or_trip_count(annotate, assemble, bsdecode, typed):
+    """Each of six calls turns four times, and is interrupted once: at each instruction in turn."""
+    _, recording = assemble("nop; 1: dec %eax; dec %ebx; jnz 1b; ret", fields=Sample.BRANCH_STACK)
+    kernel, header, latch = 0xffffffff81000000, TEXT + 1, TEXT + 5
+
+    def branch(source, target, kind):
+        return Branch(source, target, type=kind if typed else BranchType.UNKNOWN)
+
+    def rows(*words):
+        return bsdecode("report", "--format=json", "-", *words,
+                        stdin=recording.file()).json()["rows"]
+
+    back = branch(latch, header, BranchType.COND)
+    for at in 2 * [header, TEXT + 3, latch]:
+        recording.sample(ip=TEXT, branches=[
+            branch(0x10, TEXT, BranchType.CALL), back, back, branch(at, kernel, BranchType.IRQ),
+            branch(kernel + 9, at, BranchType.ERET), back,
+            branch(TEXT + 7, 0x15, BranchType.RET)][::-1])
+    assert [(row["iterations"], row["trip_count"], row["instructions"])
+            for row in rows("--view=loops")] == [(24, 4, 72)]
+    assert [(row["executions"], row.get("trip_count"))
+            for row in annotate(recording, "--format=json").json()["rows"]] \
+        == [(6, None), (24, 4), (24, None), (24, None), (6, None)]
+    hottest = rows("--view=branches")[0]
+    assert (hottest["times_taken"], hottest["times_not_taken"]) == (18, 6)
+    [whole] = rows("--view=branches", "--by=function", "--symbol=whole")
+    assert (whole["times_taken"], whole["times_not_taken"]) == (18 + 6, 6)
+
+
+def test_a_system_call_is_taken(assemble, bsdecode):
+    _, recording = assemble("nop; syscall; ret", fields=Sample.BRANCH_STACK)
+    kernel = 0xffffffff81000000
+    recording.sample(ip=TEXT, branches=[Branch(TEXT + 3, 0x10), Branch(kernel + 9, TEXT + 3),
+                                        Branch(TEXT + 1, kernel), Branch(8, TEXT)])
+    found = bsdecode("report", "--view=branches", "--format=json", "-",
+                     stdin=recording.file()).json()["rows"]
+    assert [row["taken_rate"] for row in found if row.get("from_symbol_offset") == "0x1"] == [100]
+
+
+@pytest.mark.parametrize("offsets, is_wrong", [((0, 0, 1), False), ((0, 1, 2), True)])
+def test_a_wrong_binary_is_reported_before_the_listing(annotate, assemble, offsets, is_wrong):
+    _, recording = assemble("mov $1, %eax; ret")
+    for offset in offsets:
+        recording.sample(ip=TEXT + offset)
+    assert ("NOT THE CODE THAT RAN" in annotate(recording).stdout.split("mov eax")[0]) == is_wrong
+
+
 def test_plain_samples_fold_and_show_loops_and_events(annotate, assemble):
     program, _ = assemble(".fill 20, 1, 0x90; 1: dec %eax; jnz 1b; .fill 20, 1, 0x90; ret")
     recording = Recording()
@@ -240,6 +288,14 @@ def test_sources(bsdecode, tmp_path):
         assert "newer" not in listing(option) and "\033" not in listing(option, "--format=csv")
     os.utime(tmp_path / "demo", (0, 0))
     assert "newer than the binary" in listing(option)
+
+
+def test_a_source_of_empty_lines_takes_little_memory(bsdecode, tool, tmp_path):
+    (tmp_path / "demo.c").write_bytes(b"\n" * (60 << 20))
+    if re.search(b"__[at]san_init", bsdecode.path.read_bytes()):
+        pytest.skip("a sanitizer needs more address space than the limit leaves")
+    tool("prlimit")(f"--as={600 << 20}", bsdecode.path, "annotate", *OF_DEMO, "--jobs=2",
+                    "--source-dir", tmp_path)
 
 
 @pytest.mark.parametrize("strip, name", [("--strip-debug", "interpret"), ("-s", "demo+0x116c")])

@@ -23,7 +23,7 @@ class Run:
         self.trace, self.form, self.path = trace, form, path
         taken = [i for i, step in enumerate(trace.steps) if step.is_taken_branch]
         if form == "pt":
-            flow_recording(trace, encode(trace, Style(event_spacing=0)).data).write(path)
+            flow_recording(trace, encode(trace, Style()).data).write(path)
         else:
             # Neighbouring stacks share one entry, so that each range is in exactly one.
             samples = lbr_samples(trace, DEPTH, DEPTH - 1)
@@ -216,7 +216,9 @@ def test_inlined_function_is_listed_in_all_its_copies(annotate, recorded, tool, 
     text = tool("llvm-symbolizer")("--output-style=GNU", "-a", "-e", run.trace.binary,
                                    *map(hex, run.executions)).stdout
     inside = {int(address, 16) for address in re.findall(r"^0x(\w+)\ndraw$", text, re.MULTILINE)}
-    found = annotate(run.path, "draw")["rows"]
+    report = annotate(run.path, "draw")
+    found = report["rows"]
+    assert "is inlined" in report["remark"]
     assert counts(found, "executions") == {address: run.executions[address] for address in inside}
     assert {(row["symbol"], row["inline_path"]) for row in found} \
         == {("sort", "draw at loops.c:29"), ("interpret", "draw at loops.c:42")}
