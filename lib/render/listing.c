@@ -47,10 +47,12 @@ static void put_opening(struct listing_sheet *sheet)
     const struct table *table = sheet->table;
     size_t others = 0;
     u64 executions = 0;
+    bool has_flow = true; /* hardware that samples instructions counts only the branches */
     for (size_t i = 0; i < sheet->count; i++) {
         others += i && sheet_text(sheet, i, "function_label") !=
                            sheet_text(sheet, i - 1, "function_label");
         executions += sheet_number(sheet, i, "executions");
+        has_flow &= sheet_has(sheet, i, "executions");
     }
     put_printable(&sheet->line, span_of(sheet_text(sheet, 0, "function_label")));
     if (others)
@@ -62,7 +64,7 @@ static void put_opening(struct listing_sheet *sheet)
         put_text(&sheet->line, "For other events, use --event.");
         end_listing_line(sheet, COLOUR_PLAIN);
     }
-    if (!executions)
+    if (!executions || !has_flow)
         return;
     put_printable(&sheet->line,
                   span_of(table->events.items[table->rows.items[sheet->flow_row]].name));

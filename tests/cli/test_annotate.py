@@ -308,6 +308,20 @@ def test_summary_ends_with_a_command_that_works(bsdecode, tool, tmp_path, strip,
     assert bsdecode(*words[1:]).stdout.startswith(f"{name} in demo\n")
 
 
+def test_sampled_branches_have_rates_and_no_flow(annotate, assemble):
+    program, _ = assemble("1: dec %eax; jnz 1b; ret")
+    recording = ibs.perf_header()
+    recording.event("ibs_op//", BASIC | Sample.RAW, type=ibs.PMU_TYPES["ibs_op"])
+    recording.mmap2(TEXT, 0x1000, str(program), 0x1000)
+    taken = ibs.Op(TEXT + 2, ibs.BRANCH | ibs.TAKEN)._replace(target=TEXT)
+    missed = ibs.Op(TEXT + 2, ibs.BRANCH | ibs.MISPREDICTED)._replace(target=TEXT + 4)
+    for op in taken, taken, taken, missed, ibs.Op(TEXT, 1):
+        recording.sample(ip=op.ip, raw=ibs.perf_raw(op, ibs.ZEN4.caps))
+    text = annotate(recording).stdout
+    assert re.search(r"80.00% +4 +75.00% +25.00% .* jnz", text)
+    assert "seen to run" not in text
+
+
 def test_hardware_that_records_both_ways(bsdecode):
     ops = ibs.random_ops(4000)
     rows = bsdecode("report", "--view=branches", "--format=json", "-",
