@@ -1,6 +1,7 @@
 #include "aggregate/step_cache.h"
 
 #include "base/count_cache.h"
+#include "base/huge.h"
 #include "base/map.h"
 #include "model/ranges.h"
 
@@ -32,6 +33,7 @@ struct stretch {
 
 struct step_cache {
     struct count_cache counts;
+    size_t bytes; /* that it may grow to; 0 once it has */
     unsigned details;
     struct step_queues *queues;
     MAP(struct scope, u32) scope_numbers;
@@ -60,10 +62,20 @@ static void spill(struct count_cache *counts, const struct cache_entry *entry)
 struct step_cache *step_cache_new(size_t bytes, unsigned details, struct step_queues *queues)
 {
     struct step_cache *cache = NEW(struct step_cache);
-    count_cache_init(&cache->counts, bytes, details & EDGES_CYCLES, spill);
+    count_cache_init(&cache->counts, HUGE_PAGE, details & EDGES_CYCLES, spill);
+    cache->bytes = bytes;
     cache->details = details;
     cache->queues = queues;
     return cache;
+}
+
+/* Clearing and draining the large cache would take a small program longer than its counting. */
+static void grow(struct step_cache *cache)
+{
+    count_cache_drain(&cache->counts);
+    count_cache_free(&cache->counts);
+    count_cache_init(&cache->counts, cache->bytes, cache->details & EDGES_CYCLES, spill);
+    cache->bytes = 0;
 }
 
 void step_cache_free(struct step_cache *cache)
@@ -243,6 +255,8 @@ u32 step_cache_add(struct step_cache *cache, struct scan_worker *worker,
         [EDGES_RANGES | PENALTIES] = add_ranges_and_penalties,
         [EVERYTHING] = add_everything,
     };
+    if (UNLIKELY(cache->bytes && cache->counts.used > BIT(cache->counts.bucket_bits)))
+        grow(cache);
     unsigned details = cache->details & EVERYTHING;
     if (has_wide_instructions() && loops[details])
         return loops[details](cache, worker, sample, begin);

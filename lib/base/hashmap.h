@@ -72,6 +72,8 @@ static ALWAYS_INLINE size_t hashmap_home(const struct hashmap *map, const hash_w
 {
     u64 hash = map->seed;
     for (unsigned i = 0; i < key_words; i++) {
+        /* The analyzer takes a struct that is read as words for one that was never set. */
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult) */
         hash = (hash ^ key[i]) * 0x9e3779b97f4a7c15;
         hash ^= hash >> 32;
     }

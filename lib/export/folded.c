@@ -103,21 +103,21 @@ static u64 write_lines(struct folder *folder, struct output *output)
 {
     AUTO_FREE u32 *order = stack_tree_order(&folder->lines, compare_pieces, folder);
     AUTO_BUFFER line = {0};
-    VEC(size_t) ends = {0}; /* of the line's pieces */
+    /* Where in the line the piece of each depth starts. */
+    AUTO_FREE size_t *starts = xcalloc(folder->lines.nodes.count + 1, sizeof *starts);
     u64 written = 0;
     for (size_t i = 0; i < folder->lines.nodes.count && output_pace(output); i++) {
         const struct stack_node *node = &folder->lines.nodes.items[order[i]];
-        ends.count = node->depth;
-        line.size = ends.count ? *vec_last(&ends) : 0;
+        line.size = starts[node->depth];
         put_text(&line, text_of(folder, node));
-        vec_push(&ends, line.size);
+        starts[node->depth + 1] = line.size;
         if (node->self.samples) {
-            put_bytes(&output->buffer, line.data, line.size);
+            put_bytes(&output->buffer, buffer_text(&line), line.size);
             put_format(&output->buffer, " %" PRIu64 "\n", node->self.weight);
             written++;
         }
     }
-    vec_free(&ends);
+
     return written;
 }
 

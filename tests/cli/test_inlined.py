@@ -228,7 +228,7 @@ def test_a_function_that_is_inlined_into_itself_counts_once(bsdecode, tool, tmp_
     start = programs.symbol_addresses(tool("nm"), program)["fib"]
     stacks = [[start + offset] for offset in range(200)]
     data = add_stacks(loaded(tool("readelf"), program), stacks).write(tmp_path / "perf.data")
-    rows = bsdecode("report", "--view=callers", "--symbol=fib", "--format=json", data).json()["rows"]
-    tops = [row for row in rows if row["depth"] == 0]
+    report = bsdecode("report", "--view=callers", "--symbol=fib", "--format=json", data).json()
+    tops = [row for row in report["rows"] if row["depth"] == 0]
     assert any(row["inlined"] for row in tops) and sum(row["samples"] for row in tops) == 200
     assert "(inlined)" not in bsdecode("report", data).stdout

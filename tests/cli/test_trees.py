@@ -149,8 +149,8 @@ def test_unwinding_that_stops_early_is_reported(bsdecode, live, options):
 
 def test_under_warns_when_there_are_no_stacks(bsdecode, tmp_path):
     build = Build(tmp_path, ["main"], 7)
-    result = bsdecode("report", build.binary, "--under=main", build.samples({"cycles": {"main": 3}}))
-    assert "no call stacks" in result.stderr
+    data = build.samples({"cycles": {"main": 3}})
+    assert "no call stacks" in bsdecode("report", build.binary, "--under=main", data).stderr
     assert not bsdecode("report", build.binary, "--under=main", build.stacks({("main",): 3})).stderr
 
 
@@ -165,7 +165,8 @@ def test_the_limit_of_old_kernels_counted_the_markers(bsdecode, tmp_path, attr_s
 @pytest.mark.parametrize("width", [60, 100])
 def test_every_name_in_a_tree_can_be_typed(bsdecode, live, width):
     data = live("fp")
-    heading, *lines = bsdecode("report", "--view=tree", "--width", width, data).stdout.splitlines()[1:]
+    text = bsdecode("report", "--view=tree", "--width", width, data).stdout
+    heading, *lines = text.splitlines()[1:]
     labels = {line[heading.index("Function"):].lstrip(" │├└─").split("  ")[0] for line in lines}
     shortened = [label for label in labels if ".." in label]
     assert len(shortened) > 5

@@ -8,11 +8,14 @@
     "info", "info --format json", "dump --flow", "dump --flow --format jsonl", "report", \
         "report --format html", "report --format json --by thread,cpu,dso",              \
         "report --view modes --format csv", "export --to edges", "export --to trace",    \
-        "export --to pprof", "export --to folded"
+        "export --to pprof", "export --to folded", "report --view tree",                 \
+        "report --view callers --symbol * --under *"
 
 #define BRANCHES                                                                          \
     "report --view branches --format csv", "report --view blocks", "report --view calls", \
-        "report --view paths --format json", "report --view mispredicts --by line"
+        "report --view paths --format json", "report --view mispredicts --by line",       \
+        "report --view loops", "report --view branches --by function", "annotate",        \
+        "annotate * --format json"
 
 #define OPTIMIZERS "export --to bolt", "export --to llvm"
 
@@ -22,9 +25,9 @@
 
 #define SYMBOLS                                                                          \
     "dump", "report --view functions --by line", "report --view branches --format json", \
-        "script -F ip,sym,symoff,dso,srcline"
+        "script -F ip,sym,symoff,dso,srcline", "report --view functions --inline"
 
-#define DEMO "--binary demo input"
+#define DEMO "--binary demo -i input"
 #define PT_CLOCK "--tsc-hz 2000000000 --tsc-ctc-ratio 100/2 --nominal-ratio 24"
 
 static const struct fuzz_target targets[] = {
@@ -56,8 +59,8 @@ static const struct fuzz_target targets[] = {
      LIST("input input", "input saved.json", "--binary demo mixed.data input")},
     {"listing", "perf-100.map", LIST(SYMBOLS),
      LIST("--kallsyms perf-100.map mixed.data", "--binary perf-100.map mixed.data")},
-    {"elf", "in/demo", LIST(SYMBOLS, OPTIMIZERS),
-     LIST("--binary in/demo mixed.data", "--binary in/demo mixed.data --vmlinux in/demo")},
+    {"elf", "in/demo", LIST(SYMBOLS, OPTIMIZERS, "annotate --all", "report --view loops"),
+     LIST("--binary in/demo -i mixed.data", "--binary in/demo -i mixed.data --vmlinux in/demo")},
     {"jitdump", "jit-100.dump", LIST(SYMBOLS, "info"), LIST("--binary jit-100.dump jit.data")},
     {"apk", "base.apk", LIST(SYMBOLS, "info"), LIST("--binary base.apk apk.data")},
 };
