@@ -4,4 +4,3 @@ foreach part : [
 ]
   subdir(part)
 endforeach
-sources += files('symbols/code_file.c')

@@ -11,9 +11,9 @@ enum instruction_set instruction_set_for(u16 elf_machine, bool big_endian)
 {
     switch (elf_machine) {
     case EM_X86_64:
-        return ISA_X86_64;
+        return decodes_x86 ? ISA_X86_64 : ISA_UNKNOWN;
     case EM_386:
-        return ISA_X86_32;
+        return decodes_x86 ? ISA_X86_32 : ISA_UNKNOWN;
     case EM_AARCH64:
         return ISA_AARCH64;
     case EM_PPC64:

@@ -3,6 +3,7 @@
 
 #include "code/instruction.h"
 
+extern const bool decodes_x86;
 struct instruction decode_x86(enum instruction_set set, struct span bytes, u64 address);
 struct instruction decode_aarch64(u32 word, u64 address);
 struct instruction decode_ppc64(u32 word, u64 address);

@@ -3,6 +3,8 @@
 
 #include "code/sets.h"
 
+const bool decodes_x86 = true;
+
 static ZydisDecoder decoder_for(enum instruction_set set)
 {
     ZydisDecoder decoder;
