@@ -3,6 +3,7 @@
  * header lists build ids by path, as perf found them when the recording ended. So of the files that
  * had one path, only the one that was there last may take the listed id.
  */
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
@@ -26,6 +27,7 @@ struct builds {
     MAP(struct path_key, struct path_builds) paths;
     bool is_local;
     i64 written;
+    u64 began, ended; /* when the recording's file was made and last written, in ns; or 0 */
     const struct module *kernel; /* the host's; may be NULL */
 };
 
@@ -42,16 +44,27 @@ static bool fact_is(const struct recording *recording, const char *key, const ch
     return false;
 }
 
+static u64 nanoseconds(i64 seconds, i64 fraction)
+{
+    return (u64)seconds * 1000000000 + (u64)fraction;
+}
+
 static void look_at_this_machine(struct builds *builds)
 {
     const struct recording *recording = builds->perf->recording;
     struct utsname machine;
-    struct stat status;
+    struct statx status;
     builds->is_local = !uname(&machine) && fact_is(recording, "host", machine.nodename) &&
                        fact_is(recording, "kernel", machine.release);
-    if (strcmp(recording->input.path, "-") != 0 && !stat(recording->input.path, &status) &&
-        S_ISREG(status.st_mode))
-        builds->written = status.st_mtim.tv_sec;
+    if (!strcmp(recording->input.path, "-") ||
+        statx(AT_FDCWD, recording->input.path, 0, STATX_BASIC_STATS | STATX_BTIME, &status) ||
+        !S_ISREG(status.stx_mode))
+        return;
+    builds->written = status.stx_mtime.tv_sec;
+    if (status.stx_mask & STATX_BTIME) {
+        builds->began = nanoseconds(status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
+        builds->ended = nanoseconds(status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec);
+    }
 }
 
 /* If perf found a vmlinux, it lists the kernel's id under that file's path. */
@@ -120,6 +133,17 @@ static void index_mapped_module(struct builds *builds, u32 number)
         path->current = number;
 }
 
+/* perf then lists the id of the new file, although that may never have been mapped. */
+static bool was_replaced_meanwhile(const struct builds *builds, const struct module *module)
+{
+    struct stat status;
+    if (!builds->is_local || module->is_guest || stat(module->path, &status) ||
+        same_inode(status.st_ino, module->inode))
+        return false;
+    u64 changed = nanoseconds(status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+    return builds->began < changed && changed < builds->ended;
+}
+
 static void identify(struct builds *builds, struct module *module)
 {
     const struct path_builds *path = builds_of(builds, module->path, module->is_guest);
@@ -127,13 +151,23 @@ static void identify(struct builds *builds, struct module *module)
         return;
     module->is_replaced =
         module->inode &&
-        !may_be_one_file(module, catalog_module(builds->perf->mapped, path->current));
+        (!may_be_one_file(module, catalog_module(builds->perf->mapped, path->current)) ||
+         (path->listed.size && was_replaced_meanwhile(builds, module)));
     if (module->is_replaced || (path->has_rivals && path->lists_several))
         return;
     if (path->listed.size)
         module->build_id = path->listed;
     else if (!path->maps_several && !is_first_revision(builds->perf->recording->catalog))
         module->build_id = path->mapped;
+}
+
+static bool is_outdated(const struct module *module)
+{
+    struct stat status;
+    if (!module->is_local || module->build_id.size || !module->inode || stat(module->path, &status))
+        return false;
+    return !same_inode(status.st_ino, module->inode) ||
+           (module->recorded_by && status.st_mtim.tv_sec > module->recorded_by);
 }
 
 static void tie_to_this_machine(const struct builds *builds, struct module *module,
@@ -143,6 +177,7 @@ static void tie_to_this_machine(const struct builds *builds, struct module *modu
     bool is_other_vdso = !strcmp(module->path, "[vdso]") && facts->has_low_address;
     module->is_local = builds->is_local && !module->is_guest && !is_other_vdso;
     module->recorded_by = builds->written;
+    module->is_outdated = is_outdated(module);
     if (builds->kernel && !module->is_guest) {
         module->kernel_address = builds->kernel->address;
         module->anchor = module->anchor ? module->anchor : builds->kernel->anchor;

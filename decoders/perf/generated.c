@@ -37,8 +37,9 @@ static void place_function(struct loader *loader, const struct jit_record *recor
                             load->offset - record->address, loader->owner.module};
     if (!loader->is_timed)
         count_overlap(loader, region);
-    tasks_generate(&loader->perf->recording->tasks, loader->is_timed ? record->time : 0,
-                   loader->owner.pid, region);
+    /* Not from the very start: the process's fork would put its parent's code in their place. */
+    u64 moment = loader->is_timed ? record->time : loader->owner.moment;
+    tasks_generate(&loader->perf->recording->tasks, moment, loader->owner.pid, region);
 }
 
 static void load_dump(struct perf_data *perf, struct mapped_dump owner, struct code_reader code)
@@ -65,9 +66,11 @@ void map_generated_code(struct perf_data *perf, const struct place *origins,
     MAP(u64, bool) loaded = {0};
     vec_each (dump, &perf->dumps) {
         /* A child that maps its parent's dump would multiply the work, and has inherited it. */
-        bool *is_loaded = map_put(&loaded, origins[dump->module].module);
+        struct mapped_dump owner = {dump->pid, origins[dump->module].module,
+                                    perf->recording->tasks.untimed ? 0 : dump->moment};
+        bool *is_loaded = map_put(&loaded, owner.module);
         if (!*is_loaded)
-            load_dump(perf, (struct mapped_dump){dump->pid, origins[dump->module].module}, code);
+            load_dump(perf, owner, code);
         *is_loaded = true;
     }
     map_free(&loaded);

@@ -133,7 +133,7 @@ static bool map_module(struct perf_data *perf, u64 moment, enum mode mode,
         return false;
     gather_facts(perf, moment, map, region.module);
     if ((region.flags & REGION_FILE_CODE) && !module.is_guest && is_jitdump_path(module.path))
-        vec_push(&perf->dumps, (struct mapped_dump){map->pid, region.module});
+        vec_push(&perf->dumps, (struct mapped_dump){map->pid, region.module, moment});
     perf->was_injected |= !strncmp(path_basename(module.path), "jitted-", 7);
     i32 pid = mode == MODE_GUEST_KERNEL && map->pid == -1 ? 0 : map->pid;
     tasks_map(&perf->recording->tasks, moment, mode, pid, region);

@@ -68,6 +68,7 @@ struct mapping_facts {
 struct mapped_dump {
     i32 pid;
     u32 module;
+    u64 moment;
 };
 
 /* simpleperf's symbols for one file, which start at link-time addresses. */

@@ -149,7 +149,8 @@ void attach_stored_symbols(struct perf_data *perf, struct module *module,
 {
     struct stored_file *file =
         map_get(&perf->stored_files, perf_keep_path(perf, span_of(module->path)));
-    if (!file)
+    /* They were read from the file that had the path when the recording ended. */
+    if (!file || module->is_replaced)
         return;
     if (!file->pooled) {
         struct span bytes = {(const u8 *)file->symbols.items,

@@ -63,6 +63,9 @@ static u64 instance_of(const struct catalog *catalog, const struct module *modul
 {
     if (module->is_replaced || catalog->parts_inodes)
         return (u64)module->generation << 32 | (u32)module->inode;
+    /* Another recording may be of the file that is there now. No pointer has the top bit. */
+    if (module->is_outdated)
+        return BIT(63) | (u32)module->inode;
     /* Each recording stores only the symbols that it had samples in. */
     return (uintptr_t)module->stored.list;
 }

@@ -59,6 +59,7 @@ struct module {
     u64 inode;        /* of a file that was mapped without a build id; else 0 */
     u32 generation;   /* of the inode, or 0 */
     bool is_replaced; /* another file had its path later in the recording */
+    bool is_outdated; /* this machine's file at its path has another inode, or a later date */
     bool is_local;    /* recorded on a host with this one's name and kernel release */
     i64 recorded_by;  /* the date of the recording's file in seconds, or 0 */
     u32 namesake;     /* set by the catalog: the first module with this path */

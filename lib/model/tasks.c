@@ -110,7 +110,8 @@ static void apply_fork(struct tasks *tasks, const struct pending_change *fork)
     u64 layout = fork->inherits ? history_at(&tasks->spaces, parent, fork->moment, NULL) : 0;
     history_set(&tasks->spaces, space_key(MODE_USER, fork->pid), fork->moment, layout);
     u64 generated = history_at(&tasks->generated, (u32)fork->parent_pid, fork->moment, NULL);
-    if (generated && fork->inherits)
+    /* Even if there is none, since an earlier process may have had the pid. */
+    if (tasks->has_generated_code && fork->inherits && (generated || !tasks->untimed))
         history_set(&tasks->generated, (u32)fork->pid, fork->moment, generated);
     layouts_freeze(&tasks->layouts);
 }

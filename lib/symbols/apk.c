@@ -94,6 +94,8 @@ void load_apk(const struct symbols *symbols, struct loaded_module *loaded)
             propose(&candidates, xstrdup(binary->path));
     propose_rooted(&candidates, symbols, archive, mark && module->build_id.size);
     vec_each (path, &candidates.paths) {
+        if (!may_be_recorded_file(symbols, loaded, *path))
+            continue;
         struct error error;
         CLEANUP(mapped_close) struct mapped zip = {0};
         if (map_regular_file(*path, &zip, &error))

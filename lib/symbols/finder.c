@@ -1,4 +1,5 @@
 /* Where a module's files are looked for. Only regular files are ever opened. */
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -107,20 +108,25 @@ struct elf_file *try_module_file(struct loaded_module *loaded, const char *path)
  * For the file at the recorded path, where no build id can confirm it. A copy or a `touch` gives
  * one of the two signs, so it takes both for the file to be refused.
  */
-static struct elf_file *unless_rebuilt(struct loaded_module *loaded, struct elf_file *file)
+static bool is_rebuilt(struct loaded_module *loaded, u64 inode, i64 modified)
 {
     const struct module *module = &loaded->module;
-    if (!file || !module->is_local || module->build_id.size)
-        return file;
-    bool is_other = module->inode && !same_inode(module->inode, file->inode);
-    bool is_newer = module->recorded_by && file->modified > module->recorded_by;
+    if (!module->is_local || module->build_id.size)
+        return false;
+    bool is_other = module->inode && !same_inode(module->inode, inode);
+    bool is_newer = module->recorded_by && modified > module->recorded_by;
     if (is_other || is_newer)
         loaded->suspect = xasprintf(
-            "%s %s", file->path,
+            "%s %s", module->path,
             !is_newer  ? "has another inode"
             : is_other ? "has another inode and is newer than the recording, so it was not used"
                        : "is newer than the recording");
-    if (!is_other || !is_newer)
+    return is_other && is_newer;
+}
+
+static struct elf_file *unless_rebuilt(struct loaded_module *loaded, struct elf_file *file)
+{
+    if (!file || !is_rebuilt(loaded, file->inode, file->modified))
         return file;
     elf_file_close(file);
     return NULL;
@@ -132,6 +138,23 @@ static bool is_given(const struct symbols *symbols, const char *path)
         if (!strcmp(binary->path, path))
             return true;
     return false;
+}
+
+bool may_be_recorded_file(const struct symbols *symbols, struct loaded_module *loaded,
+                          const char *path)
+{
+    const struct module *module = &loaded->module;
+    struct stat status;
+    if (stat(path, &status))
+        return false;
+    if (module->is_replaced)
+        return module->is_local && same_inode(status.st_ino, module->inode) &&
+               strcmp(path, module->path) != 0;
+    if (is_given(symbols, path) || strcmp(path, module->path) != 0)
+        return true;
+    /* A runtime that outlives the recording goes on writing to its dump. */
+    bool has_grown = is_jitdump_path(path) && same_inode(status.st_ino, module->inode);
+    return has_grown || !is_rebuilt(loaded, status.st_ino, status.st_mtim.tv_sec);
 }
 
 static void propose_module_files(struct candidates *candidates, const struct symbols *symbols,

@@ -6,6 +6,10 @@
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
 
+enum {
+    LONGEST_PADDING = 32 /* after the last function */
+};
+
 struct go_table {
     bool big_endian;
     u8 instruction_size;
@@ -44,6 +48,28 @@ static const char *string_at(struct span strings, u64 offset)
     return offset < strings.size ? (const char *)strings.data + offset : NULL;
 }
 
+static struct cursor cursor_at(const struct go_table *table, struct span bytes, u64 offset)
+{
+    return cursor_over(from_offset(bytes, offset), table->big_endian);
+}
+
+static u64 start_of(const struct go_table *table, u64 index)
+{
+    struct cursor entry = cursor_at(table, table->functions, 2 * index * table->entry_size);
+    return table->text + read_word(&entry, table->entry_size);
+}
+
+/* An external linker puts C code before Go's, which would shift every name. */
+static bool find_text(struct go_table *table, const struct elf_file *file)
+{
+    GElf_Shdr text;
+    u64 size = start_of(table, table->count);
+    if (!elf_file_section(file, ".text", &text) || text.sh_size > size + LONGEST_PADDING)
+        return false;
+    table->text = text.sh_addr;
+    return true;
+}
+
 struct go_table *go_table_open(const struct elf_file *file)
 {
     struct span bytes = elf_file_section_bytes(file, ".gopclntab");
@@ -60,11 +86,7 @@ struct go_table *go_table_open(const struct elf_file *file)
     table.entry_size = magic == MAGIC_1_16 ? word : 4;
     table.count = read_word(&header, word);
     cursor_skip(&header, word); /* the number of files */
-    GElf_Shdr text;
-    /* Where the dynamic linker fills it in, the file has 0. */
-    if (magic != MAGIC_1_16 && !(table.text = read_word(&header, word)) &&
-        elf_file_section(file, ".text", &text))
-        table.text = text.sh_addr;
+    table.text = magic == MAGIC_1_16 ? 0 : read_word(&header, word);
     table.names = whole_strings(from_offset(bytes, read_word(&header, word)));
     table.unit_files = from_offset(bytes, read_word(&header, word));
     table.paths = whole_strings(from_offset(bytes, read_word(&header, word)));
@@ -72,20 +94,12 @@ struct go_table *go_table_open(const struct elf_file *file)
     table.functions = from_offset(bytes, read_word(&header, word));
     if (header.overrun || table.count >= table.functions.size / 2 / table.entry_size)
         return NULL;
+    /* Where the dynamic linker fills it in, the file has 0. */
+    if (magic != MAGIC_1_16 && !table.text && !find_text(&table, file))
+        return NULL;
     struct go_table *kept = NEW(struct go_table);
     *kept = table;
     return kept;
-}
-
-static struct cursor cursor_at(const struct go_table *table, struct span bytes, u64 offset)
-{
-    return cursor_over(from_offset(bytes, offset), table->big_endian);
-}
-
-static u64 start_of(const struct go_table *table, u64 index)
-{
-    struct cursor entry = cursor_at(table, table->functions, 2 * index * table->entry_size);
-    return table->text + read_word(&entry, table->entry_size);
 }
 
 static bool read_function(const struct go_table *table, u64 index, struct go_function *function)

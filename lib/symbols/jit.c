@@ -155,6 +155,8 @@ void load_jitdump(const struct symbols *symbols, struct loaded_module *loaded)
     propose_rooted(&candidates, symbols, loaded->module.path, false);
     vec_each (path, &candidates.paths) {
         struct error error;
+        if (!may_be_recorded_file(symbols, loaded, *path))
+            continue;
         if ((loaded->jit_code = jit_code_open(*path, &loaded->table, &error))) {
             set_source(loaded, SOURCE_JITDUMP, *path);
             return;

@@ -121,6 +121,9 @@ void propose_rooted(struct candidates *candidates, const struct symbols *symbols
 void note_unusable(struct loaded_module *loaded, const char *path, const struct error *error);
 /* Closes the file and gives NULL if it has another build id. */
 struct elf_file *if_recorded_build(struct loaded_module *loaded, struct elf_file *file);
+/* For an APK or a jitdump file, which has no build id of its own. */
+bool may_be_recorded_file(const struct symbols *symbols, struct loaded_module *loaded,
+                          const char *path);
 struct elf_file *try_module_file(struct loaded_module *loaded, const char *path);
 struct elf_file *find_module_file(const struct symbols *symbols, struct loaded_module *loaded);
 /* NULL without --debuginfod. */

@@ -111,6 +111,62 @@ def test_a_file_that_changed_after_the_recording(moved, newer, name, app, at, ho
     assert hot(sampled(app, [at["beta"]], inode=inode)) == ({"beta": 1}, {})
 
 
+@pytest.mark.parametrize("names", [("old", "new"), ("new", "old")])
+def test_recordings_from_before_and_after_a_rebuild(names, app, at, bsdecode, tmp_path):
+    inode = app.stat().st_ino
+    sampled(app, [at["alpha"]] * 3, here=True, inode=inode + 1).write(tmp_path / "old")
+    os.utime(tmp_path / "old", (0, time.time() - 3600))
+    sampled(app, [at["beta"]], here=True, inode=inode).write(tmp_path / "new")
+    result = bsdecode("report", "--view", "functions", "--format", "json", *names, cwd=tmp_path)
+    assert [(row.get("symbol"), row["samples"]) for row in result.json()["rows"]] == [
+        (None, 3), ("beta", 1)]
+    assert "newer than the recording" in result.stderr
+
+
+@pytest.mark.parametrize("during", [True, False])
+def test_a_program_that_was_replaced_before_perf_read_its_id(during, app, at, hot, tmp_path):
+    recording = sampled(app, [at["beta"]], here=True, inode=app.stat().st_ino)
+    recording.features.build_id(str(app), build_id(app))
+    steps = [(tmp_path / "perf.data").touch,
+             lambda: os.replace(shutil.copy(app, tmp_path / "next"), app)]
+    for step in steps if during else reversed(steps):
+        step()
+        time.sleep(0.05)
+    if run("stat", "-c", "%W", app).strip() == "0":
+        pytest.skip("this file system has no birth times")
+    names, notes = hot(recording)
+    assert (names, "replaced_files" in notes) == ({None if during else "beta": 1}, during)
+
+
+@pytest.mark.parametrize("kind", ["apk", "jitdump"])
+def test_an_apk_or_a_jitdump_that_was_replaced(kind, app, at, hot, tmp_path):
+    if kind == "apk":
+        path, start = tmp_path / "base.apk", BASE
+        path.write_bytes(archive({"lib/libapp.so": app.read_bytes()}))
+        address = BASE + path.read_bytes().index(b"\x7fELF") + at["beta"]
+    else:
+        path, start, address, dump = tmp_path / "jit-1.dump", 2 * BASE, BASE, Jitdump()
+        dump.load(0, BASE, "beta", 1)
+        path.write_bytes(dump.data)
+
+    def recorded(*inodes):
+        recording = new_recording(here=True, clockid=1)
+        for pid, inode in enumerate(inodes, 1):
+            recording.mmap2(start, 1 << 20, str(path), inode=inode, pid=pid)
+            recording.sample(ip=address, pid=pid)
+        return recording
+
+    inode = path.stat().st_ino
+    names, notes = hot(recorded(inode + 1, inode))
+    assert names == {None: 1, "beta": 1}
+    os.utime(path, (0, time.time() + 3600))
+    names, notes = hot(recorded(inode + 1))
+    assert names == {None: 1}
+    assert hot(recorded(inode + 1), "--binary", path)[0] == {"beta": 1}
+    names, notes = hot(recorded(inode))
+    assert (names, "changed_files" in notes) == ({"beta": 1}, kind == "apk")
+
+
 def test_a_cut_file_is_said_to_be_cut(app, at, hot):
     size = app.stat().st_size
     os.truncate(app, size - 100)
@@ -268,11 +324,36 @@ def test_stripped_go_has_the_names_and_lines_that_go_gives(report, tool, tmp_pat
     assert {int(row["address"], 16): (row["symbol"], row["line"]) for row in rows} == expected
 
 
+@pytest.mark.parametrize("before, name", [(0, "main.main"), (0x100, None)])
+def test_a_go_table_that_does_not_say_where_its_code_starts(before, name, hot, tool, tmp_path):
+    binary = tmp_path / "gofmt"
+    shutil.copy(f"{tool('go')('env', 'GOROOT').stdout.strip()}/bin/gofmt", binary)
+    run("strip", binary)
+    sections = run("readelf", "-SW", binary)
+    (text, offset, size), (_, table, _) = (
+        [int(word, 16) for word in re.search(rf" {section} +\w+ +(\w+) (\w+) (\w+)",
+                                             sections).groups()]
+        for section in (".text", ".gopclntab"))
+    places = range(text, text + size, 16)
+    answers = tool("go")("tool", "addr2line", binary,
+                         stdin="".join(f"{place:x}\n" for place in places)).stdout.splitlines()
+    main = places[answers[::2].index("main.main")]
+    elf = bytearray(binary.read_bytes())
+    elf[table + 24:table + 32] = bytes(8)
+    # As if an external linker had put C's start-up code first.
+    binary.write_bytes(elf.replace(struct.pack("<3Q", text, offset, size), struct.pack(
+        "<3Q", text - before, offset - before, size + before)))
+    assert hot(sampled(binary, [main - text + offset]))[0] == {name: 1}
+
+
 @pytest.mark.parametrize("feature", [128, 132])
 def test_symbols_that_simpleperf_stored(feature, hot):
     recording = sampled("/system/lib/libx.so", [0x103f, 0x1040, 0x105f, 0x1060])
     recording.features.raw(feature, simpleperf_files(second_form=feature == 132))
     assert hot(recording) == ({"x::run": 2, None: 2}, {})
+    recording.mmap2(BASE, 1 << 20, "/system/lib/libx.so", inode=99)
+    recording.sample(ip=BASE + 0x1040)
+    assert hot(recording)[0] == {"x::run": 1, None: 4}
 
 
 def test_a_real_simpleperf_file_is_named_throughout(bsdecode, corpus):
@@ -423,6 +504,24 @@ def test_jitdump_names_code_by_time(order, hot, tmp_path):
     dump.data = dump.data[:-1]
     names, notes = hot(recorded(True))
     assert "old" in names and "jit-7.dump" in notes["damaged_jitdump"]
+
+
+@pytest.mark.parametrize("monotonic", [True, False])
+def test_each_process_keeps_its_own_jitdump(monotonic, hot, tmp_path):
+    parent, child = Jitdump(), Jitdump()
+    parent.load(SECOND, BASE, "of_parent", 1)
+    child.load(4 * SECOND, BASE, "of_child", 1)
+    (tmp_path / "jit-8.dump").write_bytes(child.data)
+    recording = with_dump(tmp_path, parent, monotonic)
+    recording.fork(PID, pid=8, time=2 * SECOND)
+    recording.mmap2(BASE - 4096, 4096, str(tmp_path / "jit-8.dump"), pid=8, time=3 * SECOND)
+    recording.sample(ip=BASE, pid=8, time=5 * SECOND)
+    recording.sample(ip=BASE, time=5 * SECOND)
+    # Another process gets the child's pid.
+    recording.fork(1, pid=8, time=6 * SECOND)
+    recording.mmap2(BASE, 4096, "//anon", pid=8, time=7 * SECOND)
+    recording.sample(ip=BASE, pid=8, time=8 * SECOND)
+    assert hot(recording)[0] == {"of_parent": 1, "of_child": 1, None: 1}
 
 
 @pytest.mark.parametrize("padding, shift", [(0, 0), (V8_PADDING, 0x40)])
