@@ -63,7 +63,7 @@ def main() -> None:
     program = cached("orders", build)
 
     def record(path: Path) -> None:
-        subprocess.run(["perf", "record", "-q", "-N", "-e", "cpu-clock:u", "-F", "2000", "-m",
+        subprocess.run(["perf", "record", "-q", "-N", "-e", "cpu-clock:u", "-F", "100", "-m",
                         "2048", "--call-graph", "dwarf", "-o", path, program], check=True)
 
     path = cached("orders.data", record)

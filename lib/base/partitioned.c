@@ -8,6 +8,7 @@ enum {
 
 void partitioned_init(struct partitioned *table, size_t key_size, size_t entry_size)
 {
+    table->entry_size = entry_size;
     for (unsigned i = 0; i < PARTITIONS; i++) {
         pthread_mutex_init(&table->partitions[i].lock, NULL);
         hashmap_init(&table->partitions[i].counts, (unsigned)key_size / 8,
@@ -44,7 +45,7 @@ size_t partitioned_count(const struct partitioned *table)
 
 void queues_init(struct partition_queues *queues, struct partitioned *table)
 {
-    size_t entry_size = table->partitions->counts.slot_words * sizeof(u64);
+    size_t entry_size = table->entry_size;
     *queues = (struct partition_queues){
         table, entry_size, xreallocarray(NULL, (size_t)PARTITIONS * PARTITION_BATCH, entry_size)};
 }

@@ -24,6 +24,7 @@ struct partition {
 };
 
 struct partitioned {
+    size_t entry_size; /* here too, where it can be read without a lock */
     struct partition partitions[PARTITIONS];
 };
 

@@ -292,10 +292,11 @@ def test_sources(bsdecode, tmp_path):
 
 def test_a_source_of_empty_lines_takes_little_memory(bsdecode, tool, tmp_path):
     (tmp_path / "demo.c").write_bytes(b"\n" * (60 << 20))
-    if re.search(b"__[at]san_init", bsdecode.path.read_bytes()):
-        pytest.skip("a sanitizer needs more address space than the limit leaves")
-    tool("prlimit")(f"--as={600 << 20}", bsdecode.path, "annotate", *OF_DEMO, "--jobs=2",
-                    "--source-dir", tmp_path)
+    # A sanitizer needs more address space than the limit leaves.
+    limit = "unlimited" if re.search(b"__[at]san_init", bsdecode.path.read_bytes()) else 600 << 20
+    result = tool("prlimit")(f"--as={limit}", bsdecode.path, "annotate", *OF_DEMO, "--jobs=2",
+                             "--source-dir", tmp_path)
+    assert "Executed" in result.stdout
 
 
 @pytest.mark.parametrize("strip, name", [("--strip-debug", "interpret"), ("-s", "demo+0x116c")])

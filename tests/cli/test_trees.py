@@ -170,8 +170,8 @@ def test_every_name_in_a_tree_can_be_typed(bsdecode, live, width):
     labels = {line[heading.index("Function"):].lstrip(" │├└─").split("  ")[0] for line in lines}
     shortened = [label for label in labels if ".." in label]
     assert len(shortened) > 5
-    for label in shortened:
-        assert "match" not in bsdecode("report", "--view=modes", "--under", label, data).stderr
+    options = [f"--under={label}" for label in shortened]
+    assert "match" not in bsdecode("report", "--view=modes", *options, data).stderr
 
 
 def test_a_sample_without_a_chain_is_not_truncated(bsdecode, tmp_path):
