@@ -33,7 +33,7 @@ static const struct note_kind missing_dwo = {
 
 static const struct note_kind replaced = {
     "replaced_files", SEVERITY_WARNING,
-    "paths that several files had during the recording, of which only one gives names",
+    "paths that several files had during the recording, of which at most one gives names",
     "record with --buildid-mmap, and give each build with --binary"};
 static const struct note_kind suspect = {"changed_files", SEVERITY_WARNING,
                                          "files that are probably not the recorded ones",

@@ -15,8 +15,8 @@
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 
-extern const struct command info_command, report_command, dump_command, export_command,
-    diff_command, script_command, buildid_list_command;
+extern const struct command info_command, report_command, annotate_command, dump_command,
+    export_command, diff_command, script_command, buildid_list_command;
 
 static _Noreturn void give_up(const char *what, const char *why)
 {
@@ -27,8 +27,8 @@ static _Noreturn void give_up(const char *what, const char *why)
 static const struct command *find_command(const char *name)
 {
     const struct command *const commands[] = {
-        &info_command,   &report_command,       &dump_command,  &diff_command,
-        &script_command, &buildid_list_command, &export_command};
+        &info_command, &report_command, &annotate_command,     &dump_command,
+        &diff_command, &script_command, &buildid_list_command, &export_command};
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
         if (!strcmp(commands[i]->name, name))
             return commands[i];
