@@ -3,10 +3,11 @@
 import os
 import subprocess
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import BSDECODE, cached, measure, show, verdict
+from harness import BSDECODE, Timing, cached, measure, show, verdict
 
 UNITS, TYPES = 16, 12
 # Each type of each unit has its own instances of the standard library's templates.
@@ -59,6 +60,27 @@ def build(path: Path) -> None:
                        check=True)
 
 
+def helpers_peak(stop: threading.Event) -> float:
+    """The most memory that addr2line takes. perf never waits for it, so GNU time misses it."""
+    peak = 0.0
+    while not stop.wait(1):
+        sizes = subprocess.run(["ps", "-C", "addr2line", "-o", "rss="], capture_output=True).stdout
+        peak = max(peak, sum(map(int, sizes.split())) * 1024 / 1e6)
+    return peak
+
+
+def measure_perf(path: Path) -> Timing:
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        helpers = pool.submit(helpers_peak, stop)
+        try:
+            own = measure(["perf", "script", "--inline", "-f", "-i", path], 1)
+        finally:
+            stop.set()
+    print(f"perf takes {own.megabytes:.0f} MB, and its addr2line {helpers.result():.0f} MB")
+    return Timing(own.seconds, own.cpu_seconds, own.megabytes + helpers.result())
+
+
 def main() -> None:
     program = cached("orders", build)
 
@@ -69,7 +91,7 @@ def main() -> None:
     path = cached("orders.data", record)
     print(f"a program of {program.stat().st_size / 1e6:.0f} MB, "
           f"a recording of {path.stat().st_size / 1e6:.0f} MB")
-    peer = measure(["perf", "script", "--inline", "-f", "-i", path], 1)
+    peer = measure_perf(path)
     ours = measure([BSDECODE, "export", "--to", "folded", path])
     ratio = peer.seconds / ours.seconds
     show("perf script --inline", peer)

@@ -11,8 +11,8 @@ enum {
 
 void branch_numbers_init(struct branch_numbers *numbers)
 {
-    *numbers = (struct branch_numbers){0};
-    pthread_mutex_init(&numbers->lock, NULL);
+    /* It is held so briefly and so often that a waiter had better spin than sleep. */
+    *numbers = (struct branch_numbers){PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
 }
 
 void branch_numbers_free(struct branch_numbers *numbers)

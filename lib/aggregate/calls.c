@@ -25,18 +25,29 @@ static bool may_be_shown(enum branch_type type)
            type == BRANCH_CONDITIONAL_CALL || type == BRANCH_INDIRECT_JUMP;
 }
 
+static bool is_candidate(const struct step *step)
+{
+    u64 flags = step_branch_flags(step->flags);
+    return !(step->flags & (STEP_HAS_NO_BRANCH | STEP_NOT_TAKEN | STEP_ON_CALL_STACK)) &&
+           may_be_shown(branch_type(flags)) &&
+           branch_speculation(flags) != SPECULATION_WRONG_PATH && place_was_recorded(step->to);
+}
+
+static void count_candidate(void *count, const struct step *step,
+                            UNUSED const struct step_counts *counts)
+{
+    *(size_t *)count += is_candidate(step);
+}
+
 static void add_candidate(void *context, const struct step *step, const struct step_counts *counts)
 {
     struct call_finder *finder = context;
-    u64 flags = step_branch_flags(step->flags);
-    if ((step->flags & (STEP_HAS_NO_BRANCH | STEP_NOT_TAKEN | STEP_ON_CALL_STACK)) ||
-        !may_be_shown(branch_type(flags)) || branch_speculation(flags) == SPECULATION_WRONG_PATH ||
-        !place_was_recorded(step->to))
+    if (!is_candidate(step))
         return;
     struct candidate *candidate =
         map_put(&finder->candidates, pair_key(step->event, step->from, step->to, false));
     candidate->count += counts->count;
-    candidate->type = lower_type(candidate->type, branch_type(flags));
+    candidate->type = lower_type(candidate->type, branch_type(step_branch_flags(step->flags)));
     candidate->evidence[step_evidence(step->flags)] += counts->count;
 }
 
@@ -86,7 +97,12 @@ static void add_call(struct calls *calls, struct call_finder *finder, struct pai
 void calls_add_branches(struct calls *calls, const struct edges *edges, struct symbols *symbols)
 {
     struct call_finder finder = {symbols};
+    /* Growing these maps step by step would take as long as filling them. */
+    size_t steps = 0;
+    edges_visit_steps(edges, count_candidate, &steps);
+    map_reserve(&finder.candidates, steps / 2);
     edges_visit_steps(edges, add_candidate, &finder);
+    map_reserve(&finder.sites, map_count(&finder.candidates) / 2);
     map_each (branch, &finder.candidates) {
         struct site *site = site_of(&finder, branch->key);
         site->taken += branch->value.count;

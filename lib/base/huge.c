@@ -23,6 +23,10 @@ void *huge_alloc(size_t size)
     madvise(block + before,
             size / HUGE_PAGE * HUGE_PAGE + (size % HUGE_PAGE > HUGE_PAGE / 2 ? HUGE_PAGE : 0),
             MADV_HUGEPAGE);
+    /* A table is read before it is written. That would map the shared page of zeros first, and
+     * replacing it interrupts every other thread. */
+    for (size_t at = 0; at < size; at += HUGE_PAGE)
+        ((volatile u8 *)block)[before + at] = 0;
     return block + before;
 }
 

@@ -3,13 +3,14 @@
 
 const bool decodes_x86 = false;
 
-struct instruction decode_x86(enum instruction_set set, struct span bytes, u64 address)
+struct instruction decode_x86(UNUSED enum instruction_set set, UNUSED struct span bytes,
+                              u64 address)
 {
     return (struct instruction){address, .length = 1, .is_data = true};
 }
 
-bool put_x86(struct buffer *out, enum instruction_set set, bool att_syntax, struct span bytes,
-             u64 address)
+bool put_x86(UNUSED struct buffer *out, UNUSED enum instruction_set set, UNUSED bool att_syntax,
+             UNUSED struct span bytes, UNUSED u64 address)
 {
     return false;
 }
