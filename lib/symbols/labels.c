@@ -34,7 +34,7 @@ const char *function_raw_name(struct symbols *symbols, struct function function)
 
 bool is_one_in_source(struct symbols *symbols, struct function a, struct function b)
 {
-    if (a.module != b.module || (a.kind == FUNCTION_INLINED) == (b.kind == FUNCTION_INLINED))
+    if (a.module != b.module || (a.kind != FUNCTION_INLINED && b.kind != FUNCTION_INLINED))
         return same_function(a, b);
     const char *first = function_raw_name(symbols, a), *second = function_raw_name(symbols, b);
     return first && second && !strcmp(first, second);

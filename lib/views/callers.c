@@ -32,6 +32,12 @@ static void add_callers(struct stack_tree *callers, const struct stack_tree *cal
     }
 }
 
+static bool is_outer_call(const struct view_run *run, struct function outer, struct function inner)
+{
+    return is_one_in_source(run->symbols, outer, inner) &&
+           run->is_chosen(run->chosen_context, outer);
+}
+
 /* A sample counts for the innermost call of a function that recurses, so the outer ones give it up.
  */
 static void add_chosen(struct stack_tree *callers, const struct stack_tree *calls,
@@ -44,12 +50,11 @@ static void add_chosen(struct stack_tree *callers, const struct stack_tree *call
             continue;
         amounts[i] = nodes[i].total;
         u32 outer = nodes[i].parent;
-        while (nodes[outer].depth &&
-               !is_one_in_source(run->symbols, nodes[outer].function, nodes[i].function))
+        while (nodes[outer].depth && !is_outer_call(run, nodes[outer].function, nodes[i].function))
             outer = nodes[outer].parent;
         if (nodes[outer].depth) {
             amounts[outer].weight -= MIN(amounts[outer].weight, amounts[i].weight);
-            amounts[outer].samples -= amounts[i].samples;
+            amounts[outer].samples -= MIN(amounts[outer].samples, amounts[i].samples);
         }
     }
     for (size_t i = 0; i < calls->nodes.count; i++)

@@ -232,3 +232,10 @@ def test_a_function_that_is_inlined_into_itself_counts_once(bsdecode, tool, tmp_
     tops = [row for row in report["rows"] if row["depth"] == 0]
     assert any(row["inlined"] for row in tops) and sum(row["samples"] for row in tops) == 200
     assert "(inlined)" not in bsdecode("report", data).stdout
+    # The real function is on every stack once more, with the inlined ones between.
+    deeper = [[*stack, stack[0] + 1] for stack in stacks]
+    add_stacks(loaded(tool("readelf"), program), deeper).write(data)
+    inlined = sum(row["samples"] for row in tops if row["inlined"])
+    for word, expected in ("fib+0x10", 200), ("fib (inlined)", inlined):
+        rows = bsdecode("report", "--view=callers", "--symbol", word, "--format=json", data).json()
+        assert [row["samples"] for row in rows["rows"] if row["depth"] == 0] == [expected]
