@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.harness import manifest, require_tool
+from support.live import drop_stacks_that_perf_loses
 from support.script_text import parse_samples
 
 KERNEL = "[kernel.kallsyms]"
@@ -171,6 +172,8 @@ def in_workload(line):
                                            ("dwarf", "-fomit-frame-pointer")])
 def test_live_call_graphs(bsdecode, perf, record, method, build):
     data = record("-e", "cpu-clock:u", "--call-graph", method, build=[build])
+    if method == "dwarf":
+        drop_stacks_that_perf_loses(perf, data)
     flags = ["script", "--no-inline", "--ns", "-F", "+pid", "-i", data]
     theirs = parse_samples(perf(*flags).stdout)
     ours = parse_samples(bsdecode(*flags, "-F", "+dsoff").stdout)

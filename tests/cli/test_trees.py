@@ -7,6 +7,7 @@ import pytest
 
 from support import programs
 from support.harness import DEMO
+from support.live import drop_stacks_that_perf_loses
 from support.perfdata import BASIC, Branch, BranchSample, Recording, Sample
 from support.profiles import Build
 
@@ -129,6 +130,8 @@ def children_by_tree(rows):
 @pytest.mark.parametrize("method", ["fp", "dwarf"])
 def test_tree_agrees_with_perf_children(bsdecode, perf, live, method):
     data = live(method)
+    if method == "dwarf":
+        drop_stacks_that_perf_loses(perf, data)
     text = perf("report", "--children", "--no-inline", "--no-demangle", "-g", "none", "--stdio",
                 "--sort=dso,sym", "-i", data).stdout
     theirs = {name: float(share) for share, name

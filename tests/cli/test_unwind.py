@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from support.harness import DEMO
+from support.live import drop_stacks_that_perf_loses
 from support.perfdata import BASIC, Branch, BranchSample, Context, Mode, Recording, Sample
 
 WORKLOAD = """
@@ -87,6 +88,8 @@ def test_live_stacks_equal_perf(method, flags, bsdecode, perf, tool, tmp_path):
     if perf("record", "-e", "cpu-clock", "-F", 2000, "-m", 1024, "--call-graph", method, "-o", data,
             program, status=None).status:
         pytest.skip("perf record is not permitted")
+    if method != "fp":
+        drop_stacks_that_perf_loses(perf, data)
     ours, _ = inclusive(bsdecode, data, "--buildid-dir", perf.home / ".debug")
     theirs = inclusive_by_perf(perf, data)
     assert ours["spin"] > 20
