@@ -1,5 +1,6 @@
 """The exact control flow of a real program, from single-stepping it with tests/tracer."""
 
+import ctypes
 import re
 import subprocess
 import tempfile
@@ -100,7 +101,7 @@ def build_id(binary: Path) -> bytes:
 
 
 def trace_program(tracer: Path, binary: Path, *args: str, aslr: bool = False) -> Trace:
-    """Single-steps a program from its entry point. It must exit with 0 and not use the vDSO."""
+    """Single-steps a program from its entry point. It must exit with 0."""
     binary = binary.resolve()
     with tempfile.NamedTemporaryFile("r") as log:
         output = _run(tracer, *["--aslr"] * aslr, log.name, binary, *args)
@@ -111,6 +112,8 @@ def trace_program(tracer: Path, binary: Path, *args: str, aslr: bool = False) ->
     instructions: dict[int, tuple[int, Flow]] = {}
     for mapping in map(_parse_mapping, map_lines.splitlines()):
         if inside := [address for address in executed if mapping.start <= address < mapping.end]:
+            if mapping.path.name == "[vdso]":
+                mapping = mapping._replace(path=_copy_vdso(tracer.with_name("vdso.so")))
             mappings.append(mapping)
             instructions |= _disassemble(mapping, inside)
     steps = []
@@ -132,6 +135,14 @@ def _parse_mapping(line: str) -> Mapping:
     span, _, pgoff, _, _, *path = line.split(maxsplit=5)
     start, end = span.split("-")
     return Mapping(int(start, 16), int(end, 16), int(pgoff, 16), Path(*path))
+
+
+def _copy_vdso(path: Path) -> Path:
+    """This process has the same one."""
+    own = map(_parse_mapping, Path("/proc/self/maps").read_text().splitlines())
+    vdso = next(mapping for mapping in own if mapping.path.name == "[vdso]")
+    path.write_bytes(ctypes.string_at(vdso.start, vdso.end - vdso.start))
+    return path
 
 
 def _disassemble(mapping: Mapping, addresses: Iterable[int]) -> dict[int, tuple[int, Flow]]:
