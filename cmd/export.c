@@ -117,10 +117,8 @@ static bool export_files(struct session *session, const struct exporter *exporte
     exporter->request(&run);
     bool has_input = session_read(session, add_recording, &(struct exporting){exporter, &run});
     aggregates_seal(&run.shared);
-    bool done = has_input && exporter->finish(&run, &session->error);
-    if (exporter->release)
-        exporter->release(&run);
-    aggregates_free(&run.shared);
+    bool done = has_input && export_finish(exporter, &run, &session->error);
+    export_release(exporter, &run);
 
     bool written = output_flush(session->output);
     if (written)

@@ -218,6 +218,7 @@ const struct exporter edges_exporter = {
     .name = "edges",
     .summary = "a CSV of branches and ranges that can be summed, and read back by any command",
     .filters_edges = true,
+    .keeps_cores_apart = true,
     .request = request,
     .finish = finish,
 };

@@ -26,10 +26,35 @@ void export_recording(const struct exporter *exporter, struct export_run *run, s
         exporter->stream(run, scan);
         return;
     }
+    if (!exporter->keeps_cores_apart) {
+        cores_join(&run->cores, run->catalog, run->filter);
+        scan.counted_events = run->cores.leaders.items;
+    }
     struct consumers consumers = {0};
     aggregates_enlist(&run->shared, &consumers);
     scan_samples(&scan, consumers.list.items, consumers.list.count);
     vec_free(&consumers.list);
+}
+
+bool export_finish(const struct exporter *exporter, struct export_run *run, struct error *error)
+{
+    cores_remark(&run->cores, run->catalog, &run->remarks);
+    bool is_done = exporter->finish(run, error);
+    if (run->target && target_assumed_no_slide(run->target))
+        remark(&run->remarks,
+               "warning: %s was taken to have run where it was linked, since the recording lacks "
+               "the kernel's address or the file its symbols; under KASLR, give that boot's "
+               "--kallsyms, or --binary %s@0xSLIDE",
+               run->target->path, run->target->path);
+    return is_done;
+}
+
+void export_release(const struct exporter *exporter, struct export_run *run)
+{
+    if (exporter->release)
+        exporter->release(run);
+    aggregates_free(&run->shared);
+    cores_free(&run->cores);
 }
 
 void remark_on_export(struct export_run *run, u64 count, const char *one, const char *many,
@@ -66,17 +91,16 @@ bool export_choose_event(struct export_run *run, const u64 *amounts, const char 
 {
     if (!largest_event(run->catalog, amounts, event))
         return false;
-    const char *const *names = run->catalog->events.items;
     AUTO_BUFFER text = {0};
     put_format(&text, "events are never added together: chose %s, which has the most %s (",
-               names[*event], unit);
+               export_event_name(run, *event), unit);
     put_grouped(&text, amounts[*event]);
     put_text(&text, "), over");
     size_t others = 0;
     for (u32 i = 0; i < run->catalog->events.count; i++) {
         if (i == *event || !amounts[i] || others++ >= LISTED_EVENTS)
             continue;
-        put_format(&text, "%s %s (", others > 1 ? "," : "", names[i]);
+        put_format(&text, "%s %s (", others > 1 ? "," : "", export_event_name(run, i));
         put_grouped(&text, amounts[i]);
         put_char(&text, ')');
     }

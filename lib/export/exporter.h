@@ -6,7 +6,7 @@
 #pragma once
 
 #include "aggregate/aggregates.h"
-#include "query/filter.h"
+#include "export/cores.h"
 #include "symbols/target.h"
 
 /* One run of an exporter. */
@@ -20,6 +20,7 @@ struct export_run {
     struct output *output;
 
     struct aggregates shared;
+    struct joined_cores cores;
     void *state; /* the exporter's own */
     struct notes remarks;
     bool has_trace; /* an input has an instruction trace */
@@ -28,9 +29,10 @@ struct export_run {
 struct exporter {
     const char *name;
     const char *summary;
-    bool is_binary;     /* and so not for a terminal */
-    bool filters_edges; /* --dso and --symbol choose edges by either end, not samples by their
-                           instruction */
+    bool is_binary;         /* and so not for a terminal */
+    bool filters_edges;     /* --dso and --symbol choose edges by either end, not samples by their
+                               instruction */
+    bool keeps_cores_apart; /* so does every one that streams */
 
     /* For an export that is about one --binary: the program that reads it, and that program's
      * arguments. The three paths are already quoted for the shell. */
@@ -54,6 +56,17 @@ const struct exporter *const *all_exporters(void);
 
 /* Takes one recording in. */
 void export_recording(const struct exporter *exporter, struct export_run *run, struct scan scan);
+/* After the last one. Fails, having written nothing, if the export would be empty. */
+bool export_finish(const struct exporter *exporter, struct export_run *run, struct error *error);
+/* Frees all but the remarks. */
+void export_release(const struct exporter *exporter, struct export_run *run);
+
+/* With the kinds of core added up, as the export has them. */
+static inline const char *export_event_name(const struct export_run *run, u32 event)
+{
+    return event < run->cores.names.count ? run->cores.names.items[event]
+                                          : run->catalog->events.items[event];
+}
 
 /* For an input with nothing to export. `lack` completes "the input has no ...". Returns false. */
 bool export_lacks(const struct export_run *run, const char *lack, const char *remedy,

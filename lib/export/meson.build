@@ -1,4 +1,4 @@
 sources += files(
-  'bolt.c', 'edges.c', 'exporter.c', 'folded.c', 'llvm.c', 'of_edges.c', 'of_stacks.c', 'pairs.c',
-  'pprof.c', 'profile.c', 'trace.c',
+  'bolt.c', 'cores.c', 'edges.c', 'exporter.c', 'folded.c', 'llvm.c', 'of_edges.c', 'of_stacks.c',
+  'pairs.c', 'pprof.c', 'profile.c', 'trace.c',
 )

@@ -220,7 +220,7 @@ static void write_sample_types(struct writer *writer, const u64 *samples)
     for (u32 event = 0; event < catalog->events.count; event++) {
         if (!samples[event])
             continue;
-        const char *name = catalog->events.items[event];
+        const char *name = export_event_name(writer->run, event);
         AUTO_FREE char *counted = xasprintf("%s_samples", name);
         bool is_time = span_starts_with(span_of(name), "cpu-clock") ||
                        span_starts_with(span_of(name), "task-clock");
@@ -230,7 +230,7 @@ static void write_sample_types(struct writer *writer, const u64 *samples)
     }
     u32 largest;
     largest_event(catalog, samples, &largest);
-    u64 name = string_index(writer, catalog->events.items[largest]);
+    u64 name = string_index(writer, export_event_name(writer->run, largest));
     put_number_field(&writer->out, PROFILE_DEFAULT_SAMPLE_TYPE, name);
 }
 

@@ -57,9 +57,11 @@ static bool is_inside(const struct maker *maker, struct place place, u64 *addres
            target_address(maker->run->target, place, address);
 }
 
+/* For a kernel's own profile, its modules and user code are just other files. */
 static bool in_kernel(const struct maker *maker, struct place place)
 {
-    return module_is_kernel(catalog_module(maker->run->catalog, place.module));
+    return !maker->run->target->is_kernel &&
+           module_is_kernel(catalog_module(maker->run->catalog, place.module));
 }
 
 static void count_branch(void *context, u32 event, const struct edge *edge)

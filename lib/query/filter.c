@@ -1,9 +1,10 @@
 #include "query/filter.h"
 
 #include "base/text.h"
+#include "model/event_name.h"
 
 const struct option_spec filter_options[] = {
-    {"event", "NAME,...", "only these events, with or without their :modifiers"},
+    {"event", "NAME,...", "only these events, with or without their :modifiers and core PMU"},
     {"pid", "PID,...", "only these processes"},
     {"tid", "TID,...", "only these threads"},
     {"comm", "NAME,...", "only threads with these names"},
@@ -203,13 +204,18 @@ static bool names_have(const struct name_filter *names, const char *name)
     return false;
 }
 
+/* The list may leave out the event's modifiers, its core PMU, or both. */
 static bool list_has_event(const char *list, const char *event)
 {
-    const char *colon = strrchr(event, ':');
-    bool has_modifiers = colon && !colon[1 + strspn(colon + 1, "ukhpPGHSDIWe")];
-    return list_has(list, span_of(event)) ||
-           (has_modifiers &&
-            list_has(list, (struct span){(const u8 *)event, (size_t)(colon - event)}));
+    struct event_name name = split_event_name(event), plain = name;
+    plain.modifiers.size = 0;
+    AUTO_BUFFER any_core = {0}, unmodified = {0}, shortest = {0};
+    put_event_of_any_core(&any_core, name);
+    put_event_in_full(&unmodified, plain);
+    put_event_of_any_core(&shortest, plain);
+    return list_has(list, span_of(event)) || list_has(list, span_of(buffer_text(&any_core))) ||
+           list_has(list, span_of(buffer_text(&unmodified))) ||
+           list_has(list, span_of(buffer_text(&shortest)));
 }
 
 void filter_update(struct filter *filter)
@@ -258,6 +264,11 @@ bool filter_check_events(const struct filter *filter, struct error *error)
         }
     }
     return true;
+}
+
+bool filter_accepts_event(const struct filter *filter, u32 event)
+{
+    return !filter->events.lists.count || filter->event_matches.items[event];
 }
 
 bool filter_is_empty(const struct filter *filter)

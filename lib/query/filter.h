@@ -14,6 +14,9 @@ void filter_update(struct filter *filter);
 /* Fails if --event named something that no recording so far has. */
 bool filter_check_events(const struct filter *filter, struct error *error);
 
+/* Whether --event lets it through. */
+bool filter_accepts_event(const struct filter *filter, u32 event);
+
 bool filter_is_empty(const struct filter *filter);
 struct code_filter *filter_of_code(const struct filter *filter);
 

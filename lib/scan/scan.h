@@ -16,6 +16,8 @@ struct scan {
      * refuses still reaches the consumers that ignore the selection. */
     sample_test *accept, *select;
     void *test_context;
+    /* Optional, by event: the one that unordered consumers see in its place, after those tests. */
+    const u32 *counted_events;
 
     /* Optional: called from any worker after each chunk. */
     void (*progress)(void *context, size_t done, size_t total);

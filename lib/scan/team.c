@@ -45,6 +45,13 @@ bool team_deliver(struct team_member *member, const struct sample *sample)
     if (scan->accept && !scan->accept(scan->test_context, worker, sample))
         return false;
     worker->is_selected = !scan->select || scan->select(scan->test_context, worker, sample);
+    struct sample renamed;
+    if (scan->counted_events && (sample->has & HAS_EVENT) &&
+        scan->counted_events[sample->event] != sample->event) {
+        renamed = *sample;
+        renamed.event = scan->counted_events[sample->event];
+        sample = &renamed;
+    }
     vec_each (consumer, &team->unordered.list) {
         const struct consumer_type *type = (*consumer)->type;
         if (consumer_wants(type, sample) && (worker->is_selected || type->ignores_selection))

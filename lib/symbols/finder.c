@@ -59,6 +59,8 @@ static void propose_debug_by_id(struct candidates *candidates, const struct symb
 
 bool binary_has_name_of(const struct given_binary *binary, const struct module *module)
 {
+    if (binary->is_kernel && module->kind == MODULE_KIND_KERNEL)
+        return !module->is_guest;
     const char *name = path_basename(binary->path), *recorded = path_basename(module->path);
     size_t size = strlen(name);
     return !strncmp(recorded, name, size) &&
@@ -163,6 +165,7 @@ static void propose_module_files(struct candidates *candidates, const struct sym
     const struct build_id *id = &module->build_id;
     vec_each (binary, &symbols->binaries)
         if (!binary->jit_map && !is_apk_path(binary->path) &&
+            !(binary->is_kernel && !id->size && is_first_revision(symbols->catalog)) &&
             (binary_is_module(binary, module) ||
              (!module->is_replaced && binary_has_name_of(binary, module))))
             propose(candidates, xstrdup(binary->path));

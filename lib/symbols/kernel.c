@@ -93,6 +93,23 @@ static void list_entry(struct symtab *table, const struct listing *kallsyms,
     symtab_add(table, symbol);
 }
 
+/* No program is linked into the upper half. A 32-bit kernel is told by its module parameters. */
+bool is_vmlinux(const struct elf_file *file)
+{
+    vec_each (segment, &file->segments)
+        if (segment->is_executable && is_kernel_address(segment->address))
+            return true;
+    return file->type != ET_REL && elf_file_section_bytes(file, "__param").size;
+}
+
+static u64 given_bias(const struct symbols *symbols, const struct elf_file *file)
+{
+    vec_each (binary, &symbols->binaries)
+        if (!strcmp(binary->path, file->path))
+            return binary->bias;
+    return 0;
+}
+
 static struct elf_file *find_vmlinux(struct symbols *symbols, struct loaded_module *loaded)
 {
     struct elf_file *file = NULL;
@@ -113,9 +130,10 @@ static struct image *add_vmlinux(struct symbols *symbols, struct loaded_module *
     const struct listing *kallsyms = given_kallsyms(symbols, kernel);
     const char *anchor = kernel->address && kernel->anchor ? kernel->anchor : "_stext";
     u64 address = kernel->address, linked;
-    if ((address || (kallsyms && listing_address(kallsyms, anchor, &address))) &&
-        image_symbol_address(image, anchor, &linked))
-        image->bias = address - linked;
+    bool is_anchored = (address || (kallsyms && listing_address(kallsyms, anchor, &address))) &&
+                       image_symbol_address(image, anchor, &linked);
+    image->bias = is_anchored ? address - linked : given_bias(symbols, file);
+    loaded->has_slide = is_anchored || image->bias;
     return image;
 }
 

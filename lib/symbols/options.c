@@ -43,6 +43,7 @@ static bool check_elf(const char *path, struct given_binary *binary, struct erro
         return false;
     binary->build_id = file->build_id;
     binary->inode = file->inode;
+    binary->is_kernel = is_vmlinux(file);
     bool has_segments = file->segments.count;
     elf_file_close(file);
     return has_segments || fail(error, "it has nothing to load, so it is damaged or no program");

@@ -14,6 +14,7 @@ struct given_binary {
     u64 inode;
     struct build_id build_id;
     struct listing *jit_map;
+    bool is_kernel; /* a vmlinux */
 };
 
 /* All that is kept of a jitted-*.so until more than its names and addresses are asked for. */
@@ -35,6 +36,7 @@ struct loaded_module {
     struct jit_code *jit_code;
     _Atomic(struct bounds *) bounds; /* read when an offset first turns out to have no name */
     bool may_have_bounds;
+    bool has_slide; /* of a kernel: it is known how far KASLR moved its vmlinux */
     atomic_bool is_parked;
     struct parked parked;
     enum symbol_source source;
@@ -99,7 +101,8 @@ static inline const char *source_path(const struct loaded_module *loaded)
 /* The image that holds the place, and the link-time address there; or NULL. */
 struct image *symbols_image(struct symbols *symbols, struct place place, u64 *address);
 
-/* By build id if the recording has one, and otherwise by base name. */
+/* By build id if the recording has one, and otherwise by base name. Any vmlinux has the name of a
+ * host's kernel. */
 bool binary_is_module(const struct given_binary *binary, const struct module *module);
 bool binary_has_name_of(const struct given_binary *binary, const struct module *module);
 
@@ -152,6 +155,7 @@ bool binary_is_archive_of(const struct given_binary *binary, const struct module
 void load_apk(const struct symbols *symbols, struct loaded_module *loaded);
 
 /* kernel.c */
+bool is_vmlinux(const struct elf_file *file);
 void load_kernel(struct symbols *symbols, struct loaded_module *loaded);
 void load_kernel_module(struct symbols *symbols, struct loaded_module *loaded);
 

@@ -4,10 +4,11 @@
 
 struct open_target {
     struct target target;
-    const struct catalog *catalog;
+    struct symbols *symbols;
     const struct given_binary *binary;
     struct loaded_module *loaded; /* its offsets are link-time addresses */
     VEC(struct code_segment) segments;
+    atomic_bool *assumed_no_slide; /* which queries of a constant target set */
 };
 
 static const struct open_target *opened(const struct target *target)
@@ -27,8 +28,9 @@ static bool choose_binary(const struct symbols *symbols, const struct given_bina
     if (symbols->is_disabled)
         return fail_usage(error, "this export reads its --binary, which --no-symbols forbids");
     if (symbols->binaries.count != 1 || symbols->binaries.items->jit_map)
-        return fail_usage(error, "this export is for one program or library: name it with a single "
-                                 "--binary PATH");
+        return fail_usage(
+            error, "this export is for one program, library or kernel: name it with a single "
+                   "--binary PATH");
     *binary = symbols->binaries.items;
     return true;
 }
@@ -42,8 +44,9 @@ struct target *target_open(struct symbols *symbols, struct error *error)
     if (!file)
         return NULL;
     struct open_target *open = NEW(struct open_target);
-    open->catalog = symbols->catalog;
+    open->symbols = symbols;
     open->binary = binary;
+    open->assumed_no_slide = NEW(atomic_bool);
     open->loaded = loaded_module_new(&(struct module){binary->path, MODULE_KIND_FILE});
     struct image *image = add_image(symbols, open->loaded, file);
     image->by_address = true;
@@ -52,8 +55,8 @@ struct target *target_open(struct symbols *symbols, struct error *error)
     vec_each (segment, &file->segments)
         if (segment->is_executable)
             vec_push(&open->segments, layout_of(segment));
-    open->target = (struct target){binary->path, file->build_id, file->machine,
-                                   open->segments.items, open->segments.count};
+    open->target = (struct target){binary->path,         file->build_id,       file->machine,
+                                   open->segments.items, open->segments.count, binary->is_kernel};
     return &open->target;
 }
 
@@ -64,24 +67,55 @@ void target_close(struct target *target)
         return;
     loaded_module_free(open->loaded);
     vec_free(&open->segments);
+    free(open->assumed_no_slide);
     free(open);
 }
 
 enum target_match target_match(const struct target *target, u32 module)
 {
     const struct open_target *open = opened(target);
-    const struct module *recorded = catalog_module(open->catalog, module);
-    if (module == MODULE_BARE_USER)
+    const struct module *recorded = catalog_module(open->symbols->catalog, module);
+    if (module == MODULE_BARE_USER && !target->is_kernel)
         return TARGET_SAME;
-    if (recorded->kind != MODULE_KIND_FILE)
+    if (recorded->kind != (target->is_kernel ? MODULE_KIND_KERNEL : MODULE_KIND_FILE))
         return TARGET_UNRELATED;
     if (binary_is_module(open->binary, recorded))
         return TARGET_SAME;
     return binary_has_name_of(open->binary, recorded) ? TARGET_OTHER_BUILD : TARGET_UNRELATED;
 }
 
+static bool is_code(const struct target *target, u64 address)
+{
+    for (size_t i = 0; i < target->segment_count; i++)
+        if (address - target->segments[i].address < target->segments[i].size)
+            return true;
+    return false;
+}
+
+/* The symbols know how far each boot moved the kernel. */
+static bool kernel_address(const struct target *target, struct place place, u64 *address)
+{
+    const struct open_target *open = opened(target);
+    u64 linked;
+    bool is_inside = symbols_address(open->symbols, place, &linked) && is_code(target, linked);
+    /* Bare addresses that miss it are usually code that the kernel generated. */
+    if ((is_inside || place.module != MODULE_BARE_KERNEL) &&
+        !symbols_module(open->symbols, place.module)->has_slide)
+        *open->assumed_no_slide = true;
+    if (is_inside)
+        *address = linked;
+    return is_inside;
+}
+
+bool target_assumed_no_slide(const struct target *target)
+{
+    return *opened(target)->assumed_no_slide;
+}
+
 bool target_address(const struct target *target, struct place place, u64 *address)
 {
+    if (target->is_kernel)
+        return kernel_address(target, place, address);
     for (size_t i = 0; i < target->segment_count; i++) {
         const struct code_segment *segment = &target->segments[i];
         u64 start = place.module == MODULE_BARE_USER

@@ -1,6 +1,6 @@
 /*
  * The one --binary that an export is for, in the terms that optimizers use: link-time addresses.
- * Once open, every query is safe from any thread and reads no file.
+ * It is a program, a library or a vmlinux. Every query is safe from any thread.
  */
 #pragma once
 
@@ -18,6 +18,7 @@ struct target {
     u16 machine;                         /* an ELF e_machine */
     const struct code_segment *segments; /* the executable ones, in the file's order */
     size_t segment_count;
+    bool is_kernel; /* so its code was patched at boot, and differs from the file's */
 };
 
 /* A usage error unless exactly one ELF file was given. Close it before the symbols. */
@@ -30,12 +31,16 @@ enum target_match {
     TARGET_SAME,
 };
 
-/* By build id if the module has one, and otherwise by base name. MODULE_BARE_USER is the same. */
+/* By build id if the module has one, and otherwise by base name. Bare addresses on its own side of
+ * the address space are the same, and a vmlinux is any host's kernel that has no build id. */
 enum target_match target_match(const struct target *target, u32 module);
 
 /* For a module that is TARGET_SAME. False unless the place is in the target's executable segments.
  */
 bool target_address(const struct target *target, struct place place, u64 *address);
+
+/* Whether target_address has had to take a kernel for unmoved, since nothing says where it was. */
+bool target_assumed_no_slide(const struct target *target);
 
 /* The function at a link-time address, or NULL. Its `start` is a link-time address too. */
 const struct symbol *target_function(const struct target *target, u64 address);
