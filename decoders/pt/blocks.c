@@ -16,6 +16,7 @@ struct code_region {
 
 struct block_cache {
     struct instruction_reader *reader;
+    struct code_reader code;
     struct locator *locator;
     unsigned width;
     struct hashmap regions, blocks;
@@ -52,6 +53,7 @@ struct block_cache *block_cache_new(struct code_reader code, struct locator *loc
 {
     struct block_cache *cache = NEW(struct block_cache);
     cache->reader = instruction_reader_new(code);
+    cache->code = code;
     cache->locator = locator;
     make_empty(cache);
     return cache;
@@ -102,7 +104,7 @@ static struct block *find_block(struct block_cache *cache, const struct code_reg
             cache->used = 0;
         }
         struct block *block = *vec_last(&cache->slabs) + cache->used++;
-        *block = decode_block(cache->reader, &region->region, region->width, address);
+        *block = decode_block(cache->reader, &region->region, region->width, address, UINT64_MAX);
         block->region = region;
         *known = (uintptr_t)block;
     }
@@ -117,6 +119,33 @@ struct block *block_at(struct block_cache *cache, u64 address)
         *recent = (struct recent_block){address, cache->selection,
                                         find_block(cache, region_at(cache, address), address)};
     return recent->block;
+}
+
+unsigned block_instructions_before(struct block_cache *cache, const struct block *block,
+                                   u64 address)
+{
+    const struct code_region *region = block->region;
+    return decode_block(cache->reader, &region->region, region->width, block->start, address)
+        .instructions;
+}
+
+void find_block_home(struct block_cache *cache, struct block *block)
+{
+    const struct region *region = &block->region->region;
+    enum branch_type type = branch_type(block->flags);
+    bool is_jump =
+        type == BRANCH_CONDITIONAL || type == BRANCH_JUMP || type == BRANCH_INDIRECT_JUMP;
+    struct place place = {region->module, block->last + region->bias};
+    u64 start, size;
+    if (is_jump && cache->code.find_function &&
+        cache->code.find_function(cache->code.context, place, &start, &size) && size) {
+        block->home = start - region->bias;
+        block->home_size = size;
+    } else {
+        /* No code can start at the very last address. */
+        block->home = UINT64_MAX;
+        block->home_size = 1;
+    }
 }
 
 struct block *link_block(struct block_cache *cache, struct block *block, bool taken)

@@ -27,7 +27,11 @@ struct block {
     u32 flags;       /* the branch's type, as a branch entry holds it */
     u8 kind;
     bool pushes; /* a call whose return the hardware may compress */
+    u16 instructions;
     const struct code_region *region;
+    /* Its branch stays in the function if it goes here. Found on demand; the size is 0 until then.
+     */
+    u64 home, home_size;
 };
 
 struct block_cache;
@@ -43,6 +47,23 @@ void block_cache_select(struct block_cache *cache, unsigned width);
 void block_cache_trim(struct block_cache *cache);
 
 struct block *block_at(struct block_cache *cache, u64 address);
+
+/* How many of the block's instructions lie before the address. */
+unsigned block_instructions_before(struct block_cache *cache, const struct block *block,
+                                   u64 address);
+
+void find_block_home(struct block_cache *cache, struct block *block);
+
+/* True for all branches but the jumps that are known to stay in their function. */
+static ALWAYS_INLINE bool block_may_leave_function(struct block_cache *cache, struct block *block,
+                                                   u64 to)
+{
+    if (LIKELY(to - block->home < block->home_size))
+        return false;
+    if (UNLIKELY(!block->home_size))
+        find_block_home(cache, block);
+    return to - block->home >= block->home_size;
+}
 
 struct block *link_block(struct block_cache *cache, struct block *block, bool taken);
 

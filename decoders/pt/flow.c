@@ -2,6 +2,7 @@
 
 #include "decoders/pt/blocks.h"
 #include "decoders/pt/stacks.h"
+#include "decoders/pt/transfers.h"
 
 enum {
     RETURN_STACK = 64, /* as deep as the hardware's */
@@ -34,7 +35,9 @@ struct flow {
     struct walk walk;
     struct block_cache *cache;
     struct block *callers[RETURN_STACK];
+    struct transfer_log *log; /* NULL unless the sink takes transfers */
     struct stacker stacker;
+    struct transfer_log own_log;
 };
 
 struct flow *flow_new(const struct pt_source *pt)
@@ -58,14 +61,32 @@ void flow_start(struct flow *flow, struct chunk_state *chunk_state)
                                .width = EXEC_64_BIT,
                                .next_width = EXEC_64_BIT};
     stacker_start(&flow->stacker, chunk_state);
+    flow->log = chunk_state->sink->kinds & KINDS_WITH_TRANSFERS ? &flow->own_log : NULL;
+    if (flow->log)
+        log_start(flow->log, chunk_state, flow->cache, &flow->stacker.sample);
     block_cache_trim(flow->cache);
     block_cache_select(flow->cache, flow->walk.width);
 }
 
 static void restamp(struct flow *flow)
 {
-    if (stacker_restamp(&flow->stacker))
+    bool remapped = stacker_restamp(&flow->stacker);
+    if (remapped)
         block_cache_select(flow->cache, flow->walk.width);
+    if (flow->log)
+        log_restamp(flow->log, &flow->stacker.sample, remapped);
+}
+
+void flow_flush_transfers(struct flow *flow)
+{
+    if (flow->log)
+        log_flush(flow->log);
+}
+
+static ALWAYS_INLINE void tick(struct flow *flow)
+{
+    if (flow->log)
+        log_tick(flow->log);
 }
 
 void flow_flush(struct flow *flow)
@@ -90,6 +111,21 @@ static ALWAYS_INLINE void add_branch(struct flow *flow, u64 from, u64 to, u64 fl
         flow_flush(flow);
 }
 
+/* All of the block has run, and its branch goes to `to` if it is taken. */
+static ALWAYS_INLINE void leave_block(struct flow *flow, struct block *block, u64 to, bool taken)
+{
+    if (flow->log)
+        log_block(flow->log, block, to, block->flags | flow->walk.in_transaction, taken);
+    add_branch(flow, block->last, to, block->flags, taken);
+}
+
+/* The walk goes on from `ip`, or ends there, before the block has run to its end. */
+static void leave_block_at(struct flow *flow, u64 ip)
+{
+    if (flow->log && flow->walk.block)
+        flow->log->instructions += block_instructions_before(flow->cache, flow->walk.block, ip);
+}
+
 static void push_caller(struct flow *flow, struct block *block)
 {
     if (!block->pushes)
@@ -109,6 +145,7 @@ static struct block *pop_caller(struct flow *flow)
 static void cut(struct flow *flow)
 {
     stacker_break(&flow->stacker);
+    flow_flush_transfers(flow);
     flow->walk.was_cut |= flow->walk.has_run;
     flow->walk.block = NULL;
     flow->walk.outcomes_left = 0;
@@ -153,13 +190,17 @@ static void jump(struct flow *flow, u64 ip)
         walk->width = walk->next_width;
         block_cache_select(flow->cache, walk->width);
     }
-    if (!walk->block || stacker_is_stale(&flow->stacker))
+    bool starts = !walk->block;
+    if (starts || stacker_is_stale(&flow->stacker))
         restamp(flow);
     walk->in_transaction = walk->next_in_transaction;
     walk->enabled = walk->has_run = true;
     enter(flow, block_at(flow->cache, ip));
     if (!walk->block)
         return;
+    tick(flow);
+    if (starts && flow->log)
+        log_add(flow->log, 0, ip, 0, walk->in_transaction, TRANSFER_STARTS);
     /* Unseen calls and returns leave the stack alone only if they came back to the same place. */
     if (UNLIKELY(walk->in_gap) && ip != walk->resume)
         walk->calls = 0;
@@ -172,7 +213,7 @@ static void step(struct flow *flow)
 {
     struct block *block = flow->walk.block;
     bool taken = block->kind == BLOCK_DIRECT;
-    add_branch(flow, block->last, block->target, block->flags, taken);
+    leave_block(flow, block, block->target, taken);
     push_caller(flow, block);
     enter(flow, next_block(flow->cache, block, taken));
 }
@@ -202,14 +243,14 @@ static void walk_to_address(struct flow *flow, u64 ip)
     }
 }
 
-static void compressed_return(struct flow *flow, const struct block *block)
+static void compressed_return(struct flow *flow, struct block *block)
 {
     struct block *caller = pop_caller(flow);
     if (!caller) {
         lose(flow, GAP_UNKNOWN_CALLER, block->last);
         return;
     }
-    add_branch(flow, block->last, caller->after, block->flags, true);
+    leave_block(flow, block, caller->after, true);
     /* By address, not by link: the call may have been another process's. */
     enter(flow, block_at(flow->cache, caller->after));
 }
@@ -223,8 +264,9 @@ static void use_outcomes(struct flow *flow)
         if (!block || block->kind == BLOCK_INDIRECT)
             return;
         bool taken = walk->outcomes >> --walk->outcomes_left & 1;
+        tick(flow);
         if (LIKELY(block->kind == BLOCK_CONDITIONAL)) {
-            add_branch(flow, block->last, block->target, block->flags, taken);
+            leave_block(flow, block, block->target, taken);
             enter(flow, next_block(flow->cache, block, taken));
         } else if (taken && block->kind == BLOCK_RETURN) {
             compressed_return(flow, block);
@@ -251,6 +293,7 @@ void flow_tnt(struct flow *flow, u64 payload)
 struct departure {
     u64 from, flags;
     u64 resume;
+    struct block *block; /* that the branch ends; NULL for an asynchronous one */
 };
 
 /* False if the flow is lost before it. Only a TIP.PGD may stand for a direct branch. */
@@ -259,6 +302,7 @@ static bool depart(struct flow *flow, const struct packet *packet, struct depart
     struct walk *walk = &flow->walk;
     if (walk->source != NO_ADDRESS) {
         *departure = (struct departure){walk->source, walk->source_flags, walk->source};
+        leave_block_at(flow, walk->source);
         walk->source = NO_ADDRESS;
         return walk->block;
     }
@@ -274,8 +318,22 @@ static bool depart(struct flow *flow, const struct packet *packet, struct depart
     if (block->kind == BLOCK_RETURN)
         pop_caller(flow);
     push_caller(flow, block);
-    *departure = (struct departure){block->last, block->flags, block->after};
+    *departure = (struct departure){block->last, block->flags, block->after, block};
     return true;
+}
+
+static void log_departure(struct flow *flow, const struct departure *departure, u64 to,
+                          unsigned own_flags)
+{
+    struct transfer_log *log = flow->log;
+    if (!log)
+        return;
+    struct block *block = departure->block;
+    log_tick(log);
+    log->instructions += block ? block->instructions : 0;
+    if (!block || own_flags || log_keeps(log, block, to))
+        log_add(log, departure->from, to, departure->resume,
+                departure->flags | flow->walk.in_transaction, own_flags);
 }
 
 void flow_tip(struct flow *flow, const struct packet *packet)
@@ -292,6 +350,7 @@ void flow_tip(struct flow *flow, const struct packet *packet)
     if (depart(flow, packet, &departure)) {
         if (stacker_is_stale(&flow->stacker))
             restamp(flow);
+        log_departure(flow, &departure, ip, 0);
         add_branch(flow, departure.from, ip, departure.flags, true);
         if (UNLIKELY(is_kernel_address(departure.from ^ ip))) {
             flow_flush(flow);
@@ -307,6 +366,8 @@ void flow_pgd(struct flow *flow, const struct packet *packet)
     struct walk *walk = &flow->walk;
     struct departure departure;
     if (depart(flow, packet, &departure)) {
+        log_departure(flow, &departure, packet_ip_form(packet) ? packet->payload : 0,
+                      TRANSFER_STOPS);
         /* With an address, the branch left a filter's range; without, the privilege level. */
         if (packet_ip_form(packet))
             add_branch(flow, departure.from, packet->payload, departure.flags,
@@ -343,10 +404,12 @@ void flow_fup(struct flow *flow, u64 ip, enum fup_role role)
         return;
     walk_to_address(flow, ip);
     walk->in_transaction = walk->next_in_transaction;
-    if (!walk->enabled)
+    if (!walk->enabled) {
         enable_at(flow, ip);
-    else if (!walk->block || walk->width != walk->next_width || role == FUP_STATE)
+    } else if (!walk->block || walk->width != walk->next_width || role == FUP_STATE) {
+        leave_block_at(flow, ip);
         jump(flow, ip);
+    }
     walk->ip = ip + (role == FUP_EXECUTED);
     if (role == FUP_SOURCE || role == FUP_ABORT_SOURCE) {
         walk->source = ip;

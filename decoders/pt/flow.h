@@ -1,6 +1,7 @@
 /*
- * Walks the code as the packets direct, and delivers the taken branches as continued stacks. Where
- * the code is missing or does not fit, there is a gap until the next packet that gives an address.
+ * Walks the code as the packets direct, and delivers the taken branches as continued stacks or as
+ * timed transfers. Where the code is missing or does not fit, there is a gap until the next packet
+ * that gives an address.
  */
 #pragma once
 
@@ -34,6 +35,9 @@ void flow_interrupt(struct flow *flow);
 
 /* Delivers the branches in hand. */
 void flow_flush(struct flow *flow);
+
+/* Delivers the transfers in hand, so that an event can take its place after them. */
+void flow_flush_transfers(struct flow *flow);
 
 /* Whether starting earlier would have given the next stack no more context. */
 bool flow_has_context(const struct flow *flow);

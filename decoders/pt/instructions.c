@@ -125,6 +125,7 @@ static void add_instruction(struct block *block, const struct pt_insn *instructi
 {
     struct span opcode = without_prefixes(instruction);
     enum branch_type type = type_of(instruction, *opcode.data);
+    block->instructions++;
     block->last = instruction->ip;
     block->after = instruction->ip + instruction->size;
     block->flags = (u32)type << BRANCH_TYPE_SHIFT;
@@ -142,7 +143,7 @@ static void add_instruction(struct block *block, const struct pt_insn *instructi
 }
 
 struct block decode_block(struct instruction_reader *reader, const struct region *region,
-                          unsigned width, u64 address)
+                          unsigned width, u64 address, u64 end)
 {
     reader->region = region;
     reader->stretch.size = 0;
@@ -152,7 +153,7 @@ struct block decode_block(struct instruction_reader *reader, const struct region
 
     struct block block = {.start = address, .kind = BLOCK_MISSING};
     int status = pt_insn_sync_set(reader->decoder, 0);
-    for (unsigned count = 0; count < MAX_BLOCK_INSTRUCTIONS && block.kind >= BLOCK_LONG; count++) {
+    while (block.instructions < MAX_BLOCK_INSTRUCTIONS && block.kind >= BLOCK_LONG) {
         struct pt_event event;
         while (status >= 0 && (status & pts_event_pending))
             status = pt_insn_event(reader->decoder, &event, sizeof event);
@@ -161,7 +162,7 @@ struct block decode_block(struct instruction_reader *reader, const struct region
         /* At a branch this fails for want of trace, but only after it has filled in the result. */
         struct pt_insn instruction = {0};
         status = pt_insn_next(reader->decoder, &instruction, sizeof instruction);
-        if (instruction.iclass == ptic_error || !instruction.size)
+        if (instruction.iclass == ptic_error || !instruction.size || instruction.ip >= end)
             break;
         add_instruction(&block, &instruction);
     }

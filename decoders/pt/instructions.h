@@ -14,6 +14,6 @@ struct instruction_reader;
 struct instruction_reader *instruction_reader_new(struct code_reader code);
 void instruction_reader_free(struct instruction_reader *reader);
 
-/* Reads no code outside the region. `width` is a MODE.Exec's two bits. */
+/* Reads no code outside the region, and stops before `end`. `width` is a MODE.Exec's two bits. */
 struct block decode_block(struct instruction_reader *reader, const struct region *region,
-                          unsigned width, u64 address);
+                          unsigned width, u64 address, u64 end);

@@ -59,6 +59,8 @@ static void settle(struct interpreter *state, const struct packet *packet)
         return;
     if (packet && packet_ip_form(packet))
         set_sample_ip(&state->sample, packet->payload, state->chunk_state.in_guest);
+    if (state->flow && sink_wants(state->chunk_state.sink, KIND_EVENT))
+        flow_flush_transfers(state->flow);
     deliver(state->chunk_state.sink, &state->sample);
 }
 
@@ -192,7 +194,7 @@ static void take_cbr(struct interpreter *state, const struct packet *packet)
     if (!before || before == clock->core_ratio)
         return;
     /* It may come between an event and its FUP, so it must leave the waiting one alone. */
-    struct interpreter aside = {.chunk_state = state->chunk_state};
+    struct interpreter aside = {state->chunk_state, state->flow};
     aside.sample = blank_sample(&aside);
     lone_event(&aside, packet);
 }
@@ -355,11 +357,19 @@ static void rehearse(struct interpreter *state)
 
 static struct flow *flow_for(struct pt_source *pt, const struct sink *sink)
 {
-    if (!pt->flows || !sink_wants(sink, KIND_FLOW))
+    if (!pt->flows || !(sink->kinds & (KINDS(KIND_FLOW) | KINDS_WITH_TRANSFERS)))
         return NULL;
     if (!pt->flows[sink->worker])
         pt->flows[sink->worker] = flow_new(pt);
     return pt->flows[sink->worker];
+}
+
+static void flush_flow(struct interpreter *state)
+{
+    if (!state->flow)
+        return;
+    flow_flush_transfers(state->flow);
+    flow_flush(state->flow);
 }
 
 void interpret_chunk(struct source *source, size_t number, struct sink *sink)
@@ -372,16 +382,13 @@ void interpret_chunk(struct source *source, size_t number, struct sink *sink)
         return;
 
     rehearse(&state);
-    if (state.flow)
-        flow_flush(state.flow);
+    flush_flow(&state);
     state.chunk_state.rehearsing = false;
     scanner_start(&scanner, &pt->trace, chunk->start, chunk->end);
-    if (state.flow)
-        flow_flush(state.flow);
+    flush_flow(&state);
     play(&state);
     if (chunk->end == chunk->run->end && chunk->run->ends_in_loss)
         take_gap(&state, GAP_LOST_DATA);
-    if (state.flow)
-        flow_flush(state.flow);
+    flush_flow(&state);
     release_chunk(pt, number);
 }

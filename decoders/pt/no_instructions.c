@@ -13,7 +13,8 @@ void instruction_reader_free(UNUSED struct instruction_reader *reader)
 }
 
 struct block decode_block(UNUSED struct instruction_reader *reader,
-                          UNUSED const struct region *region, UNUSED unsigned width, u64 address)
+                          UNUSED const struct region *region, UNUSED unsigned width, u64 address,
+                          UNUSED u64 end)
 {
     return (struct block){.start = address, .kind = BLOCK_MISSING};
 }

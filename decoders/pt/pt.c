@@ -61,6 +61,11 @@ static u64 first_moment(const struct source *source, size_t chunk)
     return CONTAINER_OF(source, struct pt_source, source)->chunks.items[chunk].first_moment;
 }
 
+static u32 stream_of(const struct source *source, size_t chunk)
+{
+    return CONTAINER_OF(source, struct pt_source, source)->chunks.items[chunk].run->stream;
+}
+
 static void close_source(struct source *source)
 {
     struct pt_source *pt = CONTAINER_OF(source, struct pt_source, source);
@@ -78,7 +83,10 @@ static struct pt_source *add_source(struct recording *recording, const struct op
 {
     struct pt_source *pt = NEW(struct pt_source);
     *pt = (struct pt_source){
-        .source = {.decode = interpret_chunk, .first_moment = first_moment, .close = close_source},
+        .source = {.decode = interpret_chunk,
+                   .first_moment = first_moment,
+                   .stream = stream_of,
+                   .close = close_source},
         .setup = *setup,
         .tasks = &recording->tasks,
         .code = request->code,
@@ -114,7 +122,7 @@ static void index_source(struct pt_source *pt, struct recording *recording)
     if (!recording->machine)
         recording->machine = EM_X86_64;
     recording->offers |= HAS_TRACE | (pt->setup.has_event_trace ? HAS_TRACE_EVENT : 0) |
-                         (pt->flows ? HAS_BRANCHES : 0) |
+                         (pt->flows ? HAS_BRANCHES | HAS_TRANSFERS : 0) |
                          (timing_gives_nanoseconds(&pt->setup.timing) ? HAS_TIME : 0);
 }
 

@@ -20,11 +20,11 @@ void sort_ran_steps(struct ran_step *steps, size_t count)
         qsort(steps, count, sizeof *steps, compare_ran_steps);
 }
 
-enum transfer {
-    TRANSFER_UNTOLD,
-    TRANSFER_JUMP,
-    TRANSFER_CALL,
-    TRANSFER_RETURN,
+enum edge_role {
+    ROLE_UNTOLD,
+    ROLE_JUMP,
+    ROLE_CALL,
+    ROLE_RETURN,
 };
 
 /* What only the making of the graph needs to know of a block. */
@@ -137,37 +137,37 @@ static void count_blocks(struct builder *builder, const struct ran_step *steps, 
     }
 }
 
-static enum transfer transfer_of_type(enum branch_type type)
+static enum edge_role role_of_type(enum branch_type type)
 {
     if (type_is_jump(type))
-        return TRANSFER_JUMP;
+        return ROLE_JUMP;
     return type == BRANCH_RETURN || type == BRANCH_CONDITIONAL_RETURN || type == BRANCH_SYSRET ||
                    type == BRANCH_EXCEPTION_RETURN
-               ? TRANSFER_RETURN
-               : TRANSFER_CALL;
+               ? ROLE_RETURN
+               : ROLE_CALL;
 }
 
 /* By the best evidence that there is: the record, the code, the flow, and then the symbols. */
-static enum transfer transfer_of(const struct builder *builder, const struct step *step, u32 source)
+static enum edge_role role_of(const struct builder *builder, const struct step *step, u32 source)
 {
     enum branch_type type = branch_type(step_branch_flags(step->flags));
     if (type)
-        return transfer_of_type(type);
+        return role_of_type(type);
     struct code code = code_at(builder->disassembler, step->from);
     struct instruction instruction;
     if (next_instruction(&code, &instruction))
-        return transfer_of_type(instruction.type);
+        return role_of_type(instruction.type);
     bool is_conditional =
         source && builder->flow.blocks.items[source].executions > builder->notes[source].ends;
     if (step->from.module == step->to.module && is_conditional)
-        return TRANSFER_JUMP;
+        return ROLE_JUMP;
     struct symbols *symbols = builder->disassembler->symbols;
     const struct symbol *target = symbols_function(symbols, step->to);
     if (!target)
-        return same_place(step->from, step->end) ? TRANSFER_JUMP : TRANSFER_UNTOLD;
-    return target->start == step->to.offset                  ? TRANSFER_CALL
-           : target == symbols_function(symbols, step->from) ? TRANSFER_JUMP
-                                                             : TRANSFER_RETURN;
+        return same_place(step->from, step->end) ? ROLE_JUMP : ROLE_UNTOLD;
+    return target->start == step->to.offset                  ? ROLE_CALL
+           : target == symbols_function(symbols, step->from) ? ROLE_JUMP
+                                                             : ROLE_RETURN;
 }
 
 /* The block whose call a return to this node belongs to, or 0. */
@@ -198,18 +198,17 @@ static void add_branches(struct builder *builder, const struct ran_step *steps, 
         edge.count -= resumed;
         if (!edge.count)
             continue;
-        enum transfer transfer = transfer_of(builder, step, edge.from);
-        if (transfer == TRANSFER_JUMP || transfer == TRANSFER_RETURN)
+        enum edge_role role = role_of(builder, step, edge.from);
+        if (role == ROLE_JUMP || role == ROLE_RETURN)
             builder->notes[edge.from].may_call = false;
         /* A jump to another file, as from a PLT stub, enters a function there. */
-        if (transfer == TRANSFER_CALL ||
-            (transfer == TRANSFER_JUMP && step->from.module != step->to.module))
+        if (role == ROLE_CALL || (role == ROLE_JUMP && step->from.module != step->to.module))
             vec_push(&flow->graph.edges, (struct flow_edge){0, edge.to, edge.count});
-        else if (transfer == TRANSFER_JUMP && edge.from)
+        else if (role == ROLE_JUMP && edge.from)
             vec_push(&flow->graph.edges, edge);
-        else if (transfer == TRANSFER_RETURN)
+        else if (role == ROLE_RETURN)
             vec_push(&returns, edge);
-        flow->untold += transfer == TRANSFER_UNTOLD ? edge.count : 0;
+        flow->untold += role == ROLE_UNTOLD ? edge.count : 0;
     }
     vec_each (edge, &returns)
         if ((edge->from = calling_node(builder, edge->to)))

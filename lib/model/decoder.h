@@ -13,6 +13,8 @@ struct code_reader {
      * The bytes last as long as the reader. */
     bool (*read)(void *context, struct place place, struct span *bytes, u64 *start);
     void *context;
+    /* Optional: the offset and the size of the function that holds `place`, if that is known. */
+    bool (*find_function)(void *context, struct place place, u64 *start, u64 *size);
 };
 
 struct open_request {

@@ -39,6 +39,8 @@ struct source {
     void (*decode)(struct source *source, size_t chunk, struct sink *sink);
     /* No sample of the chunk has an earlier moment. The closer, the less output is held back. */
     u64 (*first_moment)(const struct source *source, size_t chunk);
+    /* Optional: the stream whose trace the chunk holds. */
+    u32 (*stream)(const struct source *source, size_t chunk);
     /* If set, `dump` prints this, chunk by chunk, in place of samples. For raw packets. */
     void (*list)(struct source *source, size_t chunk, bool json, struct buffer *out,
                  struct notes *notes);

@@ -12,8 +12,8 @@ const char *mode_name(enum mode mode)
 const char *sample_kind_name(enum sample_kind kind)
 {
     static const char *const names[KIND_COUNT] = {
-        "sample", "flow", "edge",   "event", "gap",      "mmap",       "comm",
-        "fork",   "exit", "switch", "lost",  "throttle", "unthrottle", "record",
+        "sample", "flow",   "edge", "event",    "gap",        "mmap",   "comm", "fork",
+        "exit",   "switch", "lost", "throttle", "unthrottle", "record", "path", "calls",
     };
     return names[kind];
 }

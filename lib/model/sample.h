@@ -9,6 +9,7 @@
 #include "model/fields.h"
 #include "model/place.h"
 #include "model/trace_event.h"
+#include "model/transfer.h"
 
 enum sample_kind {
     KIND_SAMPLE, /* a real sample: what `info` counts */
@@ -25,14 +26,18 @@ enum sample_kind {
     KIND_THROTTLE,
     KIND_UNTHROTTLE,
     KIND_RECORD, /* any other record of the container */
+    /* Other forms of KIND_FLOW, which have `transfers`. A sink may ask for one of them. */
+    KIND_PATH,  /* every taken branch */
+    KIND_CALLS, /* the same, but jumps that stay in their function may be left out */
     KIND_COUNT,
 };
 
 /* Sets of kinds. */
 #define KINDS(kind) (1U << (kind))
 #define KINDS_WITH_BRANCHES (KINDS(KIND_SAMPLE) | KINDS(KIND_FLOW) | KINDS(KIND_EDGE))
-#define KINDS_OF_SIDEBAND (KINDS(KIND_COUNT) - KINDS(KIND_MMAP))
-#define ALL_KINDS (KINDS(KIND_COUNT) - 1)
+#define KINDS_OF_SIDEBAND (KINDS(KIND_PATH) - KINDS(KIND_MMAP))
+#define KINDS_WITH_TRANSFERS (KINDS(KIND_PATH) | KINDS(KIND_CALLS))
+#define ALL_KINDS (KINDS(KIND_PATH) - 1) /* each thing once: the flow as KIND_FLOW */
 
 enum mode {
     MODE_UNKNOWN,
@@ -64,6 +69,7 @@ enum {
     HAS_DETAILS = 1 << 16,
     HAS_PAYLOAD = 1 << 17,
     HAS_TRACEPOINT = 1 << 18, /* the payload is a tracepoint's fields */
+    HAS_TRANSFERS = 1 << 26,  /* `mode` then says only whether they are a guest's */
     HAS_EXACT_IP =
         1 << 24, /* the hardware gave `ip`; a call chain starts where the interrupt came */
                  /* Never set in a sample: the totals work these out. */
@@ -145,6 +151,7 @@ struct sample {
     u64 address;        /* of the data */
     struct place place; /* of the instruction, where the input gives that and not an address */
     struct branch_stack branches;
+    struct transfers transfers;
     struct call_chain chain;
     const struct user_state *user_state;
     const struct memory_access *memory;

@@ -325,7 +325,17 @@ static bool read_code(void *context, struct place place, struct span *bytes, u64
     return true;
 }
 
+static bool find_function(void *symbols, struct place place, u64 *start, u64 *size)
+{
+    const struct symbol *symbol = symbols_function(symbols, place);
+    if (symbol) {
+        *start = symbol->start;
+        *size = symbol->size;
+    }
+    return symbol;
+}
+
 struct code_reader symbols_code_reader(struct symbols *symbols)
 {
-    return (struct code_reader){read_code, symbols};
+    return (struct code_reader){read_code, symbols, find_function};
 }
