@@ -21,6 +21,8 @@ static const struct note_kind filtered_samples = {"filtered_samples", SEVERITY_I
 static const struct note_kind map_timeout = {"map_timeout", SEVERITY_WARNING,
                                              "processes whose mappings perf gave up listing",
                                              "record with a longer --proc-map-timeout"};
+static const struct note_kind cut_pokes = {"cut_text_pokes", SEVERITY_DAMAGE,
+                                           "TEXT_POKE records that lack their bytes, skipped"};
 
 static void index_lost_samples(struct perf_data *perf, const struct sideband *sideband, u64 count)
 {
@@ -93,6 +95,18 @@ static bool index_ksymbol(struct perf_data *perf, u64 moment, struct cursor *bod
     return removed || add_kernel_function(perf, moment, &map, error);
 }
 
+static void index_text_poke(struct perf_data *perf, const struct sideband *sideband,
+                            struct cursor *body)
+{
+    u64 address = cursor_u64(body);
+    u16 old_size = cursor_u16(body), new_size = cursor_u16(body);
+    struct span old = cursor_bytes(body, old_size), new = cursor_bytes(body, new_size);
+    if (body->overrun)
+        note(&perf->recording->notes, &cut_pokes, 1, sideband->record.offset);
+    else
+        patches_add(&perf->recording->tasks.patches, sideband->sample.moment, address, old, new);
+}
+
 static void index_deferred_chain(struct perf_data *perf, const struct sample *sample,
                                  struct cursor *body)
 {
@@ -116,6 +130,9 @@ bool index_sideband(struct perf_data *perf, const struct sideband *sideband, str
         return index_mapping(perf, sideband, error);
     case RECORD_KSYMBOL:
         return index_ksymbol(perf, sample->moment, &body, error);
+    case RECORD_TEXT_POKE:
+        index_text_poke(perf, sideband, &body);
+        break;
     case RECORD_COMM:
         tasks_name(&recording->tasks, sample->moment, change->pid, change->tid,
                    pool_intern(&recording->catalog->strings, change->name));

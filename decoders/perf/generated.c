@@ -11,7 +11,7 @@ static const struct note_kind untimed_code = {
 struct loader {
     struct perf_data *perf;
     struct mapped_dump owner;
-    bool is_timed;
+    bool is_timed, counts_cycles;
     MAP(u64, struct jit_record) loads; /* by index */
     struct layouts occupied;           /* only without times */
     u32 layout;
@@ -38,7 +38,9 @@ static void place_function(struct loader *loader, const struct jit_record *recor
     if (!loader->is_timed)
         count_overlap(loader, region);
     /* Not from the very start: the process's fork would put its parent's code in their place. */
-    u64 moment = loader->is_timed ? record->time : loader->owner.moment;
+    u64 moment = !loader->is_timed       ? loader->owner.moment
+                 : loader->counts_cycles ? convert_tsc(&loader->perf->tsc, record->time)
+                                         : record->time;
     tasks_generate(&loader->perf->recording->tasks, moment, loader->owner.pid, region);
 }
 
@@ -49,8 +51,11 @@ static void load_dump(struct perf_data *perf, struct mapped_dump owner, struct c
     if (!code.read(code.context, (struct place){owner.module, 0}, &bytes, &(u64){0}) ||
         !jitdump_open(&dump, bytes))
         return;
+    /* A trace of x86 cannot have the monotonic clock, so there the compiler writes the TSC. */
     bool is_monotonic = perf->timed && perf->events.items->has_monotonic_clock;
-    struct loader loader = {perf, owner, is_monotonic && !dump.counts_cycles};
+    bool follows_tsc = perf->timed && !is_monotonic && perf->tsc.multiplier;
+    struct loader loader = {perf, owner, dump.counts_cycles ? follows_tsc : is_monotonic,
+                            dump.counts_cycles};
     for (struct jit_record record; jitdump_next(&dump, &record);)
         if (record.type != JIT_LINES)
             place_function(&loader, &record);

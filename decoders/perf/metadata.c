@@ -112,6 +112,11 @@ bool index_tool_record(struct perf_data *perf, const struct record_file *file,
     case RECORD_EVENT_UPDATE:
         index_update(perf, &body);
         break;
+    case RECORD_TIME_CONV: {
+        u64 shift = cursor_u64(&body), multiplier = cursor_u64(&body);
+        perf->tsc = tsc_conversion_of(shift, multiplier, cursor_u64(&body));
+        break;
+    }
     case RECORD_FEATURE: {
         u64 feature = cursor_u64(&body);
         read_feature(perf, feature, cursor_rest(&body), record->offset);

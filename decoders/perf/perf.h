@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "decoders/perf/format.h"
 #include "model/decoder.h"
+#include "model/tsc.h"
 
 struct perf_event {
     struct pmu_event pmu;
@@ -107,6 +108,7 @@ struct perf_data {
     struct hashmap deferred_chains; /* (tid, cookie) to the address and size of the frames */
     struct losses losses;
     u64 clock;
+    struct tsc_conversion tsc;
 
     struct pool strings;
     const char *cpuid;

@@ -73,9 +73,7 @@ void clock_cbr(struct clock *clock, const struct timing *timing, u8 ratio)
 
 u64 tsc_to_nanoseconds(const struct timing *timing, u64 tsc)
 {
-    if (!timing->multiplier)
-        return (u64)((unsigned __int128)tsc * 1000000000 / timing->tsc_hz);
-    u64 low = tsc & (BIT(timing->shift) - 1);
-    return timing->zero + (tsc >> timing->shift) * timing->multiplier +
-           (low * timing->multiplier >> timing->shift);
+    return timing->conversion.multiplier
+               ? convert_tsc(&timing->conversion, tsc)
+               : (u64)((unsigned __int128)tsc * 1000000000 / timing->tsc_hz);
 }

@@ -110,11 +110,9 @@ static struct timing timing_from(const u64 *words, u64 config)
 {
     struct timing timing = {(u32)term_of(config, TERM_MTC_PERIOD), (u32)words[INFO_RATIO_NUMERATOR],
                             (u32)words[INFO_RATIO_DENOMINATOR], (u32)words[INFO_NOMINAL_RATIO]};
-    if (words[INFO_HAS_TIME_ZERO] && words[INFO_TIME_SHIFT] < 64 && term_of(config, TERM_TSC)) {
-        timing.shift = (u32)words[INFO_TIME_SHIFT];
-        timing.multiplier = words[INFO_TIME_MULTIPLIER];
-        timing.zero = words[INFO_TIME_ZERO];
-    }
+    if (words[INFO_HAS_TIME_ZERO] && term_of(config, TERM_TSC))
+        timing.conversion = tsc_conversion_of(words[INFO_TIME_SHIFT], words[INFO_TIME_MULTIPLIER],
+                                              words[INFO_TIME_ZERO]);
     return timing;
 }
 

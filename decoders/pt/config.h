@@ -2,15 +2,15 @@
 #pragma once
 
 #include "model/decoder.h"
+#include "model/tsc.h"
 
 /* Zero is unknown, and leaves out the packets that need that value. */
 struct timing {
     u32 mtc_period;
     u32 ratio_numerator, ratio_denominator; /* TSC ticks to crystal ticks */
     u32 nominal_ratio;                      /* the highest core:bus ratio without turbo */
-    /* To nanoseconds: perf's conversion if `multiplier` is set, or else a frequency. */
-    u32 shift;
-    u64 multiplier, zero;
+    /* To nanoseconds: perf's conversion if there is one, or else a frequency. */
+    struct tsc_conversion conversion;
     u64 tsc_hz;
 };
 
@@ -33,5 +33,5 @@ bool setup_from_aux(struct pt_setup *setup, struct recording *recording, const s
 
 static inline bool timing_gives_nanoseconds(const struct timing *timing)
 {
-    return timing->multiplier || timing->tsc_hz;
+    return timing->conversion.multiplier || timing->tsc_hz;
 }

@@ -62,9 +62,12 @@ static ALWAYS_INLINE struct classes classify(const u8 *at)
     /* TIP, or TIP.PGE and TIP.PGD, except with the IP forms 5 and 7. */
     u64 tip = (matching(planes, 0x1f, 0x0d) | matching(planes, 0x0f, 0x01)) &
               ~matching(planes, 0xa0, 0xa0);
+    /* Which may be a cut CYC and an OVF. */
+    u64 doubtful_cyc = long_cyc & escape >> 1 & cyc >> 2;
     struct classes is = {
         .timing = cyc | mtc,
-        .stops = escape | (planes[0] & ~(cyc | mtc | tip)) | (long_cyc & planes[0] >> 1),
+        .stops =
+            escape | (planes[0] & ~(cyc | mtc | tip)) | (long_cyc & planes[0] >> 1) | doubtful_cyc,
         .ip_2 = tip & ~matching(planes, 0xe0, 0),
         .ip_4 = tip & ~matching(planes, 0xc0, 0),
         .ip_6 = tip & (planes[7] | matching(planes, 0x60, 0x60)),

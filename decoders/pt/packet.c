@@ -13,6 +13,7 @@ enum {
     ESCAPE = 0x02,
     MODE_OPCODE = 0x99,
     MNT_OPCODE = 0x88,
+    OVF_OPCODE = 0xf3,
     LONGEST_CYC = 10,
 };
 
@@ -58,14 +59,18 @@ const struct packet_form packet_forms[256] = {EACH_BYTE(FORM)};
 
 /* By the byte after ESCAPE. */
 static const struct packet_form escaped_forms[256] = {
-    [0x03] = {PACKET_CBR, 4, 2},    [0x12] = {PACKET_PTW, 6, 2},    [0x13] = {PACKET_CFE, 4, 3},
-    [0x22] = {PACKET_PWRE, 4, 2},   [0x23] = {PACKET_PSBEND, 2, 2}, [0x32] = {PACKET_PTW, 10, 2},
-    [0x33] = {PACKET_BEP, 2, 2},    [0x43] = {PACKET_PIP, 8, 2},    [0x53] = {PACKET_EVD, 11, 3},
-    [0x62] = {PACKET_EXSTOP, 2, 2}, [0x63] = {PACKET_BBP, 3, 3},    [0x73] = {PACKET_TMA, 7, 2},
-    [0x82] = {PACKET_PSB, 16, 16},  [0x83] = {PACKET_STOP, 2, 2},   [0x92] = {PACKET_PTW, 6, 2},
-    [0xa2] = {PACKET_PWRX, 7, 2},   [0xa3] = {PACKET_TNT_64, 8, 2}, [0xb2] = {PACKET_PTW, 10, 2},
-    [0xb3] = {PACKET_BEP, 2, 2},    [0xc2] = {PACKET_MWAIT, 10, 2}, [0xc3] = {PACKET_MNT, 11, 3},
-    [0xc8] = {PACKET_VMCS, 7, 2},   [0xe2] = {PACKET_EXSTOP, 2, 2}, [0xf3] = {PACKET_OVF, 2, 2},
+    [0x03] = {PACKET_CBR, 4, 2},    [0x12] = {PACKET_PTW, 6, 2},
+    [0x13] = {PACKET_CFE, 4, 3},    [0x22] = {PACKET_PWRE, 4, 2},
+    [0x23] = {PACKET_PSBEND, 2, 2}, [0x32] = {PACKET_PTW, 10, 2},
+    [0x33] = {PACKET_BEP, 2, 2},    [0x43] = {PACKET_PIP, 8, 2},
+    [0x53] = {PACKET_EVD, 11, 3},   [0x62] = {PACKET_EXSTOP, 2, 2},
+    [0x63] = {PACKET_BBP, 3, 3},    [0x73] = {PACKET_TMA, 7, 2},
+    [0x82] = {PACKET_PSB, 16, 16},  [0x83] = {PACKET_STOP, 2, 2},
+    [0x92] = {PACKET_PTW, 6, 2},    [0xa2] = {PACKET_PWRX, 7, 2},
+    [0xa3] = {PACKET_TNT_64, 8, 2}, [0xb2] = {PACKET_PTW, 10, 2},
+    [0xb3] = {PACKET_BEP, 2, 2},    [0xc2] = {PACKET_MWAIT, 10, 2},
+    [0xc3] = {PACKET_MNT, 11, 3},   [0xc8] = {PACKET_VMCS, 7, 2},
+    [0xe2] = {PACKET_EXSTOP, 2, 2}, [OVF_OPCODE] = {PACKET_OVF, 2, 2},
 };
 
 /* The packets that leave a block open. */
@@ -74,10 +79,21 @@ static const struct packet_form escaped_forms[256] = {
      BIT(PACKET_CBR) | BIT(PACKET_MNT) | BIT(PACKET_FUP) | BIT(PACKET_EXSTOP) | BIT(PACKET_PWRE) | \
      BIT(PACKET_PWRX) | BIT(PACKET_BIP))
 
+/* A TMA whose reserved bits are set would put the clock anywhere. */
+static struct packet_form tma_form(const u8 *at, const struct packet_context *context)
+{
+    struct packet_form form = escaped_forms[at[1]];
+    if (!at[4] && at[6] < 2)
+        return form;
+    return context->errata & ERRATUM_LONG_TMA ? (struct packet_form){PACKET_PAD, 8, 8}
+                                              : (struct packet_form){PACKET_BAD};
+}
+
 static struct packet_form form_at(const u8 *at, const struct packet_context *context)
 {
     if (at[0] == ESCAPE)
-        return escaped_forms[at[1]];
+        return escaped_forms[at[1]].kind == PACKET_TMA ? tma_form(at, context)
+                                                       : escaped_forms[at[1]];
     if (at[0] == MODE_OPCODE && at[1] < 0x40)
         return (struct packet_form){at[1] < 0x20 ? PACKET_MODE_EXEC : PACKET_MODE_TSX, 2, 1};
     if (context->item_size && at[0] % 8 == 4)
@@ -88,8 +104,10 @@ static struct packet_form form_at(const u8 *at, const struct packet_context *con
     return form;
 }
 
-static struct packet parse_cyc(const u8 *at)
+static struct packet parse_cyc(const u8 *at, const struct packet_context *context)
 {
+    if (UNLIKELY(context->errata & ERRATUM_CUT_CYC) && at[1] == ESCAPE && at[2] == OVF_OPCODE)
+        return (struct packet){PACKET_CYC, 1, at[0], at[0] >> 3};
     struct packet packet = {PACKET_CYC, 1, at[0], at[0] >> 3};
     for (bool more = at[0] & 4; more; more = at[packet.size++] & 1) {
         if (packet.size == LONGEST_CYC)
@@ -106,7 +124,7 @@ struct packet parse_any_packet(const u8 *at, struct packet_context *context)
     if (form.kind == PACKET_BAD)
         return (struct packet){PACKET_BAD, at[0] == ESCAPE ? 2 : 1};
     if (form.kind == PACKET_CYC)
-        return parse_cyc(at);
+        return parse_cyc(at, context);
 
     struct packet packet = {form.kind, form.size, at[form.header_size - 1]};
     u64 bytes = load_u64(at + form.header_size, false);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "decoders/pt/errata.h"
 
 enum packet_kind {
     PACKET_BAD,
@@ -57,10 +58,11 @@ struct packet {
     u64 payload;
 };
 
-/* What earlier packets decide about later ones. All zero is the state after a PSB. */
+/* What earlier packets decide about later ones. After a PSB, all but `errata` is zero. */
 struct packet_context {
     u64 last_ip;
     u8 item_size; /* of the open block's items, or 0 outside a block */
+    u8 errata;
 };
 
 struct packet_form {

@@ -8,8 +8,8 @@ static const struct note_kind cut_note = {"pt_cut_packets", SEVERITY_DAMAGE,
 
 void scanner_start(struct scanner *scanner, const struct trace *trace, u64 start, u64 limit)
 {
-    scanner->at = scanner->safe = scanner->end = scanner->window;
-    scanner->context = (struct packet_context){0};
+    scanner->at = scanner->safe = scanner->psb = scanner->end = scanner->window;
+    scanner->context = (struct packet_context){.errata = trace->errata};
     scanner->trace = trace;
     scanner->loaded = start;
     scanner->limit = limit;
@@ -18,6 +18,35 @@ void scanner_start(struct scanner *scanner, const struct trace *trace, u64 start
 static size_t bytes_left(const struct scanner *scanner)
 {
     return (size_t)(scanner->end - scanner->at);
+}
+
+/* The window's end if there is none. */
+static const u8 *find_psb(const u8 *from, const u8 *end)
+{
+    /* Every PSB holds a whole one of the pairs of bytes that are tried. */
+    const ptrdiff_t stride = PSB_SIZE - 2;
+    for (const u8 *pair = from + stride; pair < end; pair += stride) {
+        u16 bytes = load_u16(pair, false);
+        if (LIKELY(bytes != 0x8202 && bytes != 0x0282))
+            continue;
+        size_t size = (size_t)(MIN(pair + PSB_SIZE, end) - (pair - stride));
+        const u8 *found = memmem(pair - stride, size, psb_bytes, PSB_SIZE);
+        if (!found)
+            continue;
+        /* A payload may end in the same two bytes, so the PSB is the last 16 of the repetition. */
+        while (!memcmp(found + PSB_SIZE, psb_bytes, 2))
+            found += 2;
+        return found;
+    }
+    return end;
+}
+
+static void look_for_psb(struct scanner *scanner, const u8 *from)
+{
+    scanner->psb = find_psb(from, scanner->end);
+    size_t before_psb = (size_t)(scanner->psb - scanner->at), left = bytes_left(scanner);
+    scanner->safe = scanner->at +
+                    MIN(before_psb - MIN(before_psb, PSB_SIZE - 1), left - MIN(left, PACKET_ROOM));
 }
 
 /* Keeps what has not been read. False if there is no more. */
@@ -39,35 +68,30 @@ static bool refill(struct scanner *scanner)
     memset(scanner->window + size, 0, PACKET_ROOM);
     scanner->at = scanner->window;
     scanner->end = scanner->window + size;
-    scanner->safe = scanner->end - MIN(size, PACKET_ROOM);
+    look_for_psb(scanner, scanner->at);
     return true;
 }
 
 bool scanner_sync(struct scanner *scanner)
 {
-    const u8 *found;
-    while (!(found = memmem(scanner->at, bytes_left(scanner), psb_bytes, PSB_SIZE))) {
-        scanner->at = scanner->end - MIN(bytes_left(scanner), PSB_SIZE - 1);
-        if (!refill(scanner)) {
-            scanner->at = scanner->end;
-            return false;
-        }
+    /* A PSB near the window's end may be cut, or its bytes may go on repeating. */
+    look_for_psb(scanner, scanner->at);
+    while (scanner->end - scanner->psb < PACKET_ROOM && scanner->loaded < scanner->limit) {
+        scanner->at = scanner->end - MIN(bytes_left(scanner), PACKET_ROOM);
+        refill(scanner);
     }
-    /* A payload may end in the same two bytes, so the PSB is the last 16 of the repetition. */
-    for (scanner->at = found;; scanner->at += 2) {
-        if (scanner->at >= scanner->safe)
-            refill(scanner);
-        if (memcmp(scanner->at + PSB_SIZE, psb_bytes, 2) != 0)
-            break;
-    }
-    scanner->context = (struct packet_context){0};
-    return true;
+    scanner->at = scanner->safe = scanner->psb;
+    scanner->context = (struct packet_context){.errata = scanner->trace->errata};
+    return scanner->at < scanner->end;
 }
 
 bool scanner_next_at_edge(struct scanner *scanner, struct packet *packet)
 {
-    refill(scanner);
-    size_t left = bytes_left(scanner);
+    if (bytes_left(scanner) <= PACKET_ROOM)
+        refill(scanner);
+    if (scanner->at == scanner->psb && bytes_left(scanner))
+        look_for_psb(scanner, scanner->at + 1);
+    size_t left = (size_t)(scanner->psb - scanner->at);
     if (!left)
         return false;
     *packet = parse_any_packet(scanner->at, &scanner->context);

@@ -1,6 +1,7 @@
 /*
  * Reads the packets between two positions of a trace. The bytes pass through a small window, so a
- * packet may straddle pieces, and the parser may read past a packet's end without checking.
+ * packet may straddle pieces, and the parser may read past a packet's end without checking. No
+ * packet may run into a PSB: one that does was cut short, and its payload would be the PSB's bytes.
  */
 #pragma once
 
@@ -13,7 +14,8 @@ enum {
 
 struct scanner {
     const u8 *at;
-    const u8 *safe; /* a packet that starts before this is whole in the window */
+    const u8 *safe; /* a packet that starts before this is whole, and ends before `psb` */
+    const u8 *psb;  /* the next one in the window, or else `end` */
     const u8 *end;
     struct packet_context context;
     const struct trace *trace;

@@ -27,6 +27,7 @@ struct trace {
     VEC(struct piece) pieces;
     VEC(struct run) runs; /* by stream, and in its order */
     u64 size;
+    u8 errata; /* of the CPU that wrote it */
 };
 
 void trace_from_file(struct trace *trace, const struct mapped *file);

@@ -28,6 +28,8 @@ void locator_select(struct locator *locator, i32 pid, u64 moment, bool is_guest)
         scope.kernel = (u32)history_at(spaces, space_key(MODE_GUEST_KERNEL, 0), moment, valid);
     if (locator->tasks->has_generated_code && !is_guest)
         scope.generated = (u32)history_at(&locator->tasks->generated, (u32)pid, moment, valid);
+    if (!is_guest)
+        scope.patches = patches_version(&locator->tasks->patches, moment, valid);
     if (locator->tasks->untimed) {
         scope.eventual = (u32)history_at(spaces, user, UINT64_MAX, NULL);
         if (!scope.kernel)
@@ -53,12 +55,13 @@ static struct region search(const struct locator *locator, u64 address)
     if (is_mapped || layout_find(layouts, scope->kernel, address, &found) ||
         layout_find(layouts, scope->eventual, address, &found))
         return found;
+    bool is_guest = scope->is_guest && !locator->tasks->is_bare_guest;
     if (is_kernel_address(address)) {
         found.start = MAX(found.start, BIT(63));
-        found.module = scope->is_guest ? MODULE_BARE_GUEST_KERNEL : MODULE_BARE_KERNEL;
+        found.module = is_guest ? MODULE_BARE_GUEST_KERNEL : MODULE_BARE_KERNEL;
     } else {
         found.end = MIN(found.end, BIT(63));
-        bool bare = !scope->is_guest && !locator->tasks->has_user_mappings;
+        bool bare = !is_guest && !locator->tasks->has_user_mappings;
         found.module = bare ? MODULE_BARE_USER : MODULE_UNKNOWN;
     }
     return found;

@@ -12,6 +12,7 @@ struct locator_scope {
     u32 eventual;  /* the process's last layout, in an untimed recording */
     u32 generated; /* lies over all of the process but the code of its files */
     u32 is_guest;
+    u32 patches; /* the version of the kernel's code, which changes no place */
 };
 
 struct scoped_region {

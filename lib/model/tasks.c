@@ -32,6 +32,7 @@ void tasks_init(struct tasks *tasks)
     *tasks = (struct tasks){0};
     history_init(&tasks->spaces);
     history_init(&tasks->generated);
+    patches_init(&tasks->patches);
     history_init(&tasks->names);
     history_init(&tasks->running);
     hashmap_init(&tasks->owners, 1, 1);
@@ -43,6 +44,7 @@ void tasks_free(struct tasks *tasks)
     layouts_free(&tasks->layouts);
     history_free(&tasks->spaces);
     history_free(&tasks->generated);
+    patches_free(&tasks->patches);
     history_free(&tasks->names);
     history_free(&tasks->running);
     hashmap_free(&tasks->owners);
@@ -214,6 +216,7 @@ bool tasks_seal(struct tasks *tasks, struct error *error)
         apply(tasks, change);
     }
     vec_free(&tasks->pending);
+    patches_seal(&tasks->patches);
     return true;
 }
 

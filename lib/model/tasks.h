@@ -6,8 +6,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/history.h"
-#include "model/layout.h"
+#include "model/patches.h"
 #include "model/sample.h"
 
 enum {
@@ -21,12 +20,14 @@ struct tasks {
     struct layouts layouts;
     struct history spaces;    /* layouts, by space_key */
     struct history generated; /* layouts of the code in jitdump files, by pid */
-    struct history names;     /* by tid */
-    struct history running;   /* by CPU */
-    struct hashmap owners;    /* pid by tid */
-    bool has_too_many;        /* changes, so tasks_seal will fail */
+    struct patches patches;
+    struct history names;   /* by tid */
+    struct history running; /* by CPU */
+    struct hashmap owners;  /* pid by tid */
+    bool has_too_many;      /* changes, so tasks_seal will fail */
     bool has_user_mappings;
     bool has_generated_code;
+    bool is_bare_guest;    /* nothing is mapped, so --binary serves a guest as it does the host */
     bool parts_hypervisor; /* its addresses are not those of the process that it interrupted */
     /* Moments are positions in the file, so a mapping may well follow the samples that need it. */
     bool untimed;

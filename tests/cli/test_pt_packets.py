@@ -162,3 +162,13 @@ def test_info_spells_out_the_configuration(bsdecode, tmp_path):
     shown = info(0)
     assert "branch=0" in shown
     assert re.search(r"(?i)event trace capability\W+no\b", shown)
+
+
+@pytest.mark.parametrize("padding", [0, 7, 2**14 - 40, 2**14 - 25, 2**14 - 20])
+def test_a_packet_that_runs_into_a_psb_is_cut(bsdecode, padding):
+    """Wherever they lie in the scanner's window of 16 KB."""
+    tip, start = bytes.fromhex("cd 0010400000000000"), PSB + PSBEND
+    trace = start + bytes(padding) + b"".join(tip[:size] + start for size in range(1, len(tip) + 1))
+    result = bsdecode("dump", "--pt", "--packets", "--format", "jsonl", "-", stdin=trace)
+    assert [line["packet"] for line in result.jsonl() if line["packet"] != "pad"] == [
+        "psb", "psbend", *["cut", "psb", "psbend"] * 8, "tip", "psb", "psbend"]
