@@ -123,6 +123,7 @@ static bool read_rows(struct edges_source *self, struct recording *recording, st
         if (!text.converted.size)
             mapped_release_behind(content, offset, content->bytes.size - text.rest.size);
     }
+    fact_number(recording, "edges_version", MAX(reader.version, EDGE_VERSION_FIRST));
     return reader.separator ||
            fail(error, "no line is the heading of an edge table, with the column edges_version");
 }
@@ -142,7 +143,6 @@ static bool open_table(struct recording *recording, UNUSED const struct open_req
         return false;
     self->source.chunk_count = (self->row_count + ROWS_PER_CHUNK - 1) / ROWS_PER_CHUNK;
     recording->offers = HAS_EVENT | HAS_BRANCHES;
-    fact_number(recording, "edges_version", EDGE_TABLE_VERSION);
     fact_number(recording, "rows", self->row_count);
     return done;
 }

@@ -99,7 +99,7 @@ static bool read_count(const struct edge_reader *reader, size_t column, u64 *cou
 }
 
 /* The version comes first, since a newer one may have other columns. */
-static bool check_shape(const struct edge_reader *reader, struct error *error)
+static bool check_shape(struct edge_reader *reader, struct error *error)
 {
     const size_t count = reader->cells.list.count;
     size_t needed = 0;
@@ -113,12 +113,14 @@ static bool check_shape(const struct edge_reader *reader, struct error *error)
     u64 version;
     if (!read_count(reader, EDGE_VERSION, &version, error))
         return false;
-    if (version != EDGE_TABLE_VERSION)
-        return fail(error,
-                    "this is version %" PRIu64 " of the edge table, and bsdecode " BSDECODE_VERSION
-                    " reads version %d; use a newer bsdecode, or if edges_version was summed, "
-                    "group by it instead",
-                    version, EDGE_TABLE_VERSION);
+    if (version < EDGE_VERSION_FIRST || version > EDGE_VERSION_NEWEST)
+        return fail(
+            error,
+            "this is version %" PRIu64 " of the edge table, and bsdecode " BSDECODE_VERSION
+            " reads up to version %d; use a newer bsdecode, or if edges_version was summed, "
+            "group by it instead",
+            version, EDGE_VERSION_NEWEST);
+    reader->version = MAX(reader->version, version);
     for (enum edge_column column = 0; column < EDGE_COLUMNS; column++)
         if (!reader->has_column[column])
             return fail(error, "the heading lacks the column %s", edge_column_name(column));
@@ -167,11 +169,13 @@ static bool read_event(struct edge_reader *reader, u32 *event, struct error *err
     return true;
 }
 
-static bool read_module(struct edge_reader *reader, size_t first, u32 *number, struct error *error)
+static bool read_module(struct edge_reader *reader, size_t first, struct recent_name *recent,
+                        struct error *error)
 {
+    struct catalog *catalog = reader->recording->catalog;
     struct module module = {unescape_cell(&reader->scratch[0], cell_of(reader, first + EDGE_DSO))};
     char *space = unescape_cell(&reader->scratch[1], cell_of(reader, first + EDGE_SPACE));
-    if (!parse_edge_space(space, &module, number))
+    if (!parse_edge_space(space, &module, &recent->number, &recent->shift))
         return check(reader, first + EDGE_SPACE, "is no kind of address space", error);
     u8 id[MAX_BUILD_ID];
     size_t size = sizeof id;
@@ -179,8 +183,16 @@ static bool read_module(struct edge_reader *reader, size_t first, u32 *number, s
                parse_bytes_cell(cell_of(reader, first + EDGE_BUILD_ID), id, &size), error))
         return false;
     module.build_id = build_id_from((struct span){id, size});
-    return *number < FIRST_NAMED_MODULE ||
-           catalog_add_module(reader->recording->catalog, &module, number, error);
+    if (recent->number < FIRST_NAMED_MODULE)
+        return true;
+    if (!catalog_add_module(catalog, &module, &recent->number, error))
+        return false;
+    /* The catalog may have this kernel at another boot's address. The first revision missed that.
+     */
+    if (recent->shift || !is_first_revision(catalog))
+        recent->shift +=
+            edge_origin(catalog_module(catalog, recent->number)) - edge_origin(&module);
+    return true;
 }
 
 static bool read_place(struct edge_reader *reader, size_t first, struct place *place,
@@ -188,11 +200,12 @@ static bool read_place(struct edge_reader *reader, size_t first, struct place *p
 {
     struct recent_name *recent = &reader->recent_modules[(first - EDGE_FROM) / EDGE_PLACE_COLUMNS];
     if (!is_recent(reader, recent, first, EDGE_OFFSET) &&
-        !(recent->is_set = read_module(reader, first, &recent->number, error)))
+        !(recent->is_set = read_module(reader, first, recent, error)))
         return false;
-    place->module = recent->number;
-    return check(reader, first + EDGE_OFFSET,
-                 parse_offset_cell(cell_of(reader, first + EDGE_OFFSET), &place->offset), error);
+    u64 offset = 0;
+    const char *complaint = parse_offset_cell(cell_of(reader, first + EDGE_OFFSET), &offset);
+    *place = (struct place){recent->number, offset + recent->shift};
+    return check(reader, first + EDGE_OFFSET, complaint, error);
 }
 
 static bool read_kind(const struct edge_reader *reader, struct edge *edge, struct error *error)

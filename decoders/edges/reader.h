@@ -9,6 +9,7 @@
 struct recent_name {
     struct buffer cells;
     u32 number;
+    u64 shift; /* from the table's offsets to the module's */
     bool is_set;
 };
 
@@ -17,6 +18,7 @@ struct edge_reader {
     struct recording *recording;
     u8 separator; /* 0 before the first heading */
     size_t positions[EDGE_COLUMNS];
+    u64 version;  /* the highest so far */
     size_t width; /* of the heading, in cells */
     bool has_column[EDGE_COLUMNS];
     struct cells cells;

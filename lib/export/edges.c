@@ -22,7 +22,7 @@ struct labels {
 
 struct row {
     u16 event;
-    u8 kind, type;
+    u8 version, kind, type;
     u32 modules[PLACES]; /* like the event, by rank */
     u64 offsets[PLACES];
     u64 counts[COUNTS];
@@ -30,6 +30,7 @@ struct row {
 
 struct writer {
     struct output *output;
+    const struct catalog *catalog;
     struct labels events, modules;
     bool wants_ranges;
     VEC(struct row) rows;
@@ -103,22 +104,34 @@ static void free_labels(struct labels *labels)
     free(labels->ranks);
 }
 
+static void set_place(const struct writer *writer, struct row *row, size_t index,
+                      struct place place)
+{
+    u64 origin = edge_origin(catalog_module(writer->catalog, place.module));
+    row->modules[index] = writer->modules.ranks[place.module];
+    row->offsets[index] = place.offset - origin;
+    if (origin)
+        row->version = EDGE_VERSION_ANCHORED;
+}
+
 static void take_edge(void *context, u32 event, const struct edge *edge)
 {
     struct writer *writer = context;
     if (edge->is_range != writer->wants_ranges)
         return;
-    const u32 *ranks = writer->modules.ranks;
     enum branch_type type = branch_type(edge->flags);
     struct row row = {
         (u16)writer->events.ranks[event],
+        EDGE_VERSION_FIRST,
         (u8)edge_kind_of(edge),
         (u8)(branch_type_name(type) ? type : BRANCH_UNKNOWN),
-        {ranks[edge->from.module], ranks[edge->to.module], ranks[edge->entered_from.module]},
-        {edge->from.offset, edge->to.offset, edge->entered_from.offset},
-        {edge->count, edge->flags & BRANCH_PREDICTION_MASK ? edge->count : 0, edge->mispredicts,
-         edge->cycles, edge->timed},
+        .counts = {edge->count, edge->flags & BRANCH_PREDICTION_MASK ? edge->count : 0,
+                   edge->mispredicts, edge->cycles, edge->timed},
     };
+    set_place(writer, &row, 0, edge->from);
+    set_place(writer, &row, 1, edge->to);
+    if (edge->is_range)
+        set_place(writer, &row, 2, edge->entered_from);
     vec_push(&writer->rows, row);
     writer->branches += edge->is_range ? 0 : edge->count;
 }
@@ -151,7 +164,7 @@ static void put_cell(struct buffer *out, const char *text)
 
 static void put_row(struct buffer *out, const struct writer *writer, const struct row *row)
 {
-    put_decimal(out, EDGE_TABLE_VERSION);
+    put_decimal(out, row->version);
     put_cell(out, writer->events.sorted.items[row->event].text);
     put_cell(out, edge_kind_name(row->kind));
     put_cell(out, branch_type_name(row->type));
@@ -194,7 +207,7 @@ static bool finish(struct export_run *run, struct error *error)
 {
     if (!export_settle_edges(run, error))
         return false;
-    struct writer writer = {run->output};
+    struct writer writer = {run->output, run->catalog};
     make_labels(&writer.events, run->catalog, run->catalog->events.count, put_event);
     make_labels(&writer.modules, run->catalog, run->catalog->modules.count, put_module);
     write_rows(&writer, run, false);

@@ -3,6 +3,9 @@
 #include "base/text.h"
 
 #define GUEST_PREFIX "guest-"
+/* A kernel's offsets are addresses, so one from a table needs some: those of x86-64 without KASLR.
+ */
+#define USUAL_KERNEL_ADDRESS 0xffffffff81000000
 
 static const char *const nameless_spaces[FIRST_NAMED_MODULE] = {
     [MODULE_UNKNOWN] = "unmapped",
@@ -91,38 +94,50 @@ void put_edge_space(struct buffer *out, const struct catalog *catalog, u32 numbe
     }
     const struct module *module = catalog_module(catalog, number);
     put_format(out, "%s%s", module->is_guest ? GUEST_PREFIX : "", named_spaces[module->kind]);
-    /* A kernel module's offsets do not depend on its address, which would keep rows from adding up.
-     */
-    if (module->kind != MODULE_KIND_KERNEL || !module->address || !module->anchor)
-        return;
-    put_format(out, ":%s=", module->anchor);
-    put_address(out, module->address);
+    if (edge_origin(module))
+        put_format(out, "+%s", module->anchor);
 }
 
-static bool parse_anchor(char *text, struct module *module)
+u64 edge_origin(const struct module *module)
+{
+    return module->kind == MODULE_KIND_KERNEL && module->anchor ? module->address : 0;
+}
+
+/* Version 1 has the boot's own addresses, as in kernel:_text=0xffffffff9f000000. */
+static bool parse_boot(char *text, struct module *module)
 {
     char *equals = strrchr(text, '=');
-    if (!equals || module->kind != MODULE_KIND_KERNEL)
+    if (!equals)
         return false;
     *equals = 0;
-    module->anchor = text;
     return parse_u64(span_of(equals + 1), 16, &module->address);
 }
 
-bool parse_edge_space(char *text, struct module *module, u32 *number)
+static bool parse_anchor(char mark, char *text, struct module *module, u64 *origin)
 {
+    if (module->kind != MODULE_KIND_KERNEL)
+        return false;
+    module->anchor = text;
+    if (mark == ':')
+        return parse_boot(text, module);
+    *origin = module->address = USUAL_KERNEL_ADDRESS;
+    return *text;
+}
+
+bool parse_edge_space(char *text, struct module *module, u32 *number, u64 *origin)
+{
+    *origin = 0;
     for (*number = 0; *number < FIRST_NAMED_MODULE; ++*number)
         if (!strcasecmp(text, nameless_spaces[*number]))
             return true;
     module->is_guest = !strncasecmp(text, GUEST_PREFIX, strlen(GUEST_PREFIX));
     text += module->is_guest ? strlen(GUEST_PREFIX) : 0;
-    char *colon = strchr(text, ':');
-    if (colon)
-        *colon = 0;
+    char *end = text + strcspn(text, ":+"), mark = *end;
+    *end = 0;
     for (size_t kind = 0; kind < ARRAY_SIZE(named_spaces); kind++) {
         module->kind = (enum module_kind)kind;
         if (!strcasecmp(text, named_spaces[kind]))
-            return !colon || parse_anchor(colon + 1, module);
+            return !mark || parse_anchor(mark, end + 1, module, origin);
     }
     return false;
 }

@@ -8,8 +8,11 @@
 #include "model/catalog.h"
 #include "model/sample.h"
 
+/* A row has the lowest version that can express it, so that older releases read what they can. */
 enum {
-    EDGE_TABLE_VERSION = 1
+    EDGE_VERSION_FIRST = 1,
+    EDGE_VERSION_ANCHORED, /* a kernel's offsets count from a symbol, and so fit every boot */
+    EDGE_VERSION_NEWEST = EDGE_VERSION_ANCHORED,
 };
 
 /* Each place takes these columns. */
@@ -56,11 +59,14 @@ enum edge_kind edge_kind_of(const struct edge *edge);
 /* An edge of that kind and, if it is a branch, that type; all else is zero. */
 struct edge edge_of_kind(enum edge_kind kind, enum branch_type type);
 
-/* What the module's offsets mean: "file", "guest-jit", "kernel:_text=0xffffffff81000000". */
+/* What the module's offsets mean: "file", "guest-jit", "kernel+_text". */
 void put_edge_space(struct buffer *out, const struct catalog *catalog, u32 number);
+/* Which of the module's offsets is 0 in a table. Any but 0 needs EDGE_VERSION_ANCHORED. */
+u64 edge_origin(const struct module *module);
 
 /*
  * Gives the number of a module that every catalog has; or FIRST_NAMED_MODULE, with the kind, guest,
  * address and anchor of *module filled in. The anchor points into `text`, which is changed.
+ * *origin is what to add to the table's offsets.
  */
-bool parse_edge_space(char *text, struct module *module, u32 *number);
+bool parse_edge_space(char *text, struct module *module, u32 *number, u64 *origin);

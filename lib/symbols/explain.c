@@ -197,6 +197,8 @@ static bool matches_any_module(const struct symbols *symbols, const struct given
             return true;
         has_mappings |= !module_is_kernel(module);
     }
+    if (binary->is_kernel && symbols_module_if_asked(symbols, MODULE_BARE_KERNEL))
+        return true;
     return !binary->jit_map &&
            (!has_mappings || symbols_module_if_asked(symbols, MODULE_BARE_USER));
 }
