@@ -112,15 +112,15 @@ static void add_range(struct counter *counter, const struct step *step,
     counter->counts.ranges += counts->count;
     bool enters_kernel = step->flags & STEP_ENTERS_KERNEL;
     if (!start || !end || !same_place(start->place, step->to) ||
-        !same_place(end->place, step->end) || !(end->instruction.type || enters_kernel) ||
+        !same_place(end->place, step->end) ||
+        !range_may_end_at(end->instruction.type, enters_kernel) ||
         counter->tallies[index_of(counter, start)].barriers !=
             counter->tallies[index_of(counter, end)].barriers) {
         counter->counts.misfit_ranges += counts->count;
         return;
     }
     size_t first = index_of(counter, start), last = index_of(counter, end);
-    /* An interrupt's source has not run yet: the range after the interrupt starts with it. */
-    bool is_interrupted = enters_kernel && end->instruction.type != BRANCH_SYSCALL;
+    bool is_interrupted = range_is_interrupted(end->instruction.type, enters_kernel);
     add_jump(counter, source, first, counts->count);
     if (is_interrupted && first == last)
         return;

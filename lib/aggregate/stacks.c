@@ -1,5 +1,7 @@
 #include "aggregate/stacks.h"
 
+#include "model/ranges.h"
+
 enum {
     OF_FRAMES = STACKS_BY_FILE | STACKS_BY_FUNCTION | STACKS_BY_PLACE,
     IS_WANTED = 1 << 15, /* marks the details of samples that any shape takes */
@@ -160,10 +162,13 @@ static void add_leaf(struct stack_counter *counter, struct place place, u64 weig
 static unsigned traits_of(const struct scan_worker *worker, const struct sample *sample)
 {
     bool has_records = (sample->has & HAS_BRANCHES) && sample->branches.kind != STACK_CALLS;
+    bool has_history = has_records && stack_is_history(&sample->branches) &&
+                       sample->branches.count && !branch_is_padding(sample->branches.entries);
     return (sample->has & (HAS_IP | HAS_PLACE) ? TRAIT_INSTRUCTION : 0U) |
            (sample_has_stack(sample) ? TRAIT_STACK | TRAIT_AMONG_STACKS : 0U) |
            (worker->recording->offers & (HAS_CHAIN | HAS_USER_STATE) ? TRAIT_AMONG_STACKS : 0U) |
-           (has_records ? TRAIT_BRANCH_RECORDS : 0U) | (worker->is_selected ? TRAIT_SELECTED : 0U);
+           (has_history ? TRAIT_HISTORY : 0U) | (has_records ? TRAIT_BRANCH_RECORDS : 0U) |
+           (worker->is_selected ? TRAIT_SELECTED : 0U);
 }
 
 static void enter_root(struct stack_counter *counter, struct scan_worker *worker,

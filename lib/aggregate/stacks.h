@@ -15,7 +15,8 @@ enum stack_traits {
     TRAIT_AMONG_STACKS = 1 << 2,   /* it or others of its recording have one */
     TRAIT_BRANCH_RECORDS = 1 << 3, /* of executed branches */
     TRAIT_SELECTED = 1 << 4,
-    TRAIT_SETS = 1 << 5,
+    TRAIT_HISTORY = 1 << 5, /* those are of every taken branch, and there is at least one */
+    TRAIT_SETS = 1 << 6,
 };
 
 /* With none of these there are only roots. */

@@ -72,3 +72,9 @@ static inline u64 add_saturating(u64 a, u64 b)
 {
     return a + b < a ? UINT64_MAX : a + b;
 }
+
+static inline u64 multiply_saturating(u64 a, u64 b)
+{
+    u64 product;
+    return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
+}

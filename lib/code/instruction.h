@@ -60,6 +60,18 @@ static inline bool range_may_cross(const struct instruction *instruction)
              instruction->target == instruction->address + instruction->length));
 }
 
+/* A range ends at a branch, or wherever the kernel was entered. */
+static inline bool range_may_end_at(enum branch_type type, bool enters_kernel)
+{
+    return type || enters_kernel;
+}
+
+/* An interrupt's source has not run yet: the range after the interrupt starts with it. */
+static inline bool range_is_interrupted(enum branch_type last, bool enters_kernel)
+{
+    return enters_kernel && last != BRANCH_SYSCALL;
+}
+
 /* For one thread. */
 struct instruction_printer *instruction_printer_new(bool att_syntax);
 void instruction_printer_free(struct instruction_printer *printer);

@@ -1,7 +1,8 @@
 /* BOLT's pre-aggregated profile: B lines for branches, and F and f lines for ranges. */
 #include "export/profile.h"
 
-static const struct profile_rules rules = {.outside = 0, .keeps_exits = true, .skips_kernel = true};
+static const struct profile_rules rules = {
+    .outside = 0, .keeps_exits = true, .skips_kernel = true, .takes_branches_alone = true};
 
 static void put_record(struct buffer *out, char kind, const struct address_pair *pair, u64 count)
 {

@@ -1,8 +1,22 @@
 /* llvm-profgen's unsymbolized profile: a counted list of ranges, and then one of branches. */
 #include "export/profile.h"
 
-/* Branches from outside give main and callbacks their entry counts. */
-static const struct profile_rules rules = {.outside = 1, .trusts_ranges = true};
+static const struct stack_shape with_history = {.with = TRAIT_HISTORY};
+
+static void request(struct export_run *run)
+{
+    profile_request(run);
+    stacks_require(run->shared.stacks, with_history);
+}
+
+/* Even history that is too short for a range gives entry counts. Filtered branches do not. */
+static bool has_history(const struct export_run *run)
+{
+    struct stack_tree tree = stacks_fold(run->shared.stacks, with_history);
+    bool has_any = tree.roots.count;
+    stack_tree_free(&tree);
+    return has_any;
+}
 
 static void write_list(struct output *output, const struct address_pairs *pairs, const char *link)
 {
@@ -22,12 +36,15 @@ static void write_list(struct output *output, const struct address_pairs *pairs,
 
 static bool finish(struct export_run *run, struct error *error)
 {
+    /* Branches from outside give main and callbacks their entry counts. */
+    const struct profile_rules rules = {
+        .outside = 1, .check = CHECK_CROSSINGS, .takes_branches_alone = has_history(run)};
     AUTO_PROFILE profile = {0};
     if (!profile_make(&profile, run, &rules, error))
         return false;
     if (!profile.ranges.list.count)
-        return fail(error, "the profile would be empty: LLVM counts lines by ranges, which need "
-                           "unfiltered branch history, as from perf record -b");
+        remark(&run->remarks, "warning: without ranges LLVM learns only how often functions were "
+                              "called; no branch stack had two neighbours in the binary");
     merge_pairs(&profile.ranges);
     write_list(run->output, &profile.ranges, "-");
     write_list(run->output, &profile.branches, "->");
@@ -49,6 +66,6 @@ const struct exporter llvm_exporter = {
     .result_suffix = ".prof",
     .put_arguments = put_arguments,
     .filters_edges = true,
-    .request = profile_request,
+    .request = request,
     .finish = finish,
 };

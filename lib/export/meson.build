@@ -1,4 +1,5 @@
 sources += files(
-  'bolt.c', 'cores.c', 'edges.c', 'exporter.c', 'folded.c', 'llvm.c', 'of_edges.c', 'of_stacks.c',
-  'pairs.c', 'pprof.c', 'profile.c', 'trace.c',
+  'bolt.c', 'cores.c', 'edges.c', 'executions.c', 'exporter.c', 'folded.c', 'llvm.c', 'of_edges.c',
+  'of_stacks.c', 'pairs.c', 'pprof.c', 'profile.c', 'range_check.c', 'sampled.c', 'trace.c',
+  'usage.c',
 )

@@ -8,7 +8,11 @@ struct address_pair {
     u64 count;
     union {
         u64 mispredicts;  /* of a branch */
-        u64 entered_from; /* of a range */
+        u64 entered_from; /* of a range that is not checked against the code */
+        struct {          /* of one that is */
+            bool enters_kernel;
+            u8 last_length; /* of the instruction at `to`; 0 if an interrupt came before it ran */
+        };
     };
 };
 

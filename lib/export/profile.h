@@ -2,23 +2,28 @@
 #pragma once
 
 #include "export/of_edges.h"
-#include "export/pairs.h"
+#include "export/range_check.h"
+#include "export/sampled.h"
 
 /* Where the tools differ. Each rule makes a profile equal the one that the tool gets from perf. */
 struct profile_rules {
-    u64 outside;        /* the address that stands for anything outside the binary */
-    bool keeps_exits;   /* branches that leave the binary count too */
-    bool skips_kernel;  /* entries that touch the kernel are taken out before ranges are paired */
-    bool trusts_ranges; /* it does not check them against the code, as it does those from perf */
+    u64 outside;       /* the address that stands for anything outside the binary */
+    bool keeps_exits;  /* branches that leave the binary count too */
+    bool skips_kernel; /* entries that touch the kernel are taken out before ranges are paired */
+    enum range_check check;    /* with one, ranges have their `last_length` */
+    bool takes_branches_alone; /* if there are no ranges */
+    bool takes_samples;        /* plain ones, if there is nothing better */
 };
 
 struct profile {
     struct address_pairs branches; /* sorted and merged */
     struct address_pairs ranges;   /* sorted, and not merged */
+    struct sampled samples;        /* only in place of both */
 };
 
-/* Serves as an exporter's request. */
+/* They serve as an exporter's request: the second for rules that take samples. */
 void profile_request(struct export_run *run);
+void profile_request_with_samples(struct export_run *run);
 
 /* Uses up the counts, and remarks on what was used and what was not. Fails if nothing was. */
 bool profile_make(struct profile *profile, struct export_run *run,

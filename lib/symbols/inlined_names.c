@@ -24,7 +24,7 @@ struct function_identity {
 struct inlined_names {
     struct pool names;
     MAP(struct function_identity, struct inlined_function *) functions;
-    MAP(void *, struct inlined_function *) by_origin;
+    MAP(void *, struct declaration *) by_origin;
     MAP(void *, struct children) children;
 };
 
@@ -106,7 +106,7 @@ static int put_qualified_name(struct inlined_names *names, struct buffer *out, D
     return line;
 }
 
-static struct inlined_function *intern_function(struct inlined_names *names, Dwarf_Die *origin)
+static struct declaration *read_declaration(struct inlined_names *names, Dwarf_Die *origin)
 {
     const char *own_name = text_attribute(origin, DW_AT_name);
     const char *linkage_name = text_attribute(origin, DW_AT_linkage_name);
@@ -130,19 +130,24 @@ static struct inlined_function *intern_function(struct inlined_names *names, Dwa
         *function = NEW(struct inlined_function);
         **function = (struct inlined_function){{{.raw_name = pooled}}, own_name, (unsigned)line};
     }
-    return *function;
+    int own_line = 0;
+    dwarf_decl_line(origin, &own_line);
+    struct declaration *declaration = NEW(struct declaration);
+    *declaration = (struct declaration){*function, linkage_name, (unsigned)own_line};
+    return declaration;
 }
 
-const struct inlined_function *inlined_function_of(struct image *image, Dwarf_Die *call)
+const struct declaration *declaration_for(struct image *image, Dwarf_Die *die)
 {
     if (!image->inlined_names)
         image->inlined_names = NEW(struct inlined_names);
-    Dwarf_Die origin = *call;
-    follow(&origin, DW_AT_abstract_origin);
-    struct inlined_function **function = map_put(&image->inlined_names->by_origin, origin.addr);
-    if (!*function)
-        *function = intern_function(image->inlined_names, &origin);
-    return *function;
+    Dwarf_Die origin = *die;
+    if (dwarf_tag(die) == DW_TAG_inlined_subroutine)
+        follow(&origin, DW_AT_abstract_origin);
+    struct declaration **declaration = map_put(&image->inlined_names->by_origin, origin.addr);
+    if (!*declaration)
+        *declaration = read_declaration(image->inlined_names, &origin);
+    return *declaration;
 }
 
 void inlined_names_free(struct inlined_names *names)
@@ -153,6 +158,8 @@ void inlined_names_free(struct inlined_names *names)
         symtab_entry_free(&function->value->entry);
         free(function->value);
     }
+    map_each (origin, &names->by_origin)
+        free(origin->value);
     map_each (scope, &names->children)
         vec_free(&scope->value.addresses);
     map_free(&names->functions);

@@ -13,7 +13,15 @@ struct inlined_function {
     unsigned line;        /* of the declaration, where no linkage name tells it apart */
 };
 
-/* The caller holds the image's lock. NULL if the call's DIE leads to no name. */
-const struct inlined_function *inlined_function_of(struct image *image, Dwarf_Die *call);
+/* A function as one unit declares it, which is how its compiler knows it in a profile. */
+struct declaration {
+    const struct inlined_function *function;
+    const char *linkage_name; /* NULL if it has none */
+    unsigned line;            /* 0 if it has none */
+};
+
+/* Of a function's DIE or an inlined call's. The caller holds the image's lock. NULL if the DIE
+ * leads to no name. */
+const struct declaration *declaration_for(struct image *image, Dwarf_Die *die);
 
 void inlined_names_free(struct inlined_names *names);

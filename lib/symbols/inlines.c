@@ -9,6 +9,10 @@ enum {
     DEEPEST_DIE = 400
 };
 
+enum {
+    AT_DISCRIMINATOR = 0x2136 /* DW_AT_GNU_discriminator, which older dwarf.h lacks */
+};
+
 #define NO_CALL SIZE_MAX
 
 /* Holds until the next one. */
@@ -25,6 +29,7 @@ struct function_calls {
 struct real_function {
     Dwarf_Die die;
     _Atomic(struct function_calls *) calls;
+    _Atomic(struct outline *) outline;
 };
 
 struct unit_functions {
@@ -89,12 +94,13 @@ static u32 number_attribute(Dwarf_Die *die, unsigned name)
 static bool add_call(struct call_reader *reader, Dwarf_Die *die, size_t outer)
 {
     struct image *image = reader->unit->image;
-    const struct inlined_function *function = inlined_function_of(image, die);
-    if (!function || !read_code_ranges(image, die, reader->calls->list.count, &reader->ranges))
+    const struct declaration *callee = declaration_for(image, die);
+    if (!callee || !read_code_ranges(image, die, reader->calls->list.count, &reader->ranges))
         return false;
-    vec_push(&reader->calls->list, (struct inlined_call){function, NULL, reader->unit,
+    vec_push(&reader->calls->list, (struct inlined_call){callee, NULL, reader->unit,
                                                          number_attribute(die, DW_AT_call_file),
-                                                         number_attribute(die, DW_AT_call_line)});
+                                                         number_attribute(die, DW_AT_call_line),
+                                                         number_attribute(die, AT_DISCRIMINATOR)});
     vec_push(&reader->outers, outer);
     return true;
 }
@@ -179,7 +185,7 @@ static struct function_calls *read_calls(struct unit *unit, Dwarf_Die *function)
     return calls;
 }
 
-const struct inlined_call *inlined_call_at(struct unit *unit, u64 address)
+static struct real_function *real_function_at(struct unit *unit, u64 address)
 {
     if (!unit->functions) {
         pthread_mutex_lock(&unit->image->lock);
@@ -189,9 +195,14 @@ const struct inlined_call *inlined_call_at(struct unit *unit, u64 address)
     }
     struct unit_functions *functions = unit->functions;
     const struct code_range *range = code_range_at(&functions->ranges, address);
-    if (!range)
+    return range ? &functions->list.items[range->index] : NULL;
+}
+
+const struct inlined_call *inlined_call_until(struct unit *unit, u64 address, u64 *end)
+{
+    struct real_function *function = real_function_at(unit, address);
+    if (!function)
         return NULL;
-    struct real_function *function = &functions->list.items[range->index];
     if (!function->calls) {
         pthread_mutex_lock(&unit->image->lock);
         if (!function->calls)
@@ -200,7 +211,41 @@ const struct inlined_call *inlined_call_at(struct unit *unit, u64 address)
     }
     const struct function_calls *calls = function->calls;
     const struct call_stretch *stretch = vec_floor(&calls->stretches, address);
+    size_t next = stretch ? (size_t)(stretch - calls->stretches.items) + 1 : 0;
+    if (next < calls->stretches.count)
+        *end = MIN(*end, calls->stretches.items[next].start);
     return stretch ? stretch->call : NULL;
+}
+
+const struct inlined_call *inlined_call_at(struct unit *unit, u64 address)
+{
+    return inlined_call_until(unit, address, &(u64){0});
+}
+
+static struct outline *read_outline(struct unit *unit, Dwarf_Die *function)
+{
+    struct outline *outline = NEW(struct outline);
+    outline->unit = unit;
+    if (read_code_ranges(unit->image, function, 0, &outline->ranges))
+        outline->declaration = declaration_for(unit->image, function);
+    else
+        unit->image->has_broken_dwarf = true;
+    return outline;
+}
+
+const struct outline *outline_at(struct unit *unit, u64 address)
+{
+    struct real_function *function = real_function_at(unit, address);
+    if (!function)
+        return NULL;
+    if (!function->outline) {
+        pthread_mutex_lock(&unit->image->lock);
+        if (!function->outline)
+            function->outline = read_outline(unit, &function->die);
+        pthread_mutex_unlock(&unit->image->lock);
+    }
+    const struct outline *outline = function->outline;
+    return outline->declaration ? outline : NULL;
 }
 
 void unit_functions_free(struct unit_functions *functions)
@@ -214,6 +259,10 @@ void unit_functions_free(struct unit_functions *functions)
             vec_free(&calls->stretches);
             free(calls);
         }
+        struct outline *outline = function->outline;
+        if (outline)
+            vec_free(&outline->ranges.list);
+        free(outline);
     }
     vec_free(&functions->list);
     vec_free(&functions->ranges.list);

@@ -38,8 +38,9 @@ static bool read_header(struct machine *machine, struct cursor whole)
 
 static void emit(struct machine *machine)
 {
-    machine->row.order = (u32)machine->rows->list.count;
+    machine->row.order = (u32)machine->rows->list.count + 1;
     vec_push(&machine->rows->list, machine->row);
+    machine->row.discriminator = 0;
 }
 
 static void end_sequence(struct machine *machine)
@@ -49,8 +50,7 @@ static void end_sequence(struct machine *machine)
     while (rows->list.count > machine->sequence &&
            vec_last(&rows->list)->address == machine->row.address)
         rows->list.count--;
-    machine->row.number = 0;
-    emit(machine);
+    vec_push(&rows->list, (struct program_row){machine->row.address});
     if (rows->list.items[machine->sequence].address <= 1)
         rows->list.count = machine->sequence;
     machine->sequence = rows->list.count;
@@ -67,6 +67,8 @@ static void run_extended(struct machine *machine)
         end_sequence(machine);
     else if (opcode == DW_LNE_set_address)
         machine->row.address = body.left == 8 ? cursor_u64(&body) : cursor_u32(&body);
+    else if (opcode == DW_LNE_set_discriminator)
+        machine->row.discriminator = (u32)read_leb128(&body, false);
 }
 
 static void advance(struct machine *machine, u64 instructions)
@@ -88,7 +90,7 @@ static void run_standard(struct machine *machine, u8 opcode)
         machine->row.number += (u32)read_leb128(code, true);
         break;
     case DW_LNS_set_file:
-        machine->row.file = read_leb128(code, false);
+        machine->row.file = (u32)read_leb128(code, false);
         break;
     case DW_LNS_const_add_pc:
         advance(machine, (255U - machine->first_special) / machine->line_range);
@@ -106,9 +108,7 @@ static void run_standard(struct machine *machine, u8 opcode)
 static int compare_rows(const void *left, const void *right)
 {
     const struct program_row *a = left, *b = right;
-    return a->address != b->address   ? COMPARE(a->address, b->address)
-           : !a->number != !b->number ? COMPARE(a->number, b->number)
-                                      : COMPARE(a->order, b->order);
+    return a->address != b->address ? COMPARE(a->address, b->address) : COMPARE(a->order, b->order);
 }
 
 bool run_line_program(struct span program, bool big_endian, struct program_rows *rows)

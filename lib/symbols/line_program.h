@@ -1,6 +1,7 @@
 /*
  * Runs a unit's line program. libdw does too, but it sorts all rows by address, after which those
  * of code that the linker discarded, which count from 0, cannot be told from those of live code.
+ * It also keeps every table that it has read, which is too much for a pass over a whole program.
  */
 #pragma once
 
@@ -8,9 +9,10 @@
 
 struct program_row {
     u64 address;
-    u64 file;   /* an index */
-    u32 number; /* 0 at the end of a sequence */
-    u32 order;
+    u32 file;   /* an index */
+    u32 number; /* 0 for code that has no line, and at the end of a sequence */
+    u32 discriminator;
+    u32 order; /* from 1; 0 at the end of a sequence */
 };
 
 struct program_rows {

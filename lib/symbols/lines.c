@@ -3,7 +3,6 @@
 #include <dwarf.h>
 
 #include "base/map.h"
-#include "symbols/line_program.h"
 #include "symbols/search.h"
 
 /* Holds until the next row. Number 0 is code that has no line, or no code. */
@@ -57,20 +56,41 @@ static bool has_discarded_code(const struct unit *unit, Dwarf_Lines *lines)
            !dwarf_lineaddr(dwarf_onesrcline(lines, 0), &lowest) && lowest <= 1;
 }
 
-static bool read_live_rows(struct line_table *table, struct unit *unit, struct source_paths *paths)
+/* The caller holds the image's lock. */
+static bool find_program(struct unit *unit, struct span *program)
 {
     /* libdw has decompressed the section in place. */
     const struct elf_file file = {.elf = dwarf_getelf(unit->image->dwarf)};
     GElf_Shdr header;
-    Elf_Data *data = elf_getdata(elf_file_section(&file, ".debug_line", &header), NULL);
+    Elf_Scn *section = elf_file_section(&file, ".debug_line", &header);
+    Elf_Data *data =
+        elf_getdata(section ? section : elf_file_section(&file, ".zdebug_line", &header), NULL);
     Dwarf_Attribute attribute;
     Dwarf_Word offset;
     if (!data || !data->d_buf ||
         dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset) ||
         offset > data->d_size)
         return false;
+    *program = (struct span){(const u8 *)data->d_buf + offset, data->d_size - offset};
+    return true;
+}
+
+bool unit_rows(struct unit *unit, struct program_rows *rows)
+{
+    struct span program;
+    pthread_mutex_lock(&unit->image->lock);
+    bool is_found = find_program(unit, &program);
+    pthread_mutex_unlock(&unit->image->lock);
+    rows->list.count = 0;
+    return is_found && run_line_program(program, unit->image->file->big_endian, rows);
+}
+
+static bool read_live_rows(struct line_table *table, struct unit *unit, struct source_paths *paths)
+{
+    struct span program;
+    if (!find_program(unit, &program))
+        return false;
     struct program_rows rows = {0};
-    struct span program = {(const u8 *)data->d_buf + offset, data->d_size - offset};
     unit->image->has_broken_dwarf |=
         !run_line_program(program, unit->image->file->big_endian, &rows);
     vec_each (row, &rows.list) {

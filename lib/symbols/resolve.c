@@ -74,7 +74,7 @@ struct function location_function(const struct location *location)
     if (!location->call)
         return real_function(location);
     return (struct function){location->place.module, FUNCTION_INLINED,
-                             .inlined = location->call->function};
+                             .inlined = location->call->callee->function};
 }
 
 bool location_step_out(struct symbols *symbols, struct location *location)

@@ -56,7 +56,8 @@ struct target *target_open(struct symbols *symbols, struct error *error)
         if (segment->is_executable)
             vec_push(&open->segments, layout_of(segment));
     open->target = (struct target){binary->path,         file->build_id,       file->machine,
-                                   open->segments.items, open->segments.count, binary->is_kernel};
+                                   open->segments.items, open->segments.count, binary->is_kernel,
+                                   file->big_endian};
     return &open->target;
 }
 
@@ -132,4 +133,23 @@ bool target_address(const struct target *target, struct place place, u64 *addres
 const struct symbol *target_function(const struct target *target, u64 address)
 {
     return symtab_find(&opened(target)->loaded->table, address);
+}
+
+struct span target_code(const struct target *target, u64 address)
+{
+    const struct segment *segment = segment_at_address(target_image(target)->file, address);
+    u64 offset = segment ? address - segment->address : 0;
+    if (!segment || !segment->is_executable || offset >= segment->bytes.size)
+        return (struct span){0};
+    return (struct span){segment->bytes.data + offset, segment->bytes.size - offset};
+}
+
+struct image *target_image(const struct target *target)
+{
+    return *opened(target)->loaded->images.items;
+}
+
+const struct symtab *target_symbols(const struct target *target)
+{
+    return &opened(target)->loaded->table;
 }

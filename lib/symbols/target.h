@@ -19,6 +19,7 @@ struct target {
     const struct code_segment *segments; /* the executable ones, in the file's order */
     size_t segment_count;
     bool is_kernel; /* so its code was patched at boot, and differs from the file's */
+    bool big_endian;
 };
 
 /* A usage error unless exactly one ELF file was given. Close it before the symbols. */
@@ -44,3 +45,10 @@ bool target_assumed_no_slide(const struct target *target);
 
 /* The function at a link-time address, or NULL. Its `start` is a link-time address too. */
 const struct symbol *target_function(const struct target *target, u64 address);
+
+/* The bytes from a link-time address to the end of its segment. Empty if the file has none. */
+struct span target_code(const struct target *target, u64 address);
+
+/* For its debug information and for all its symbols. Their offsets are link-time addresses. */
+struct image *target_image(const struct target *target);
+const struct symtab *target_symbols(const struct target *target);

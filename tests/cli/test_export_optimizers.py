@@ -10,7 +10,7 @@ import pytest
 from support import harness
 from support.harness import DEMO, DEMO_DATA
 from support.lbr import lbr_recording, lbr_samples
-from support.perfdata import BASIC, Branch, BranchSample, Mode, Recording, Sample
+from support.perfdata import BASIC, Branch, BranchSample, BranchType, Mode, Recording, Sample
 from support.ptflow import Style, encode, flow_recording
 from support.trace import DEMO_DIRECTORY, build_demo, build_id
 
@@ -130,9 +130,16 @@ def test_bolt_worked_example(export):
 def test_llvm_worked_example(export):
     result = export("llvm", stacks(WORKED, WORKED[1:3]))
     assert result.stdout.splitlines() == [
-        "3", "401000-401010:1", "401030-401040:1", "401050-401060:2",
+        "2", "401000-401010:1", "401030-401040:1",
         "3", "1->401030:1", "401040->401050:2", "401060->401000:2"]
     assert "the rest: 1 in /lib/libother.so; 1 leaving it\n" in result.stderr
+    # There is a jmp at 0x401053.
+    assert "and 2 ranges" in result.stderr and "a return or a jump: 2\n" in result.stderr
+
+
+def test_llvm_takes_history_of_one_entry(export):
+    result = export("llvm", stacks([(0x401088, 0x401011)]))
+    assert result.stdout == "0\n1\n401088->401011:1\n" and "without ranges" in result.stderr
 
 
 def test_an_interrupt_is_passed_over_for_bolt_and_kept_for_llvm(export):
@@ -241,13 +248,17 @@ def test_same_bolt_profile_with_repeats(export, bolt, demo_trace, tmp_path):
     assert ours and ours == bolt(trace.binary, data)
 
 
-def test_llvm_gets_a_repeat_only_over_code_that_falls_through(export):
-    loop, other = (0x401050, 0x401040), (0x401070, 0x401040)
-    result = export("llvm", stacks([(0x401030, 0x401040), (0x401048, 0x401044), loop, loop],
-                                   [other, other]))
-    assert result.stdout.splitlines()[:4] == [
-        "3", "401040-401048:1", "401040-401050:1", "401044-401050:1"]
-    assert "401070->401040:2" in result.stdout and "outside the binary: 1" in result.stderr
+def test_same_llvm_profile_with_repeats_and_lost_branches(export, profgen, demo_trace, tmp_path):
+    def damage(entries):
+        # llvm-profgen alone lets a range cross an indirect jump.
+        has_switch = any(each.type == BranchType.IND for each in entries)
+        return entries if has_switch else entries[:1] + entries[:3] + entries[4:]
+
+    trace = demo_trace("pie")
+    data = edited_recording(trace, damage)
+    result = export("llvm", data.write(tmp_path / "data"), binary=trace.binary)
+    assert "they cross a call, a return or a jump" in result.stderr
+    assert profgen(trace.binary, result.stdout) == profgen(trace.binary, tmp_path / "data") != ""
 
 
 @pytest.mark.parametrize("link", ["fixed", "pie", "lld"])

@@ -15,6 +15,7 @@ COMMITTED = [*TESTDATA.glob("*/*.data"), *TESTDATA.glob("*/*.imc"), *TESTDATA.gl
 COMMANDS = ["info --format json", "dump --format jsonl --no-symbols", "report --no-symbols"]
 PT_TRACES = harness.manifest(feature="pt")
 NO_LIBIPT = "the branches of the Intel PT trace are left out"
+NO_ZYDIS = "ranges used without a check against the code"
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def same(foreign, tmp_path):
         expected = native(*command.split(), *arguments, status=status)
         found = foreign(*command.split(), *arguments, status=expected.status)
         assert found.stdout_bytes.splitlines() == expected.stdout_bytes.splitlines()
-        assert re.sub(f".*{NO_LIBIPT}.*\n", "", found.stderr) == expected.stderr
+        assert re.sub(f".*({NO_LIBIPT}|{NO_ZYDIS}).*\n", "", found.stderr) == expected.stderr
         return found.stdout
 
     return run
