@@ -4,6 +4,14 @@
 struct candidate {
     u64 count;
     enum branch_type type;
+    /* For one with no type: whether it is a call, if its source has one target and if it has many.
+     */
+    bool is_call[2];
+    const struct symbol *callee;
+};
+
+struct candidate_sum {
+    struct candidate candidate;
     u64 evidence[EVIDENCE_RETURNED_DIRECT + 1]; /* by enum call_evidence */
 };
 
@@ -13,9 +21,17 @@ struct site {
     bool leaves_function; /* by a branch that has no type */
 };
 
+struct candidates {
+    VEC(struct keyed_candidate {
+        struct pair_key key;
+        struct candidate value;
+    }) list;
+};
+
 struct call_finder {
     struct symbols *symbols;
-    MAP(struct pair_key, struct candidate) candidates;
+    /* The sites of one part are few enough to stay in a core's cache. */
+    struct candidates by_source[PARTITIONS];
     MAP(struct pair_key, struct site) sites;
 };
 
@@ -25,30 +41,49 @@ static bool may_be_shown(enum branch_type type)
            type == BRANCH_CONDITIONAL_CALL || type == BRANCH_INDIRECT_JUMP;
 }
 
-static bool is_candidate(const struct step *step)
+static bool key_of_candidate(UNUSED const void *context, const struct step *step,
+                             struct pair_key *key)
 {
     u64 flags = step_branch_flags(step->flags);
+    *key = pair_key(step->event, step->from, step->to, false);
     return !(step->flags & (STEP_HAS_NO_BRANCH | STEP_NOT_TAKEN | STEP_ON_CALL_STACK)) &&
            may_be_shown(branch_type(flags)) &&
            branch_speculation(flags) != SPECULATION_WRONG_PATH && place_was_recorded(step->to);
 }
 
-static void count_candidate(void *count, const struct step *step,
-                            UNUSED const struct step_counts *counts)
+static void add_to_candidate(void *into, const struct step *step, const struct step_counts *counts)
 {
-    *(size_t *)count += is_candidate(step);
+    struct candidate_sum *sum = into;
+    sum->candidate.count += counts->count;
+    sum->candidate.type =
+        lower_type(sum->candidate.type, branch_type(step_branch_flags(step->flags)));
+    sum->evidence[step_evidence(step->flags)] += counts->count;
 }
 
-static void add_candidate(void *context, const struct step *step, const struct step_counts *counts)
+static void weigh_candidate(const void *context, struct pair_key branch, void *into)
+{
+    const struct call_finder *finder = context;
+    struct candidate_sum *sum = into;
+    struct candidate *candidate = &sum->candidate;
+    if (candidate->type)
+        return;
+    struct place to = pair_second(branch);
+    const struct symbol *callee = candidate->callee = symbols_function(finder->symbols, to);
+    u64 as_direct = sum->evidence[EVIDENCE_RETURNED_DIRECT],
+        returned = as_direct + sum->evidence[EVIDENCE_RETURNED];
+    for (int has_many_targets = 0; has_many_targets < 2; has_many_targets++) {
+        /* A return has many targets too, and now and then the function behind it is called next. */
+        u64 returns = has_many_targets && returned > candidate->count / 2 ? returned : as_direct;
+        candidate->is_call[has_many_targets] =
+            callee ? callee->start == to.offset : returns > 4 * sum->evidence[EVIDENCE_RECURRED];
+    }
+}
+
+static void keep_candidate(void *context, struct pair_key branch, const void *sum)
 {
     struct call_finder *finder = context;
-    if (!is_candidate(step))
-        return;
-    struct candidate *candidate =
-        map_put(&finder->candidates, pair_key(step->event, step->from, step->to, false));
-    candidate->count += counts->count;
-    candidate->type = lower_type(candidate->type, branch_type(step_branch_flags(step->flags)));
-    candidate->evidence[step_evidence(step->flags)] += counts->count;
+    vec_push(&finder->by_source[partition_of(branch.first)].list,
+             (struct keyed_candidate){branch, ((const struct candidate_sum *)sum)->candidate});
 }
 
 static struct site *site_of(struct call_finder *finder, struct pair_key branch)
@@ -58,21 +93,14 @@ static struct site *site_of(struct call_finder *finder, struct pair_key branch)
 }
 
 /* For a branch with no type. BRANCH_UNKNOWN if it is neither a call nor an indirect jump. */
-static enum branch_type infer_type(struct symbols *symbols, struct pair_key branch,
-                                   const struct candidate *candidate, const struct site *site)
+static enum branch_type infer_type(const struct candidate *candidate, const struct site *site)
 {
-    struct place to = pair_second(branch);
-    const struct symbol *callee = symbols_function(symbols, to);
     bool has_many_targets = site->targets > 1;
-    u64 as_direct = candidate->evidence[EVIDENCE_RETURNED_DIRECT],
-        returned = as_direct + candidate->evidence[EVIDENCE_RETURNED];
-    /* A return has many targets too, and now and then the function behind it is called next. */
-    u64 returns = has_many_targets && returned > candidate->count / 2 ? returned : as_direct;
-    if (callee ? callee->start == to.offset : returns > 4 * candidate->evidence[EVIDENCE_RECURRED])
+    if (candidate->is_call[has_many_targets])
         return has_many_targets ? BRANCH_INDIRECT_CALL : BRANCH_CALL;
     /* A recursive function's returns stay inside too, but not all of them. */
-    return callee && has_many_targets && !site->leaves_function ? BRANCH_INDIRECT_JUMP
-                                                                : BRANCH_UNKNOWN;
+    return candidate->callee && has_many_targets && !site->leaves_function ? BRANCH_INDIRECT_JUMP
+                                                                           : BRANCH_UNKNOWN;
 }
 
 static void add_call(struct calls *calls, struct call_finder *finder, struct pair_key branch,
@@ -80,8 +108,7 @@ static void add_call(struct calls *calls, struct call_finder *finder, struct pai
 {
     const struct site *site = site_of(finder, branch);
     calls->has_inferred_types |= !candidate->type;
-    enum branch_type type =
-        candidate->type ? candidate->type : infer_type(finder->symbols, branch, candidate, site);
+    enum branch_type type = candidate->type ? candidate->type : infer_type(candidate, site);
     if (!type)
         return;
     bool is_indirect = type == BRANCH_INDIRECT_CALL || type == BRANCH_INDIRECT_JUMP;
@@ -94,26 +121,35 @@ static void add_call(struct calls *calls, struct call_finder *finder, struct pai
                                 is_indirect ? site->taken : 0, is_indirect ? site->targets : 0};
 }
 
-void calls_add_branches(struct calls *calls, const struct edges *edges, struct symbols *symbols)
+static void add_calls(struct calls *calls, struct call_finder *finder,
+                      const struct candidates *candidates)
 {
-    struct call_finder finder = {symbols};
-    /* Growing these maps step by step would take as long as filling them. */
-    size_t steps = 0;
-    edges_visit_steps(edges, count_candidate, &steps);
-    map_reserve(&finder.candidates, steps / 2);
-    edges_visit_steps(edges, add_candidate, &finder);
-    map_reserve(&finder.sites, map_count(&finder.candidates) / 2);
-    map_each (branch, &finder.candidates) {
-        struct site *site = site_of(&finder, branch->key);
+    vec_each (branch, &candidates->list) {
+        struct site *site = site_of(finder, branch->key);
         site->taken += branch->value.count;
         site->targets++;
-        site->leaves_function |=
-            !branch->value.type && symbols_function(symbols, pair_first(branch->key)) !=
-                                       symbols_function(symbols, pair_second(branch->key));
     }
-    map_each (branch, &finder.candidates)
-        add_call(calls, &finder, branch->key, &branch->value);
-    map_free(&finder.candidates);
+    vec_each (branch, &candidates->list) {
+        struct site *site = site_of(finder, branch->key);
+        if (site->targets > 1 && !branch->value.type)
+            site->leaves_function |=
+                symbols_function(finder->symbols, pair_first(branch->key)) != branch->value.callee;
+    }
+    vec_each (branch, &candidates->list)
+        add_call(calls, finder, branch->key, &branch->value);
+    map_clear(&finder->sites);
+}
+
+void calls_add_branches(struct calls *calls, const struct edges *edges, struct symbols *symbols)
+{
+    static const struct step_summer summer = {sizeof(struct candidate_sum), key_of_candidate,
+                                              add_to_candidate, weigh_candidate, keep_candidate};
+    struct call_finder finder = {symbols};
+    edges_sum(edges, &summer, &finder);
+    for (unsigned part = 0; part < PARTITIONS; part++) {
+        add_calls(calls, &finder, &finder.by_source[part]);
+        vec_free(&finder.by_source[part].list);
+    }
     map_free(&finder.sites);
 }
 

@@ -1,10 +1,30 @@
 /* The edge count's steps, summed in the ways that its readers want. */
 #include "aggregate/edges.h"
 
+#include "base/workers.h"
+
 void edges_visit_steps(const struct edges *edges, step_visitor *visit, void *context)
 {
     for (unsigned partition = 0; partition < PARTITIONS; partition++)
         step_table_visit(edges_table(edges), partition, visit, context);
+}
+
+struct parallel_visit {
+    const struct step_table *table;
+    step_visitor *visit;
+    void *context;
+};
+
+static void visit_partition(void *context, UNUSED unsigned worker, size_t partition)
+{
+    const struct parallel_visit *inner = context;
+    step_table_visit(inner->table, (unsigned)partition, inner->visit, inner->context);
+}
+
+void edges_visit_steps_in_parallel(const struct edges *edges, step_visitor *visit, void *context)
+{
+    run_parallel(edges_jobs(edges), PARTITIONS, visit_partition,
+                 &(struct parallel_visit){edges_table(edges), visit, context});
 }
 
 struct part_visit {
@@ -34,90 +54,212 @@ void edges_visit_parts(const struct edges *edges, edge_visitor *visit, void *con
     edges_visit_steps(edges, visit_parts, &(struct part_visit){visit, context});
 }
 
-static void add_cycles(struct cycles *cycles, const struct step_counts *counts)
+enum {
+    KEY_WORDS = sizeof(struct pair_key) / 8,
+    SUM_BATCH = 32
+};
+
+struct summing {
+    const struct edges *edges;
+    const struct step_summer *summer;
+    void *context;
+    struct hashmap *maps; /* by worker */
+    struct sum_list {
+        VEC(u64) words;  /* each key, and then its sum */
+    } lists[PARTITIONS]; /* by the pipeline's slot */
+};
+
+/* Steps wait here while their sums are fetched from memory. */
+struct sum_batch {
+    const struct summing *summing;
+    struct hashmap *map;
+    size_t count;
+    struct {
+        struct pair_key key;
+        size_t home;
+        struct step step;
+        struct step_counts counts;
+    } waiting[SUM_BATCH];
+};
+
+static void add_batch(struct sum_batch *batch)
 {
+    struct hashmap *map = batch->map;
+    for (size_t i = 0; i < batch->count; i++)
+        batch->summing->summer->add(hashmap_put_at(map, batch->waiting[i].home,
+                                                   (const hash_word *)&batch->waiting[i].key,
+                                                   KEY_WORDS, map->slot_words),
+                                    &batch->waiting[i].step, &batch->waiting[i].counts);
+    batch->count = 0;
+    hashmap_reserve(map, SUM_BATCH);
+}
+
+static void enter_batch(void *context, const struct step *step, const struct step_counts *counts)
+{
+    struct sum_batch *batch = context;
+    __auto_type entry = &batch->waiting[batch->count];
+    if (!batch->summing->summer->choose_key(batch->summing->context, step, &entry->key))
+        return;
+    entry->home =
+        hashmap_home(batch->map, (const hash_word *)&entry->key, KEY_WORDS, batch->map->slot_words);
+    entry->step = *step;
+    entry->counts = *counts;
+    if (++batch->count == SUM_BATCH)
+        add_batch(batch);
+}
+
+static struct pair_key key_at(const u64 *words)
+{
+    return (struct pair_key){words[0], words[1], words[2]};
+}
+
+static void sum_partition(void *context, unsigned worker, size_t partition, size_t slot)
+{
+    struct summing *summing = context;
+    struct hashmap *map = &summing->maps[worker];
+    struct sum_batch batch = {summing, map};
+    hashmap_reserve(map, SUM_BATCH);
+    step_table_visit(edges_table(summing->edges), (unsigned)partition, enter_batch, &batch);
+    add_batch(&batch);
+
+    struct sum_list *list = &summing->lists[slot];
+    vec_reserve(&list->words, (map->count + 1) * map->slot_words);
+    hashmap_each (entry, map) {
+        if (summing->summer->complete)
+            summing->summer->complete(summing->context, key_at(entry), entry + KEY_WORDS);
+        memcpy(list->words.items + list->words.count, entry, map->slot_words * sizeof *entry);
+        list->words.count += map->slot_words;
+    }
+    hashmap_clear(map);
+}
+
+static bool take_sums(void *context, UNUSED size_t partition, size_t slot)
+{
+    struct summing *summing = context;
+    struct sum_list *list = &summing->lists[slot];
+    for (size_t at = 0; at < list->words.count; at += KEY_WORDS + summing->summer->sum_size / 8)
+        summing->summer->take(summing->context, key_at(list->words.items + at),
+                              list->words.items + at + KEY_WORDS);
+    list->words.count = 0;
+    return true;
+}
+
+void edges_sum(const struct edges *edges, const struct step_summer *summer, void *context)
+{
+    struct hashmap maps[PARTITIONS];
+    for (unsigned i = 0; i < PARTITIONS; i++)
+        hashmap_init(&maps[i], KEY_WORDS, (unsigned)summer->sum_size / 8);
+    struct summing summing = {edges, summer, context, maps};
+    run_pipeline(edges_jobs(edges), PARTITIONS,
+                 &(struct pipeline){sum_partition, take_sums, &summing});
+    for (unsigned i = 0; i < PARTITIONS; i++) {
+        hashmap_free(&maps[i]);
+        vec_free(&summing.lists[i].words);
+    }
+}
+
+struct branch_sum {
+    u32 flags; /* of any of its steps */
+    enum branch_type type;
+    u64 count, mispredicts;
+    struct cycles after_hit, after_miss;
+};
+
+struct branch_visit {
+    void (*visit)(void *context, const struct branch_count *branch);
+    void *context;
+};
+
+static bool key_of_branch(UNUSED const void *context, const struct step *step, struct pair_key *key)
+{
+    *key = pair_key(step->event, step->from, step->to, !(step->flags & STEP_NOT_TAKEN));
+    return !(step->flags & STEP_HAS_NO_BRANCH);
+}
+
+static void add_to_branch(void *sum, const struct step *step, const struct step_counts *counts)
+{
+    struct branch_sum *branch = sum;
+    branch->flags |= step->flags;
+    branch->type = lower_type(branch->type, branch_type(step_branch_flags(step->flags)));
+    branch->count += counts->count;
+    branch->mispredicts += counts->mispredicts;
+    struct cycles *cycles = step->flags & STEP_MISSED ? &branch->after_miss : &branch->after_hit;
     cycles->total += counts->cycles;
     cycles->timed += counts->timed;
 }
 
-/* Of one partition at a time, which is small enough to stay in a core's cache. */
-struct branch_sums {
-    MAP(struct pair_key, size_t) numbers; /* from 1 */
-    VEC(struct branch_count) list;
-};
-
-static void sum_branch(void *context, const struct step *step, const struct step_counts *counts)
+static void take_branch(void *context, struct pair_key key, const void *sum)
 {
-    struct branch_sums *sums = context;
-    if (step->flags & STEP_HAS_NO_BRANCH)
-        return;
-    bool is_taken = !(step->flags & STEP_NOT_TAKEN);
-    size_t *number = map_put(&sums->numbers, pair_key(step->event, step->from, step->to, is_taken));
-    if (!*number) {
-        vec_push(&sums->list, (struct branch_count){step->event, step->from, step->to, is_taken});
-        *number = sums->list.count;
-    }
-    struct branch_count *branch = &sums->list.items[*number - 1];
-    branch->has_prediction |= !!(step->flags & STEP_HAS_PREDICTION);
-    branch->is_on_call_stack |= !!(step->flags & STEP_ON_CALL_STACK);
-    branch->type = lower_type(branch->type, branch_type(step_branch_flags(step->flags)));
-    branch->count += counts->count;
-    branch->mispredicts += counts->mispredicts;
-    add_cycles(step->flags & STEP_MISSED ? &branch->after_miss : &branch->after_hit, counts);
+    const struct branch_visit *inner = context;
+    const struct branch_sum *branch = sum;
+    inner->visit(inner->context,
+                 &(struct branch_count){pair_event(key), pair_first(key), pair_second(key),
+                                        pair_is_marked(key), branch->flags & STEP_HAS_PREDICTION,
+                                        branch->flags & STEP_ON_CALL_STACK, branch->type,
+                                        branch->count, branch->mispredicts, branch->after_hit,
+                                        branch->after_miss});
 }
 
 void edges_visit_branches(const struct edges *edges,
                           void (*visit)(void *context, const struct branch_count *branch),
                           void *context)
 {
-    struct branch_sums sums = {0};
-    for (unsigned partition = 0; partition < PARTITIONS; partition++) {
-        step_table_visit(edges_table(edges), partition, sum_branch, &sums);
-        vec_each (branch, &sums.list)
-            visit(context, branch);
-        map_clear(&sums.numbers);
-        sums.list.count = 0;
-    }
-    map_free(&sums.numbers);
-    vec_free(&sums.list);
+    static const struct step_summer summer = {sizeof(struct branch_sum), key_of_branch,
+                                              add_to_branch, NULL, take_branch};
+    edges_sum(edges, &summer, &(struct branch_visit){visit, context});
 }
 
-struct range_sums {
+struct range_sum {
+    u64 count;
+    struct cycles cycles;
+};
+
+struct range_visit {
     const struct repeats *repeats;
-    MAP(struct pair_key, struct step_counts) ranges;
+    void (*visit)(void *context, const struct range_count *range);
+    void *context;
     u64 left_out;
 };
 
-static void sum_range(void *context, const struct step *step, const struct step_counts *counts)
+/* Those that really ran are marked. */
+static bool key_of_range(const void *context, const struct step *step, struct pair_key *key)
 {
-    struct range_sums *sums = context;
+    const struct range_visit *inner = context;
     if (!(step->flags & STEP_HAS_RANGE) || (step->flags & STEP_SPANS_KERNEL))
-        return;
-    if (!range_really_ran(sums->repeats, step->to, step->end, step->flags & STEP_IS_REPEAT)) {
-        sums->left_out += counts->count;
-        return;
-    }
-    struct step_counts *sum =
-        map_put(&sums->ranges, pair_key(step->event, step->to, step->end, false));
-    sum->count += counts->count;
-    sum->cycles += counts->cycles;
-    sum->timed += counts->timed;
+        return false;
+    *key = pair_key(
+        step->event, step->to, step->end,
+        range_really_ran(inner->repeats, step->to, step->end, step->flags & STEP_IS_REPEAT));
+    return true;
+}
+
+static void add_to_range(void *sum, UNUSED const struct step *step,
+                         const struct step_counts *counts)
+{
+    struct range_sum *range = sum;
+    range->count += counts->count;
+    range->cycles.total += counts->cycles;
+    range->cycles.timed += counts->timed;
+}
+
+static void take_range(void *context, struct pair_key key, const void *sum)
+{
+    struct range_visit *inner = context;
+    const struct range_sum *range = sum;
+    if (pair_is_marked(key))
+        inner->visit(inner->context,
+                     &(struct range_count){pair_event(key), pair_first(key), pair_second(key),
+                                           range->count, range->cycles});
+    else
+        inner->left_out += range->count;
 }
 
 u64 edges_visit_ranges(const struct edges *edges, const struct repeats *repeats,
                        void (*visit)(void *context, const struct range_count *range), void *context)
 {
-    struct range_sums sums = {repeats};
-    for (unsigned partition = 0; partition < PARTITIONS; partition++) {
-        step_table_visit(edges_table(edges), partition, sum_range, &sums);
-        map_each (range, &sums.ranges)
-            visit(context, &(struct range_count){pair_event(range->key),
-                                                 pair_first(range->key),
-                                                 pair_second(range->key),
-                                                 range->value.count,
-                                                 {range->value.cycles, range->value.timed}});
-        map_clear(&sums.ranges);
-    }
-    map_free(&sums.ranges);
-    return sums.left_out;
+    static const struct step_summer summer = {sizeof(struct range_sum), key_of_range, add_to_range,
+                                              NULL, take_range};
+    struct range_visit inner = {repeats, visit, context};
+    edges_sum(edges, &summer, &inner);
+    return inner.left_out;
 }

@@ -234,9 +234,21 @@ void edges_seal(struct edges *edges)
     consumer_free(&edges->consumer);
 }
 
+static size_t step_count(const struct edges *edges)
+{
+    return partitioned_count(&edges->table.narrow) + partitioned_count(&edges->table.wide);
+}
+
 bool edges_are_empty(const struct edges *edges)
 {
-    return !partitioned_count(&edges->table.narrow) && !partitioned_count(&edges->table.wide);
+    return !step_count(edges);
+}
+
+unsigned edges_jobs(const struct edges *edges)
+{
+    const size_t steps_worth_a_thread = 4096;
+    return (unsigned)MIN(MIN(edges->jobs, PARTITIONS),
+                         step_count(edges) / steps_worth_a_thread + 1);
 }
 
 u64 edges_call_stack_entries(const struct edges *edges)

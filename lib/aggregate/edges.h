@@ -24,9 +24,25 @@ u64 edges_call_stack_entries(const struct edges *edges);
 /* Gives the memory back, for a caller that has made its last visit. */
 void edges_release(struct edges *edges);
 
-/* For visits that go a partition at a time. */
+/* For visits that go a partition at a time, and the number of workers that those are worth. */
 const struct step_table *edges_table(const struct edges *edges);
+unsigned edges_jobs(const struct edges *edges);
 void edges_visit_steps(const struct edges *edges, step_visitor *visit, void *context);
+/* The same on many threads at once. */
+void edges_visit_steps_in_parallel(const struct edges *edges, step_visitor *visit, void *context);
+
+/* A way to sum steps under keys. Steps with one key must have one target. */
+struct step_summer {
+    size_t sum_size; /* whole words */
+    /* These run on many threads. The first returns false to leave the step out. */
+    bool (*choose_key)(const void *context, const struct step *step, struct pair_key *key);
+    void (*add)(void *sum, const struct step *step, const struct step_counts *counts);
+    void (*complete)(const void *context, struct pair_key key, void *sum); /* optional */
+    /* On one thread at a time, once for each key. */
+    void (*take)(void *context, struct pair_key key, const void *sum);
+};
+
+void edges_sum(const struct edges *edges, const struct step_summer *summer, void *context);
 
 /* Each step's branch and range, as an edge table has them. One edge may come in several parts. */
 typedef void edge_visitor(void *context, u32 event, const struct edge *edge);

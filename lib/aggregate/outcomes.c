@@ -7,17 +7,19 @@ enum {
     MOST_CELLS_TRIED = 4
 };
 
+/* All workers add to these. */
 struct tally {
-    u64 ends, recorded[2]; /* the latter by whether it was taken */
-    u64 kernel_entries;    /* ranges that end here by a system call or an interrupt */
-    u64 crossings;         /* less those of the site before: a range changes just two of these */
+    _Atomic u64 ends, recorded[2]; /* the latter by whether it was taken */
+    _Atomic u64 judged, mispredicts;
+    _Atomic u64 kernel_entries; /* ranges that end here by a system call or an interrupt */
+    _Atomic u64 crossings; /* less those of the site before: a range changes just two of these */
 };
 
 struct sweep {
     struct branch_sites *sites;
     const struct repeats *repeats;
     struct tally *tallies; /* by site, and one more */
-    bool has_both_ways[MAX_EVENTS];
+    _Atomic bool has_both_ways[MAX_EVENTS];
     bool has_site[CELLS];
 };
 
@@ -65,15 +67,15 @@ static void add_step(void *context, const struct step *step, const struct step_c
 {
     struct sweep *sweep = context;
     size_t first, last;
-    if (step->flags & STEP_NOT_TAKEN)
+    if ((step->flags & STEP_NOT_TAKEN) && !sweep->has_both_ways[step->event])
         sweep->has_both_ways[step->event] = true;
     if (may_have_site(sweep, step->from.offset, step->from.offset) &&
         !(step->flags & (STEP_HAS_NO_BRANCH | STEP_ON_CALL_STACK)) && !step_is_interrupt(step) &&
         find_site(sweep->sites, step->event, step->from, &first)) {
-        struct outcomes *outcomes = &sweep->sites->list.items[first].outcomes;
-        sweep->tallies[first].recorded[!(step->flags & STEP_NOT_TAKEN)] += counts->count;
-        outcomes->judged += step->flags & STEP_HAS_PREDICTION ? counts->count : 0;
-        outcomes->mispredicts += counts->mispredicts;
+        struct tally *tally = &sweep->tallies[first];
+        tally->recorded[!(step->flags & STEP_NOT_TAKEN)] += counts->count;
+        tally->judged += step->flags & STEP_HAS_PREDICTION ? counts->count : 0;
+        tally->mispredicts += counts->mispredicts;
     }
     if (!may_have_site(sweep, step->to.offset, step->end.offset) ||
         !step_range_ran(sweep->repeats, step))
@@ -84,6 +86,8 @@ static void add_step(void *context, const struct step *step, const struct step_c
         *(step->flags & STEP_ENTERS_KERNEL ? &tally->kernel_entries : &tally->ends) +=
             counts->count;
     }
+    if (first == last)
+        return;
     sweep->tallies[first].crossings += counts->count;
     sweep->tallies[last].crossings -= counts->count;
 }
@@ -125,12 +129,14 @@ void count_outcomes(struct branch_sites *sites, const struct edges *edges,
     sweep->tallies = tallies;
     vec_each (site, &sites->list)
         sweep->has_site[(site->place.offset >> CELL_BITS) % CELLS] = true;
-    edges_visit_steps(edges, add_step, sweep);
+    edges_visit_steps_in_parallel(edges, add_step, sweep);
 
     u64 crossings = 0;
     for (size_t i = 0; i < sites->list.count; i++) {
         struct outcomes *outcomes = &sites->list.items[i].outcomes;
         crossings += tallies[i].crossings;
+        outcomes->judged = tallies[i].judged;
+        outcomes->mispredicts = tallies[i].mispredicts;
         outcomes->has_both_ways = sweep->has_both_ways[sites->list.items[i].event];
         if (outcomes->has_both_ways) {
             outcomes->taken = tallies[i].recorded[true];

@@ -11,10 +11,18 @@ struct paths {
     struct branch_numbers numbers; /* a branch's includes its event */
 };
 
-/* An executed branch of the stack in hand. */
-struct path_step {
-    u32 run; /* how many steps, up to this one, followed each other without a break */
-    bool missed, is_judged;
+/*
+ * Set in the first number of a key, for executions in which no branch had a prediction. A third
+ * counter for that would spread most entries over two cache lines.
+ */
+#define UNJUDGED (UINT32_C(1) << 31)
+
+/* What is known of an executed branch, as fields that add up over a path. */
+enum {
+    FIELD_BITS = 8,
+    ONE_MISS = 1,
+    ONE_PREDICTION = 1 << FIELD_BITS,
+    ONE_BREAK = 1 << 2 * FIELD_BITS, /* the range that it led into did not run */
 };
 
 struct path_counter {
@@ -22,9 +30,10 @@ struct path_counter {
     struct partition_queues queues;
     struct number_cache known;
     struct hashmap in_doubt; /* the paths whose newest range is RANGE_REPEATED */
+    bool has_judged, has_unjudged;
     /* Of the stack in hand, newest first: */
     VEC(struct pair_key) keys;
-    VEC(struct path_step) steps;
+    VEC(u32) steps;
     VEC(u32) numbers;
     bool ends_in_repeat;
 };
@@ -85,11 +94,11 @@ static void list_steps(struct path_counter *counter, struct scan_worker *worker,
     vec_reserve(&counter->keys, stack.count + 1);
     vec_reserve(&counter->steps, stack.count + 1);
     struct pair_key *keys = counter->keys.items;
-    struct path_step *steps = counter->steps.items;
+    u32 *steps = counter->steps.items;
     const bool goes_by_addresses = worker->recording->catalog->revision == REVISION_FIRST;
     const u32 event = sample->event;
     struct place end = {0};
-    u32 run = 0, count = 0;
+    u32 count = 0;
     counter->ends_in_repeat = false;
     locator_enter(&worker->locator, sample);
     for (u32 i = 0, closer; i < stack.count; i++) {
@@ -105,52 +114,61 @@ static void list_steps(struct path_counter *counter, struct scan_worker *worker,
         }
         if (UNLIKELY(verdict == RANGE_REPEATED))
             counter->ends_in_repeat = true;
-        run = verdict == RANGE_RAN || verdict == RANGE_REPEATED ? run + 1 : 1;
         end = locate(&worker->locator, stack.entries[i].from);
         u64 flags = branch_flags(&stack, i);
-        steps[count] =
-            (struct path_step){run, flags & BRANCH_MISPREDICTED, flags & BRANCH_PREDICTION_MASK};
+        steps[count] = (flags & BRANCH_MISPREDICTED ? ONE_MISS : 0) |
+                       (flags & BRANCH_PREDICTION_MASK ? ONE_PREDICTION : 0) |
+                       (verdict == RANGE_RAN || verdict == RANGE_REPEATED ? 0 : ONE_BREAK);
         keys[count++] = pair_key(event, end, start, false);
     }
     counter->keys.count = counter->steps.count = count;
 }
 
-static ALWAYS_INLINE void queue_path(struct path_counter *counter, const u32 *numbers,
-                                     unsigned length, struct path_counts counts)
+/* Leaves the counts to the caller. */
+static ALWAYS_INLINE struct path_counts *queue_path(struct path_counter *counter,
+                                                    const u32 *numbers, unsigned length, u32 mark)
 {
     u32 *key =
         queues_add(&counter->queues, partition_of(numbers[0] + ((u64)numbers[length - 1] << 20)));
     key[(length - 1) | 1] = 0;
     memcpy(key, numbers, length * sizeof *key);
-    memcpy(key + length + length % 2, &counts, sizeof counts);
+    key[0] = numbers[0] | mark;
+    return (void *)(key + length + length % 2);
 }
 
-static void doubt_path(struct path_counter *counter, const u32 *numbers, struct path_counts counts)
+static void doubt_path(struct path_counter *counter, const u32 *numbers, u32 mark, u64 mispredicts)
 {
     _Alignas(8) u32 key[MAX_PATH_LENGTH] = {0};
     memcpy(key, numbers, counter->paths->length * sizeof *key);
+    key[0] |= mark;
     struct path_counts *sum = (void *)hashmap_put(&counter->in_doubt, key);
-    *sum = (struct path_counts){sum->count + 1, sum->mispredicts + counts.mispredicts,
-                                sum->judged + counts.judged};
+    *sum = (struct path_counts){sum->count + 1, sum->mispredicts + mispredicts};
 }
 
 static ALWAYS_INLINE void count_paths(struct path_counter *counter, unsigned length)
 {
-    const struct path_step *steps = counter->steps.items;
-    const u32 *numbers = counter->numbers.items;
-    for (size_t newest = 0, count = counter->steps.count; newest + length <= count; newest++) {
-        if (steps[newest + length - 1].run < length)
+    const u32 *steps = counter->steps.items, *numbers = counter->numbers.items;
+    const size_t count = counter->steps.count;
+    u32 older = 0; /* the sum of the path's steps but the newest */
+    u32 any_marks = 0, all_marks = UNJUDGED;
+    for (size_t i = 1; i < MIN(length - 1, count); i++)
+        older += steps[i];
+    for (size_t newest = 0; newest + length <= count; older -= steps[++newest]) {
+        older += steps[newest + length - 1];
+        if (older >= ONE_BREAK)
             continue;
-        struct path_counts counts = {1};
-        for (size_t i = newest; i < newest + length; i++) {
-            counts.mispredicts += steps[i].missed;
-            counts.judged |= steps[i].is_judged;
-        }
+        u32 sum = older + steps[newest], mark = bits_of(sum, FIELD_BITS, FIELD_BITS) ? 0 : UNJUDGED;
+        u64 mispredicts = bits_of(sum, 0, FIELD_BITS);
+        any_marks |= mark;
+        all_marks &= mark;
         if (UNLIKELY(!newest && counter->ends_in_repeat))
-            doubt_path(counter, numbers, counts);
+            doubt_path(counter, numbers, mark, mispredicts);
         else
-            queue_path(counter, numbers + newest, length, counts);
+            *queue_path(counter, numbers + newest, length, mark) =
+                (struct path_counts){1, mispredicts};
     }
+    counter->has_unjudged |= any_marks;
+    counter->has_judged |= !all_marks;
 }
 
 static void take(void *state, struct scan_worker *worker, const struct sample *sample)
@@ -176,8 +194,10 @@ static void flush(void *state)
 
 static void merge(void *into, void *from)
 {
-    hashmap_merge(&((struct path_counter *)into)->in_doubt,
-                  &((struct path_counter *)from)->in_doubt, NULL);
+    struct path_counter *counter = into, *other = from;
+    hashmap_merge(&counter->in_doubt, &other->in_doubt, NULL);
+    counter->has_judged |= other->has_judged;
+    counter->has_unjudged |= other->has_unjudged;
 }
 
 const struct consumer_type paths_consumer = {
@@ -191,35 +211,55 @@ const struct consumer_type paths_consumer = {
     .destroy = destroy,
 };
 
-static struct path path_in(const struct paths *paths, const void *slot)
+/* `numbers` gets the key without its mark. */
+static struct path path_in(const struct paths *paths, const void *slot, u32 *numbers)
 {
-    const u32 *numbers = slot;
-    struct path path = {paths->numbers.events.items[*numbers - 1], paths->length, numbers};
+    memcpy(numbers, slot, paths->key_size);
+    bool is_judged = !(numbers[0] & UNJUDGED);
+    numbers[0] &= ~UNJUDGED;
+    struct path path = {paths->numbers.events.items[*numbers - 1], paths->length, numbers,
+                        .is_judged = is_judged};
     memcpy(&path.counts, (const u8 *)slot + paths->key_size, sizeof path.counts);
     return path;
 }
 
 static void settle_doubts(struct path_counter *counter, const struct repeats *repeats)
 {
+    u32 numbers[MAX_PATH_LENGTH];
     hashmap_each (slot, &counter->in_doubt) {
-        struct path path = path_in(counter->paths, slot);
-        struct pair_key repeated = paths_branch(counter->paths, path.numbers[0]);
+        struct path path = path_in(counter->paths, slot, numbers);
+        struct pair_key repeated = paths_branch(counter->paths, numbers[0]);
         if (range_really_ran(repeats, pair_second(repeated), pair_first(repeated), true))
-            queue_path(counter, path.numbers, path.length, path.counts);
+            *queue_path(counter, numbers, path.length, path.is_judged ? 0 : UNJUDGED) = path.counts;
     }
     hashmap_clear(&counter->in_doubt);
     queues_flush(&counter->queues);
 }
 
+/* A judged path takes in its unjudged executions. False for those. */
+static bool join_twins(const struct hashmap *counts, struct path *path, u32 *numbers)
+{
+    numbers[0] |= path->is_judged ? UNJUDGED : 0;
+    const struct path_counts *twin = (const void *)hashmap_get(counts, numbers);
+    numbers[0] &= ~UNJUDGED;
+    path->counts.count += twin ? twin->count : 0;
+    return path->is_judged || !twin;
+}
+
 void paths_visit(void *result, const struct repeats *repeats,
                  void (*visit)(void *context, const struct path *path), void *context)
 {
-    const struct paths *paths = ((struct path_counter *)result)->paths;
-    settle_doubts(result, repeats);
+    struct path_counter *counter = result;
+    const struct paths *paths = counter->paths;
+    const bool may_have_twins = counter->has_judged && counter->has_unjudged;
+    _Alignas(8) u32 numbers[MAX_PATH_LENGTH];
+    settle_doubts(counter, repeats);
     for (unsigned partition = 0; partition < PARTITIONS; partition++) {
-        hashmap_each (slot, &paths->table.partitions[partition].counts) {
-            struct path path = path_in(paths, slot);
-            visit(context, &path);
+        const struct hashmap *counts = &paths->table.partitions[partition].counts;
+        hashmap_each (slot, counts) {
+            struct path path = path_in(paths, slot, numbers);
+            if (!may_have_twins || join_twins(counts, &path, numbers))
+                visit(context, &path);
         }
     }
 }

@@ -21,7 +21,6 @@ void paths_free(struct paths *paths);
 
 struct path_counts {
     u64 count, mispredicts;
-    u64 judged; /* the executions in which some branch had a prediction */
 };
 
 struct path {
@@ -29,6 +28,7 @@ struct path {
     unsigned length;
     const u32 *numbers; /* newest first */
     struct path_counts counts;
+    bool is_judged; /* in some execution, some branch had a prediction */
 };
 
 /* Takes the consumer's result. Gives each path once, in no order. */

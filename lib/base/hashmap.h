@@ -79,7 +79,8 @@ static ALWAYS_INLINE size_t hashmap_home(const struct hashmap *map, const hash_w
     }
     size_t home = (hash * 0xd6e8feb86659fd93) >> map->shift;
     __builtin_prefetch(map->slots + home * slot_words);
-    __builtin_prefetch(map->slots + home * slot_words + slot_words - 1);
+    /* The slot's end, or the next slot, where a collision leads. */
+    __builtin_prefetch(map->slots + home * slot_words + MAX(slot_words, 8) - 1);
     return home;
 }
 

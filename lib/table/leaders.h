@@ -23,5 +23,12 @@ struct leaders leaders_start(struct table *table, size_t shown);
 void leaders_free(struct leaders *leaders);
 #define AUTO_LEADERS CLEANUP(leaders_free) struct leaders
 
+/* False for a row that was let in early, and has since been outdone by enough others. */
+static inline bool leaders_may_show(const struct leaders *leaders, size_t row)
+{
+    const struct table *table = leaders->table;
+    return table_get(table, row, table->weight) >= leaders->events[table->rows.items[row]].floor;
+}
+
 /* Whether to add the row. One that is turned away is counted in the table's totals. */
 bool leaders_admit(struct leaders *leaders, u32 event, u64 weight, u64 observations);

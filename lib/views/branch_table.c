@@ -17,15 +17,20 @@ static void make_room_for_lines(struct table *table, const struct branch_layout 
         table->columns.items[hidden[i]].spec.title = NULL;
 }
 
-void add_true_rates(const struct view_run *run, struct table *table,
-                    const struct branch_layout *layout)
+static void add_true_rates(const struct view_run *run, const struct leaders *leaders,
+                           const struct branch_layout *layout)
 {
+    struct table *table = leaders->table;
     struct branch_sites sites = {0};
     for (size_t row = 0; row < table->rows.count; row++)
-        vec_push(&sites.list, (struct branch_site){table->rows.items[row],
-                                                   branch_row_source(table, row, layout->subject)});
+        if (leaders_may_show(leaders, row))
+            vec_push(&sites.list,
+                     (struct branch_site){table->rows.items[row],
+                                          branch_row_source(table, row, layout->subject)});
     count_outcomes(&sites, run->shared->edges, &run->shared->totals.repeats);
     for (size_t row = 0; row < table->rows.count; row++) {
+        if (!leaders_may_show(leaders, row))
+            continue;
         struct outcomes outcomes = *outcomes_at(&sites, table->rows.items[row],
                                                 branch_row_source(table, row, layout->subject));
         /* Each target of an indirect branch has a rate of its own. */
@@ -40,6 +45,20 @@ void add_true_rates(const struct view_run *run, struct table *table,
     hide_recorded_rate(table, layout);
     if (run->is_on_screen && table->columns.items[layout->outcomes + OUTCOME_EXECUTIONS].cells)
         make_room_for_lines(table, layout);
+}
+
+bool add_branch_rows(const struct view_run *run, struct table *table,
+                     const struct branch_layout *layout,
+                     void (*add_row)(void *filler, const struct branch_count *branch))
+{
+    add_branch_columns(table);
+    AUTO_LEADERS leaders = leaders_start(table, run->shown);
+    struct branch_filler filler = {run->symbols, &leaders};
+    edges_visit_branches(run->shared->edges, add_row, &filler);
+    add_true_rates(run, &leaders, layout);
+    if (filler.has_call_stacks)
+        remark_on_call_stacks(table);
+    return filler.has_predictions;
 }
 
 struct source_key {

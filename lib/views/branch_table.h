@@ -2,6 +2,7 @@
 #pragma once
 
 #include "columns/branches.h"
+#include "table/leaders.h"
 #include "views/view.h"
 
 #define BRANCH_GROUP_KEYS \
@@ -13,9 +14,19 @@ struct branch_layout {
     size_t subject; /* the first of the branch's or the group's, which come last */
 };
 
-/* For the branches that the table has rows for. */
-void add_true_rates(const struct view_run *run, struct table *table,
-                    const struct branch_layout *layout);
+struct branch_filler {
+    struct symbols *symbols;
+    struct leaders *leaders;
+    bool has_predictions, has_call_stacks; /* set by `add_row` */
+};
+
+/*
+ * Adds the branch's columns, offers each branch to `add_row`, whose context is a branch_filler, and
+ * gives the rows their true rates. Returns the filler's `has_predictions`.
+ */
+bool add_branch_rows(const struct view_run *run, struct table *table,
+                     const struct branch_layout *layout,
+                     void (*add_row)(void *filler, const struct branch_count *branch));
 
 /*
  * Adds the grouping's columns, and a row for each group of sources that has any of the table's

@@ -1,6 +1,5 @@
 /* Every branch, with how often it ran, was taken and was mispredicted. */
 
-#include "table/leaders.h"
 #include "views/branch_table.h"
 
 enum {
@@ -23,15 +22,9 @@ static void request(struct view_run *run)
     edges_require(run->shared->edges, EDGES_RANGES | call_stack_details(run));
 }
 
-struct filler {
-    struct symbols *symbols;
-    struct leaders *leaders;
-    bool has_call_stacks;
-};
-
 static void add_row(void *context, const struct branch_count *branch)
 {
-    struct filler *filler = context;
+    struct branch_filler *filler = context;
     struct table *table = filler->leaders->table;
     filler->has_call_stacks |= branch->is_on_call_stack;
     if (!leaders_admit(filler->leaders, branch->event, branch->count, branch->count))
@@ -56,13 +49,7 @@ static bool finish(struct view_run *run, struct table *table)
     if (run->grouping.keys)
         return add_branch_groups(run, table, &layout);
 
-    add_branch_columns(table);
-    AUTO_LEADERS leaders = leaders_start(table, run->shown);
-    struct filler filler = {run->symbols, &leaders};
-    edges_visit_branches(run->shared->edges, add_row, &filler);
-    add_true_rates(run, table, &layout);
-    if (filler.has_call_stacks)
-        remark_on_call_stacks(table);
+    add_branch_rows(run, table, &layout, add_row);
     return table->rows.count;
 }
 

@@ -3,7 +3,6 @@
  * so where there are cycle counts, that block's time after a miss and after a hit gives the cost.
  */
 
-#include "table/leaders.h"
 #include "views/branch_table.h"
 
 enum {
@@ -31,12 +30,6 @@ static void request(struct view_run *run)
                   EDGES_RANGES | EDGES_CYCLES | EDGES_PENALTIES | call_stack_details(run));
 }
 
-struct filler {
-    struct symbols *symbols;
-    struct leaders *leaders;
-    bool has_predictions, has_call_stacks;
-};
-
 static double mean(struct cycles cycles)
 {
     return (double)cycles.total / (double)cycles.timed;
@@ -44,7 +37,7 @@ static double mean(struct cycles cycles)
 
 static void add_row(void *context, const struct branch_count *branch)
 {
-    struct filler *filler = context;
+    struct branch_filler *filler = context;
     struct table *table = filler->leaders->table;
     filler->has_predictions |= branch->has_prediction;
     filler->has_call_stacks |= branch->is_on_call_stack && branch->mispredicts;
@@ -75,16 +68,10 @@ static bool finish(struct view_run *run, struct table *table)
     if (run->grouping.keys)
         return add_branch_groups(run, table, &layout);
 
-    add_branch_columns(table);
-    AUTO_LEADERS leaders = leaders_start(table, run->shown);
-    struct filler filler = {run->symbols, &leaders};
-    edges_visit_branches(run->shared->edges, add_row, &filler);
-    add_true_rates(run, table, &layout);
-    if (filler.has_call_stacks)
-        remark_on_call_stacks(table);
-    if (!table->rows.count && filler.has_predictions)
+    bool has_predictions = add_branch_rows(run, table, &layout, add_row);
+    if (!table->rows.count && has_predictions)
         remark(&table->notes, "No recorded branch was mispredicted.");
-    return filler.has_predictions;
+    return has_predictions;
 }
 
 const struct view mispredicts_view = {

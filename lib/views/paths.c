@@ -91,7 +91,7 @@ static void add_row(void *context, const struct path *path)
     struct table *table = filler->leaders->table;
     size_t row = table_add_row(table, path->event);
     table_set(table, row, COUNT_COLUMN, path->counts.count);
-    if (path->counts.judged)
+    if (path->is_judged)
         table_set(table, row, MISPREDICTS_COLUMN, path->counts.mispredicts);
     table_set_text(table, row, PATH_COLUMN, buffer_text(&text));
     set_instruction(table, row, FROM_COLUMNS, filler->symbols,

@@ -135,6 +135,32 @@ def test_paths(rows, data, samples, length):
         == Counter((path[-1][0], path[0][1], count) for path, count in paths.items())
 
 
+def test_a_path_is_one_row_whether_or_not_it_had_predictions(rows, tmp_path):
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.BRANCH_STACK)
+    for start, missed in (0x100, True), (0x100, None), (0x100, None), (0x200, None), (0x300, False):
+        recording.sample(branches=[Branch(start + 8, 0x900, missed), Branch(0x80, start, missed)])
+    found = rows("paths", "--path-length=2", recording.write(tmp_path / "perf.data"))
+    assert [(row["count"], row.get("mispredicts")) for row in found] in (
+        [(3, 2), (1, None), (1, 0)], [(3, 2), (1, 0), (1, None)])
+
+
+def test_many_branches_are_summed_alike_by_any_jobs(rows, tmp_path):
+    """Enough of them for the tables to be made on several threads."""
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.BRANCH_STACK)
+    loops = [(0x10000 + 64 * n, 1 + n % 3) for n in range(9000)]
+    for start, turns in loops:
+        leave, back = Branch(start + 32, 0x80, False), Branch(start + 16, start, True)
+        recording.sample(branches=[leave, *[back] * turns, Branch(0x90, start, False)])
+    data = recording.write(tmp_path / "perf.data")
+    found = rows("mispredicts", "--jobs=4", data)
+    assert {int(row["to_offset"], 16): (row["count"], row["times_taken"], row["times_not_taken"])
+            for row in found} == {start: (turns, turns, 1) for start, turns in loops}
+    for view in "blocks", "calls":
+        assert rows(view, "--jobs=4", "--top=50", data) == rows(view, "--jobs=1", "--top=50", data)
+
+
 def test_functions(rows, data, samples, source, trace):
     call_before = {step.end: step.address for step in trace.steps}
     own, inclusive = Counter(), Counter()
