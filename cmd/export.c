@@ -96,6 +96,15 @@ static void suggest_command(const struct session *session, const struct exporter
                   is_saved ? "" : profile, tool, buffer_text(&arguments));
 }
 
+/* One that went to a pipe has its next step already. */
+static void suggest_viewer(const struct session *session, const struct exporter *exporter)
+{
+    if (!session->destination.target)
+        return;
+    AUTO_FREE char *saved = shell_word(settings_get(session->settings, "output"), "");
+    print_message("next: %s%s%s", exporter->next[0], saved, exporter->next[1]);
+}
+
 struct exporting {
     const struct exporter *exporter;
     struct export_run *run;
@@ -129,9 +138,13 @@ static bool export_files(struct session *session, const struct exporter *exporte
         session_fail(session, arguments->files.count == 1 ? arguments->files.items[0] : NULL);
     bool is_refused =
         settings_get(session->settings, "strict") && notes_have_damage(&session->notes);
-    if (done && written && target && !is_refused)
+    if (!done || !written || is_refused)
+        return done;
+    if (target)
         suggest_command(session, exporter, target);
-    return done;
+    else
+        suggest_viewer(session, exporter);
+    return true;
 }
 
 static bool run_export(struct session *session)

@@ -205,6 +205,8 @@ static bool add_modules(struct builds *builds, struct place *origins, struct err
     for (u32 i = FIRST_NAMED_MODULE; i < perf->mapped->modules.count; i++) {
         struct module module = perf->mapped->modules.items[i];
         identify(builds, &module);
+        if (module.kind == MODULE_KIND_FILE)
+            module.code_offset = perf->facts.items[i].code_offset;
         if (!is_first_revision(catalog)) {
             tie_to_this_machine(builds, &module, &perf->facts.items[i]);
             attach_stored_symbols(perf, &module, &perf->facts.items[i]);

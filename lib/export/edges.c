@@ -232,6 +232,7 @@ const struct exporter edges_exporter = {
     .summary = "a CSV of branches and ranges that can be summed, and read back by any command",
     .filters_edges = true,
     .keeps_cores_apart = true,
+    .next = {"bsdecode report --view branches ", ""},
     .request = request,
     .finish = finish,
 };

@@ -41,6 +41,9 @@ struct exporter {
     void (*put_arguments)(struct buffer *out, const char *binary, const char *profile,
                           const char *result);
 
+    /* For any other: what to do next with a saved file, in the words before and after its name. */
+    const char *next[2];
+
     /* Before the first scan: requires what it needs of the aggregates, or makes its state. */
     void (*request)(struct export_run *run);
     /* For one that writes as it reads, and scans by itself. The scan has its filters. */

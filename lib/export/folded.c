@@ -162,6 +162,7 @@ static bool finish(struct export_run *run, struct error *error)
 const struct exporter folded_exporter = {
     .name = "folded",
     .summary = "folded stacks, for flame graphs",
+    .next = {"flamegraph.pl ", " > flame.svg"},
     .request = request,
     .finish = finish,
 };

@@ -1,12 +1,13 @@
 /*
  * pprof's profile.proto, gzipped. Strings, mappings, functions and locations are written when a
- * sample first needs them, which the format allows. An address is an offset in its mapping's file.
+ * sample first needs them, which the format allows.
  */
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include "base/escape.h"
 #include "export/of_stacks.h"
+#include "export/pprof_mappings.h"
 #include "export/protobuf.h"
 #include "symbols/elf_file.h"
 #include "symbols/labels.h"
@@ -37,10 +38,14 @@ enum {
     LABEL_TEXT = 2,
 
     ANY_ID = 1,
+    MAPPING_START = 2,
     MAPPING_LIMIT = 3,
+    MAPPING_OFFSET = 4,
     MAPPING_FILE = 5,
     MAPPING_BUILD_ID = 6,
     MAPPING_HAS_FUNCTIONS = 7,
+    MAPPING_HAS_FILES = 8,
+    MAPPING_HAS_LINES = 9,
     LOCATION_MAPPING = 2,
     LOCATION_ADDRESS = 3,
     LOCATION_LINE = 4,
@@ -49,12 +54,6 @@ enum {
     FUNCTION_NAME = 2,
     FUNCTION_SYSTEM_NAME = 3,
     FUNCTION_FILE = 4,
-};
-
-struct mapping {
-    u32 module;
-    u64 samples; /* those that it is a frame of, once for each frame */
-    bool has_functions;
 };
 
 struct function_key {
@@ -73,8 +72,8 @@ struct writer {
     MAP(const char *, u64) strings;
     MAP(struct function_key, u64) functions;
     MAP(struct function, u64) locations;
-    struct mapping *mappings; /* by module; its id is the module's number + 1 */
-    u32 *columns;             /* by event */
+    struct pprof_mappings mappings;
+    u32 *columns; /* by event */
     u32 column_count;
 };
 
@@ -135,15 +134,19 @@ static void put_line(struct writer *writer, struct buffer *location, struct func
 /* A location has a line for each frame at its address, innermost first. */
 static void put_frames(struct writer *writer, struct buffer *location, struct place place)
 {
-    put_number_field(location, LOCATION_MAPPING, place.module + 1);
-    put_number_field(location, LOCATION_ADDRESS, place.offset);
+    u32 id = writer->mappings.ids[place.module];
+    struct pprof_mapping *mapping = &writer->mappings.list.items[id - 1];
+    put_number_field(location, LOCATION_MAPPING, id);
+    put_number_field(location, LOCATION_ADDRESS,
+                     pprof_address(mapping, writer->run->symbols, place.offset));
     struct location frame = resolve(writer->run->symbols, place, writer->details);
     if (!frame.symbol || !frame.symbol->raw_name)
         return;
+    mapping->has_functions = true;
+    mapping->has_lines |= frame.line.number != 0;
     do
         put_line(writer, location, location_function(&frame), frame.line);
     while (location_step_out(writer->run->symbols, &frame));
-    writer->mappings[place.module].has_functions = true;
 }
 
 static u64 location_id(struct writer *writer, struct function function)
@@ -183,13 +186,8 @@ static void write_sample(struct writer *writer, const struct stack_tree *tree,
 {
     AUTO_BUFFER sample = {0};
     AUTO_BUFFER part = {0};
-    for (const struct stack_node *node = leaf; node->depth;
-         node = &tree->nodes.items[node->parent]) {
+    for (const struct stack_node *node = leaf; node->depth; node = &tree->nodes.items[node->parent])
         put_varint(&part, location_id(writer, node->function));
-        struct mapping *mapping = &writer->mappings[node->function.module];
-        mapping->module = node->function.module;
-        mapping->samples += node->function.kind == FUNCTION_PLACE ? leaf->self.samples : 0;
-    }
     put_nested_field(&sample, SAMPLE_LOCATIONS, &part);
     for (u32 column = 0; column < writer->column_count; column++) {
         bool own = column == writer->columns[node_event(tree, leaf)];
@@ -234,36 +232,31 @@ static void write_sample_types(struct writer *writer, const u64 *samples)
     put_number_field(&writer->out, PROFILE_DEFAULT_SAMPLE_TYPE, name);
 }
 
-static int compare_mappings(const void *first, const void *second)
+static void write_mapping(struct writer *writer, const struct pprof_mapping *mapping)
 {
-    const struct mapping *a = first, *b = second;
-    return a->samples != b->samples ? COMPARE(b->samples, a->samples)
-                                    : COMPARE(a->module, b->module);
-}
-
-/* pprof takes the first for the program, so the busiest leads. */
-static void write_mappings(struct writer *writer)
-{
-    const struct catalog *catalog = writer->run->catalog;
-    qsort(writer->mappings, catalog->modules.count, sizeof *writer->mappings, compare_mappings);
+    const struct module *module = catalog_module(writer->run->catalog, mapping->module);
+    /* pprof disassembles the file at this path, and calls nameless code after it. */
+    bool is_found = mapping->found_path && mapping->has_functions;
     AUTO_BUFFER message = {0};
-    for (size_t i = 0; i < catalog->modules.count && writer->mappings[i].samples; i++) {
-        const struct mapping *mapping = &writer->mappings[i];
-        const struct module *module = catalog_module(catalog, mapping->module);
-        put_number_field(&message, ANY_ID, mapping->module + 1);
-        put_number_field(&message, MAPPING_LIMIT, UINT64_MAX);
-        put_number_field(&message, MAPPING_FILE, string_index(writer, module->path));
-        put_number_field(&message, MAPPING_BUILD_ID,
-                         string_index(writer, build_id_text(&module->build_id).digits));
-        put_number_field(&message, MAPPING_HAS_FUNCTIONS, mapping->has_functions);
-        put_nested_field(&writer->out, PROFILE_MAPPING, &message);
-    }
+    put_number_field(&message, ANY_ID, writer->mappings.ids[mapping->module]);
+    put_number_field(&message, MAPPING_START, mapping->start);
+    put_number_field(&message, MAPPING_LIMIT, mapping->limit);
+    put_number_field(&message, MAPPING_OFFSET, mapping->offset);
+    put_number_field(&message, MAPPING_FILE,
+                     string_index(writer, is_found ? mapping->found_path : module->path));
+    put_number_field(&message, MAPPING_BUILD_ID,
+                     string_index(writer, build_id_text(&module->build_id).digits));
+    put_number_field(&message, MAPPING_HAS_FUNCTIONS, mapping->has_functions);
+    put_number_field(&message, MAPPING_HAS_FILES, mapping->has_lines);
+    put_number_field(&message, MAPPING_HAS_LINES, mapping->has_lines);
+    put_nested_field(&writer->out, PROFILE_MAPPING, &message);
 }
 
 /* Returns the number of stacks. */
 static u64 write_profile(struct writer *writer, struct stack_tree *tree, const u64 *samples)
 {
     label_functions(writer, tree);
+    pprof_mappings_make(&writer->mappings, tree, writer->run->symbols, writer->run->settings);
     string_index(writer, "");
     write_sample_types(writer, samples);
     AUTO_FREE u32 *order = stack_tree_order(tree, compare_by_code, tree);
@@ -276,7 +269,8 @@ static u64 write_profile(struct writer *writer, struct stack_tree *tree, const u
         if (writer->out.size >= BLOCK)
             compress_output(writer, Z_NO_FLUSH);
     }
-    write_mappings(writer);
+    vec_each (mapping, &writer->mappings.list)
+        write_mapping(writer, mapping);
     compress_output(writer, Z_FINISH);
     return stacks;
 }
@@ -289,7 +283,7 @@ static void writer_free(struct writer *writer)
     labeller_free(&writer->labeller);
     pool_free(&writer->texts);
     buffer_free(&writer->out);
-    free(writer->mappings);
+    pprof_mappings_free(&writer->mappings);
     free(writer->columns);
     deflateEnd(&writer->gzip);
 }
@@ -321,7 +315,6 @@ static bool finish(struct export_run *run, struct error *error)
     struct writer writer = {run, .labeller = {run->symbols},
                             RESOLVE_LINES |
                                 (wants_inlined(run->settings, true) ? RESOLVE_INLINED : 0)};
-    writer.mappings = xcalloc(catalog->modules.count, sizeof *writer.mappings);
     writer.columns = xcalloc(catalog->events.count, sizeof *writer.columns);
     const int gzip_window = 16 + MAX_WBITS, memory_level = 8;
     if (deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, gzip_window, memory_level,
@@ -336,6 +329,7 @@ const struct exporter pprof_exporter = {
     .name = "pprof",
     .summary = "a gzipped profile for go tool pprof, with every event apart",
     .is_binary = true,
+    .next = {"go tool pprof -top ", ""},
     .request = request,
     .finish = finish,
 };

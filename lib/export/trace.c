@@ -365,6 +365,7 @@ const struct exporter trace_exporter = {
     .name = "trace",
     .summary =
         "Trace Event JSON for Perfetto: interrupts and VM exits as slices, samples as instants",
+    .next = {"open ", " in Perfetto"},
     .request = request,
     .stream = stream,
     .finish = finish,

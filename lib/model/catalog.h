@@ -56,6 +56,7 @@ struct module {
     /* The folder with the kcore, kallsyms and modules that `perf record --kcore` saved, or NULL. */
     const char *kcore_directory;
     struct stored_symbols stored;
+    u64 code_offset;  /* of a file: where its first executable mapping starts in it, or 0 */
     u64 inode;        /* of a file that was mapped without a build id; else 0 */
     u32 generation;   /* of the inode, or 0 */
     bool is_replaced; /* another file had its path later in the recording */

@@ -149,6 +149,11 @@ struct image *target_image(const struct target *target)
     return *opened(target)->loaded->images.items;
 }
 
+struct source_paths *target_source_paths(const struct target *target)
+{
+    return &opened(target)->symbols->source_paths;
+}
+
 const struct symtab *target_symbols(const struct target *target)
 {
     return &opened(target)->loaded->table;

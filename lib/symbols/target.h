@@ -51,4 +51,5 @@ struct span target_code(const struct target *target, u64 address);
 
 /* For its debug information and for all its symbols. Their offsets are link-time addresses. */
 struct image *target_image(const struct target *target);
+struct source_paths *target_source_paths(const struct target *target);
 const struct symtab *target_symbols(const struct target *target);

@@ -17,7 +17,7 @@
         "report --view loops", "report --view branches --by function", "annotate",        \
         "annotate * --format json"
 
-#define OPTIMIZERS "export --to bolt", "export --to llvm"
+#define OPTIMIZERS "export --to bolt", "export --to llvm", "export --to lcov"
 
 #define SCRIPT                                                                              \
     "script --show-mmap-events --show-task-events --show-switch-events --show-lost-events", \
