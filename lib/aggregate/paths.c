@@ -85,6 +85,39 @@ static void destroy(void *state)
     free(counter);
 }
 
+static ALWAYS_INLINE u32 step_of(u64 flags, bool range_ran)
+{
+    return (flags & BRANCH_MISPREDICTED ? ONE_MISS : 0) |
+           (flags & BRANCH_PREDICTION_MASK ? ONE_PREDICTION : 0) | (range_ran ? 0 : ONE_BREAK);
+}
+
+/*
+ * Lists the entries from `i` on, for as long as each is executed and lies in the region of the one
+ * before it, which was executed too. Nearly all do. Returns how many.
+ */
+__attribute__((noinline)) static u32 list_plain_steps(const struct branch_stack *stack, u32 i,
+                                                      struct region region, u32 event,
+                                                      struct pair_key *restrict keys,
+                                                      u32 *restrict steps)
+{
+    const u64 size = region.end - region.start;
+    u32 count = 0;
+    for (u64 end = stack->entries[i - 1].from + region.bias; i < stack->count; i++, count++) {
+        const struct branch *branch = &stack->entries[i];
+        if (branch->from - region.start >= size || branch->to - region.start >= size ||
+            !branch_was_executed(stack, i))
+            break;
+        struct place from = {region.module, branch->from + region.bias},
+                     to = {region.module, branch->to + region.bias};
+        steps[count] =
+            step_of(branch_flags(stack, i),
+                    judge_range(to, (struct place){region.module, end}, false) == RANGE_RAN);
+        keys[count] = pair_key(event, from, to, false);
+        end = from.offset;
+    }
+    return count;
+}
+
 static void list_steps(struct path_counter *counter, struct scan_worker *worker,
                        const struct sample *sample)
 {
@@ -115,11 +148,17 @@ static void list_steps(struct path_counter *counter, struct scan_worker *worker,
         if (UNLIKELY(verdict == RANGE_REPEATED))
             counter->ends_in_repeat = true;
         end = locate(&worker->locator, stack.entries[i].from);
-        u64 flags = branch_flags(&stack, i);
-        steps[count] = (flags & BRANCH_MISPREDICTED ? ONE_MISS : 0) |
-                       (flags & BRANCH_PREDICTION_MASK ? ONE_PREDICTION : 0) |
-                       (verdict == RANGE_RAN || verdict == RANGE_REPEATED ? 0 : ONE_BREAK);
+        steps[count] =
+            step_of(branch_flags(&stack, i), verdict == RANGE_RAN || verdict == RANGE_REPEATED);
         keys[count++] = pair_key(event, end, start, false);
+        /* The range that the newest entry closes may be a repeat. */
+        if (i && !goes_by_addresses) {
+            u32 plain = list_plain_steps(&stack, i + 1, worker->locator.last, event, keys + count,
+                                         steps + count);
+            i += plain;
+            count += plain;
+            end = pair_first(keys[count - 1]);
+        }
     }
     counter->keys.count = counter->steps.count = count;
 }

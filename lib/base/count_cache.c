@@ -9,7 +9,7 @@ enum {
 
 static size_t size_of(unsigned bucket_bits, bool timed)
 {
-    return (sizeof(struct cache_bucket) + (timed ? sizeof(struct cache_timing) : 0)) << bucket_bits;
+    return bucket_size(timed) << bucket_bits;
 }
 
 void count_cache_init(struct count_cache *cache, size_t bytes, bool timed, cache_spill *spill)
@@ -17,38 +17,35 @@ void count_cache_init(struct count_cache *cache, size_t bytes, bool timed, cache
     unsigned bits = MOST_BUCKET_BITS;
     while (size_of(bits, timed) > MAX(bytes, HUGE_PAGE))
         bits--;
-    *cache =
-        (struct count_cache){huge_alloc(size_of(bits, timed)), .bucket_bits = bits, .spill = spill};
-    cache->timings = timed ? (void *)(cache->buckets + BIT(bits)) : NULL;
+    *cache = (struct count_cache){huge_alloc(size_of(bits, timed)), timed, bits, .spill = spill};
     cache->next = cache->queue;
     for (size_t i = 0; i < CACHE_QUEUE_SIZE; i++)
-        cache->queue[i].home = cache->buckets;
+        cache->queue[i].home = bucket_at(cache->buckets, 0, timed);
 }
 
 void count_cache_free(struct count_cache *cache)
 {
     if (cache->buckets)
-        huge_free(cache->buckets, size_of(cache->bucket_bits, cache->timings));
+        huge_free(cache->buckets, size_of(cache->bucket_bits, cache->is_timed));
     cache->buckets = NULL;
 }
 
-static struct cache_entry entry_at(const struct count_cache *cache, size_t index, unsigned way)
+static struct cache_entry entry_at(const struct count_cache *cache, struct cache_bucket *bucket,
+                                   unsigned way)
 {
-    const struct cache_bucket *bucket = &cache->buckets[index];
     return (struct cache_entry){bucket->from[way],
                                 bucket->to[way],
                                 bucket->tag[way],
                                 bucket->counts[way],
-                                cache->timings ? cache->timings[index].cycles[way] : 0,
-                                cache->timings ? cache->timings[index].timed[way] : 0};
+                                cache->is_timed ? timing_of(bucket)->cycles[way] : 0,
+                                cache->is_timed ? timing_of(bucket)->timed[way] : 0};
 }
 
 /* The way holds the entry's key, or is free. Its counts are spilled before they can overflow. */
-static void count_in_way(struct count_cache *cache, size_t index, unsigned way,
+static void count_in_way(struct count_cache *cache, struct cache_bucket *bucket, unsigned way,
                          const struct cache_entry *entry)
 {
-    struct cache_entry held = entry_at(cache, index, way);
-    struct cache_bucket *bucket = &cache->buckets[index];
+    struct cache_entry held = entry_at(cache, bucket, way);
     cache->used += !held.tag;
     if (held.counts & BIT(CACHE_COUNT_BITS - 1)) {
         cache->spill(cache, &held);
@@ -58,9 +55,9 @@ static void count_in_way(struct count_cache *cache, size_t index, unsigned way,
     bucket->to[way] = entry->to;
     bucket->tag[way] = entry->tag;
     bucket->counts[way] = held.counts + entry->counts;
-    if (cache->timings) {
-        cache->timings[index].cycles[way] = held.cycles + entry->cycles;
-        cache->timings[index].timed[way] = held.timed + entry->timed;
+    if (cache->is_timed) {
+        timing_of(bucket)->cycles[way] = held.cycles + entry->cycles;
+        timing_of(bucket)->timed[way] = held.timed + entry->timed;
     }
 }
 
@@ -68,13 +65,13 @@ void count_cache_put_slowly(struct count_cache *cache, const struct cache_entry 
 {
     if (!entry->tag)
         return;
+    size_t home = cache_hash(entry->from, entry->to, entry->tag) >> (64 - cache->bucket_bits);
     for (size_t neighbour = 0; neighbour < NEIGHBOURS; neighbour++) {
-        size_t index = (size_t)(entry->home - cache->buckets) ^ neighbour;
-        const struct cache_bucket *bucket = &cache->buckets[index];
+        struct cache_bucket *bucket = bucket_at(cache->buckets, home ^ neighbour, cache->is_timed);
         /* Ways fill in order, so the first that is free or equal is the one. */
         unsigned ways = top_bits((lanes)(bucket->tag == 0) | ways_holding(bucket, entry));
         if (ways) {
-            count_in_way(cache, index, (unsigned)__builtin_ctz(ways), entry);
+            count_in_way(cache, bucket, (unsigned)__builtin_ctz(ways), entry);
             return;
         }
     }
@@ -86,9 +83,10 @@ void count_cache_drain(struct count_cache *cache)
     for (size_t i = 0; i < CACHE_QUEUE_SIZE; i++)
         count_cache_put_slowly(cache, &cache->queue[i]);
     for (size_t index = 0; index < BIT(cache->bucket_bits); index++) {
-        unsigned used = top_bits((lanes)(cache->buckets[index].tag != 0));
+        struct cache_bucket *bucket = bucket_at(cache->buckets, index, cache->is_timed);
+        unsigned used = top_bits((lanes)(bucket->tag != 0));
         for (unsigned way = 0; used >> way; way++) {
-            struct cache_entry entry = entry_at(cache, index, way);
+            struct cache_entry entry = entry_at(cache, bucket, way);
             cache->spill(cache, &entry);
         }
     }

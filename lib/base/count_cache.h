@@ -64,17 +64,33 @@ struct cache_bucket {
     lanes from, to, tag, counts;
 };
 
+/* In a timed cache one follows each bucket, so that the two are on one page. */
 struct cache_timing {
     lanes cycles, timed;
 };
+
+static ALWAYS_INLINE size_t bucket_size(bool timed)
+{
+    return sizeof(struct cache_bucket) + (timed ? sizeof(struct cache_timing) : 0);
+}
+
+static ALWAYS_INLINE struct cache_bucket *bucket_at(u8 *buckets, size_t index, bool timed)
+{
+    return (void *)(buckets + index * bucket_size(timed));
+}
+
+static ALWAYS_INLINE struct cache_timing *timing_of(struct cache_bucket *bucket)
+{
+    return (void *)(bucket + 1);
+}
 
 struct count_cache;
 /* A key may come more than once. */
 typedef void cache_spill(struct count_cache *cache, const struct cache_entry *entry);
 
 struct count_cache {
-    struct cache_bucket *buckets;
-    struct cache_timing *timings; /* beside the buckets, or NULL */
+    u8 *buckets;
+    bool is_timed;
     unsigned bucket_bits;
     size_t used;
     cache_spill *spill;
@@ -99,7 +115,7 @@ void count_cache_put_slowly(struct count_cache *cache, const struct cache_entry 
  */
 struct cache_feed {
     struct count_cache *cache;
-    struct cache_bucket *buckets;
+    u8 *buckets;
     unsigned shift;
     struct cache_entry *next;
 };
@@ -132,7 +148,7 @@ static ALWAYS_INLINE void cache_feed_retire(const struct cache_feed *feed,
     }
     bucket->counts = counts + (found & entry->counts);
     if (timed) {
-        struct cache_timing *timing = &feed->cache->timings[bucket - feed->buckets];
+        struct cache_timing *timing = timing_of(bucket);
         timing->cycles += found & entry->cycles;
         timing->timed += found & entry->timed;
     }
@@ -148,19 +164,20 @@ static ALWAYS_INLINE u64 cache_hash(u32 from, u32 to, u32 tag)
 static ALWAYS_INLINE void count_cache_put(struct cache_feed *feed, u32 from, u32 to, u32 tag,
                                           u32 missed, u32 cycles, bool timed)
 {
-    size_t home = cache_hash(from, to, tag) >> feed->shift;
+    struct cache_bucket *home =
+        bucket_at(feed->buckets, cache_hash(from, to, tag) >> feed->shift, timed);
     struct cache_entry *slot = feed->next;
-    __builtin_prefetch(&feed->buckets[home]);
+    __builtin_prefetch(home);
     cache_feed_retire(feed, slot, timed);
     slot->from = from;
     slot->to = to;
     slot->tag = tag;
-    slot->home = &feed->buckets[home];
+    slot->home = home;
     slot->counts = 1 | missed << CACHE_COUNT_BITS;
     if (timed) {
         slot->cycles = cycles;
         slot->timed = cycles != 0;
-        __builtin_prefetch(&feed->cache->timings[home]);
+        __builtin_prefetch(timing_of(home));
     }
     feed->next = slot == &feed->cache->queue[CACHE_QUEUE_SIZE - 1] ? feed->cache->queue : slot + 1;
 }

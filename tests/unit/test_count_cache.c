@@ -34,7 +34,7 @@ static void spill(struct count_cache *cache, const struct cache_entry *entry)
 static void put(struct spilled *spilled, u32 key, u32 missed, u32 cycles)
 {
     struct cache_feed feed = cache_feed_begin(&spilled->cache);
-    count_cache_put(&feed, key, 7 * key, 1 + key % 3, missed, cycles, spilled->cache.timings);
+    count_cache_put(&feed, key, 7 * key, 1 + key % 3, missed, cycles, spilled->cache.is_timed);
     cache_feed_end(&feed);
 }
 
