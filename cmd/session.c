@@ -151,7 +151,8 @@ void session_say_nothing_found(const struct session *session, const struct total
 
 static void explain_lack(struct error *error, const struct view *view, const struct totals *totals)
 {
-    bool wants_flow = (view->needs & HAS_BRANCHES) && !(view->suits & HAS_PREDICTIONS);
+    bool wants_flow =
+        (view->needs & (HAS_BRANCHES | HAS_TRANSFERS)) && !(view->suits & HAS_PREDICTIONS);
     if (!wants_flow || !(totals->offered & HAS_TRACE) || (totals->seen & HAS_BRANCHES))
         error_set(error, false, "cannot show the %s view: the input has no %s; record with: %s",
                   view->name, view->lack, view->remedy);

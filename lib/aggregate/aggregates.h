@@ -1,6 +1,7 @@
 /* The aggregates that the views or the export of one run share, so that each is counted once. */
 #pragma once
 
+#include "aggregate/call_scan.h"
 #include "aggregate/edges.h"
 #include "aggregate/stacks.h"
 #include "aggregate/totals.h"
@@ -8,19 +9,22 @@
 struct aggregates {
     struct edges *edges;
     struct stacks *stacks;
-    struct totals totals; /* filled by whoever runs a totals_consumer */
+    struct call_audience calls; /* of a trace, which take a scan of their own */
+    struct totals totals;       /* filled by whoever runs a totals_consumer */
 };
 
 static inline void aggregates_init(struct aggregates *aggregates, struct symbols *symbols,
                                    struct unwinder *unwinder, unsigned jobs)
 {
-    *aggregates = (struct aggregates){edges_new(jobs), stacks_new(symbols, unwinder, jobs)};
+    *aggregates =
+        (struct aggregates){edges_new(jobs), stacks_new(symbols, unwinder, jobs), {symbols}};
 }
 
 static inline void aggregates_free(struct aggregates *aggregates)
 {
     edges_free(aggregates->edges);
     stacks_free(aggregates->stacks);
+    vec_free(&aggregates->calls.observers);
     totals_free(&aggregates->totals);
 }
 

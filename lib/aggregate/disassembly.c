@@ -40,7 +40,7 @@ struct code part_code(const struct disassembler *disassembler, const struct part
     return code;
 }
 
-static const char *cold_mark(const struct symbol *symbol)
+const char *cold_mark(const struct symbol *symbol)
 {
     const char *mark = symbol->raw_name ? strstr(symbol->raw_name, COLD_MARK) : NULL;
     return mark && strchr(".", mark[strlen(COLD_MARK)]) ? mark : NULL;

@@ -27,6 +27,9 @@ static inline struct place target_place(struct place place, const struct instruc
     return (struct place){place.module, place.offset + instruction->target - instruction->address};
 }
 
+/* Where the name says that the compiler moved this code out of another function, or NULL. */
+const char *cold_mark(const struct symbol *symbol);
+
 /* A stretch of code that has a symbol. */
 struct part {
     struct place start;

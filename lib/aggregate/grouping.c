@@ -167,6 +167,12 @@ void grouper_key(struct grouper *grouper, struct scan_worker *worker, const stru
         else
             code = grouper_code(grouper, &(struct location){place});
     }
+    grouper_key_with_code(grouper, worker, sample, code, key);
+}
+
+void grouper_key_with_code(const struct grouper *grouper, struct scan_worker *worker,
+                           const struct sample *sample, struct group_code code, u64 *key)
+{
     key = pack_code(grouper->code_key, sample->event, code, key);
     for (u32 left = grouper->plain_keys; left; left &= left - 1)
         *key++ = plain_word(grouper->grouping->keys, (enum group_key)__builtin_ctz(left), worker,

@@ -74,7 +74,10 @@ void grouper_free(struct grouper *grouper);
 
 void grouper_key(struct grouper *grouper, struct scan_worker *worker, const struct sample *sample,
                  u64 *key);
-/* For other code than a sample's own. `plain` is a key of the same grouping less its keys of code.
+/* These two are for other code than a sample's own. */
+void grouper_key_with_code(const struct grouper *grouper, struct scan_worker *worker,
+                           const struct sample *sample, struct group_code code, u64 *key);
+/* `plain` is a key of the same grouping less its keys of code.
  */
 void grouper_key_of_code(const struct grouper *grouper, struct group_code code, const u64 *plain,
                          u64 *key);

@@ -12,6 +12,16 @@ static void add_duration(struct interval_row *row, const struct trace_interval *
     row->self = add_saturating(row->self, interval->self);
 }
 
+size_t interval_row_number(struct interval_groups *groups, const u64 *key)
+{
+    size_t *number = groups_put(&groups->numbers, key);
+    if (!*number) {
+        vec_push(&groups->rows, (struct interval_row){0});
+        *number = groups->rows.count;
+    }
+    return *number;
+}
+
 static void take_interval(void *context, struct scan_worker *worker,
                           const struct trace_interval *interval)
 {
@@ -27,12 +37,8 @@ static void take_interval(void *context, struct scan_worker *worker,
         return;
     grouper_key(grouper, worker, &grouped, key);
 
-    size_t *number = groups_put(&groups->numbers, key);
-    if (!*number) {
-        vec_push(&groups->rows, (struct interval_row){0});
-        *number = groups->rows.count;
-    }
-    struct interval_row *row = &groups->rows.items[*number - 1];
+    size_t number = interval_row_number(groups, key);
+    struct interval_row *row = &groups->rows.items[number - 1];
     row->count++;
     row->unpaired += !interval->end;
     if (interval->timed)
@@ -40,7 +46,7 @@ static void take_interval(void *context, struct scan_worker *worker,
     if (groups->rules->keeps_origins && (grouped.has & HAS_IP) &&
         grouper->code_key == GROUP_KEY_COUNT) {
         struct place place = locate_sample(&worker->locator, &grouped);
-        ++*map_put(&groups->origins, {(u32)*number - 1, place.module, place.offset});
+        ++*map_put(&groups->origins, {(u32)number - 1, place.module, place.offset});
     }
 }
 
@@ -70,7 +76,8 @@ void interval_groups_end_recording(void *state, struct notes *notes)
 void interval_groups_destroy(void *state)
 {
     struct interval_groups *groups = state;
-    interval_pairer_free(groups->pairer);
+    if (groups->pairer)
+        interval_pairer_free(groups->pairer);
     groups_free(&groups->numbers);
     map_free(&groups->origins);
     vec_each (row, &groups->rows)

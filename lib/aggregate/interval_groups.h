@@ -48,6 +48,8 @@ struct interval_groups {
 
 struct interval_groups *interval_groups_new(const struct group_setup *setup,
                                             const struct interval_rules *rules);
+/* From 1. Adds the row if it is new. */
+size_t interval_row_number(struct interval_groups *groups, const u64 *key);
 void interval_groups_take(void *state, struct scan_worker *worker, const struct sample *sample);
 void interval_groups_end_recording(void *state, struct notes *notes);
 void interval_groups_destroy(void *state);

@@ -91,13 +91,26 @@ bool put_remarks(struct buffer *out, const struct notes *notes)
     return out->size > start;
 }
 
-void notes_merge(struct notes *into, const struct notes *from)
+static void merge(struct notes *into, const struct notes *from, bool only_new)
 {
     vec_each (other, &from->list) {
+        size_t kinds = into->list.count;
         struct note *entry = find_or_add(into, other->kind);
+        if (only_new && into->list.count == kinds)
+            continue;
         add(entry, other->count, other->offset, other->detail);
         entry->whole += other->whole;
     }
+}
+
+void notes_merge(struct notes *into, const struct notes *from)
+{
+    merge(into, from, false);
+}
+
+void notes_merge_new(struct notes *into, const struct notes *from)
+{
+    merge(into, from, true);
 }
 
 void notes_free(struct notes *notes)

@@ -53,6 +53,8 @@ void remark_count(struct notes *notes, const char *what, u64 count, const char *
 bool put_remarks(struct buffer *out, const struct notes *notes);
 
 void notes_merge(struct notes *into, const struct notes *from);
+/* Adds only the kinds that `into` lacks. */
+void notes_merge_new(struct notes *into, const struct notes *from);
 void notes_free(struct notes *notes);
 bool notes_have_damage(const struct notes *notes);
 

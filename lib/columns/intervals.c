@@ -53,6 +53,28 @@ static void set_interval_cells(struct table *table, size_t row, size_t first,
     table_set_histogram(table, row, first + INTERVAL_HISTOGRAM, durations);
 }
 
+void add_longest_columns(struct table *table)
+{
+    static const struct column_spec specs[LONGEST_COLUMNS] = {
+        {"longest_time", NULL, COLUMN_ID},
+        {"longest_cpu", NULL, COLUMN_ID},
+        {"longest_tid", NULL, COLUMN_ID},
+    };
+    table_add_columns(table, specs, LONGEST_COLUMNS);
+}
+
+void set_longest(struct table *table, size_t row, size_t first,
+                 const struct interval_row *intervals)
+{
+    if (!intervals->durations.count)
+        return;
+    table_set(table, row, first, intervals->longest_time);
+    if (intervals->longest_cpu != -1)
+        table_set(table, row, first + 1, (u64)intervals->longest_cpu);
+    if (intervals->longest_tid != -1)
+        table_set(table, row, first + 2, (u64)intervals->longest_tid);
+}
+
 void add_interval_rows(struct table *table, const struct interval_groups *groups,
                        size_t interval_columns, interval_describer *describe)
 {

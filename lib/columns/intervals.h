@@ -23,6 +23,15 @@ enum interval_column {
 size_t add_interval_columns(struct table *table, const struct interval_groups *groups,
                             enum interval_column weight);
 
+enum {
+    LONGEST_COLUMNS = 3
+};
+
+/* Where to find a row's longest interval in a dump: its time, CPU and thread. */
+void add_longest_columns(struct table *table);
+void set_longest(struct table *table, size_t row, size_t first,
+                 const struct interval_row *intervals);
+
 typedef void interval_describer(const struct interval_groups *groups, struct table *table,
                                 size_t row, const u64 *own_key);
 

@@ -183,7 +183,12 @@ static void take(void *state, struct scan_worker *worker, const struct sample *s
     struct seen_places *seen = state;
     if (seen->run->is_settled)
         return;
-    if (seen->run->reads_stacks && has_code(sample)) {
+    if (sample->has & HAS_TRANSFERS) {
+        locator_enter(&worker->locator, sample);
+        for (size_t i = 0; i < sample->transfers.count; i++)
+            if (sample->transfers.items[i].to)
+                see(seen, worker, locate(&worker->locator, sample->transfers.items[i].to));
+    } else if (seen->run->reads_stacks && has_code(sample)) {
         struct stack stack = walk_stack(seen->run->filter->unwinder, worker, sample);
         for (size_t i = 0; i < stack.count; i++)
             see(seen, worker, frame_call_site(&stack.frames[i]));
@@ -293,6 +298,23 @@ bool code_filter_accepts_function(const struct code_filter *filter, struct funct
     const struct function_matcher *matcher = filter->functions.matcher;
     return accepts_module(filter, function.module) &&
            (!matcher || matcher_accepts(matcher, function));
+}
+
+static bool is_chosen(const void *filter, struct function function)
+{
+    return code_filter_accepts_function(filter, function);
+}
+
+static bool is_under(const void *filter, struct function function)
+{
+    return matcher_accepts(((const struct code_filter *)filter)->callers.matcher, function);
+}
+
+void code_filter_add_to_calls(const struct code_filter *filter, struct call_filter *calls)
+{
+    calls->is_chosen = code_filter_has_places(filter) ? is_chosen : NULL;
+    calls->is_under = filter->callers.matcher ? is_under : NULL;
+    calls->code_context = filter;
 }
 
 void code_filter_explain(const struct code_filter *filter, struct notes *notes)

@@ -1,6 +1,7 @@
 /* --dso, --symbol and --under: the filters on code. */
 #pragma once
 
+#include "aggregate/call_observer.h"
 #include "query/function_matcher.h"
 #include "scan/scan.h"
 #include "unwind/stack.h"
@@ -40,6 +41,9 @@ bool code_filter_accepts_instruction(struct code_filter *filter, struct scan_wor
                                      const struct sample *sample);
 bool code_filter_accepts_place(const struct code_filter *filter, struct place place);
 bool code_filter_accepts_function(const struct code_filter *filter, struct function function);
+
+/* Sets the members that are about code. */
+void code_filter_add_to_calls(const struct code_filter *filter, struct call_filter *calls);
 
 /* Warns of the names that matched nothing. */
 void code_filter_explain(const struct code_filter *filter, struct notes *notes);

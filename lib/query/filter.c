@@ -299,6 +299,12 @@ static bool is_spared(const struct filter *filter, const struct sample *sample)
     return filter->spares_records && sample->kind != KIND_SAMPLE;
 }
 
+/* Without these, a stream's events and calls would be paired across what is missing. */
+static bool is_filtered_later(const struct sample *sample)
+{
+    return sample->kind == KIND_GAP || (sample->has & HAS_TRANSFERS);
+}
+
 static bool accepts_fields(void *context, struct scan_worker *worker, const struct sample *sample)
 {
     const struct filter *filter = context;
@@ -308,8 +314,7 @@ static bool accepts_fields(void *context, struct scan_worker *worker, const stru
     if (filter->events.lists.count &&
         !((has & HAS_EVENT) && filter->event_matches.items[sample->event]))
         return false;
-    /* Without its gaps, a stream's events would be paired across them. */
-    if (sample->kind == KIND_GAP)
+    if (is_filtered_later(sample))
         return true;
     return accepts_id(&filter->pids, has & HAS_PID, sample->pid) &&
            accepts_id(&filter->tids, has & HAS_TID, sample->tid) &&
@@ -326,15 +331,23 @@ static bool accepts(void *context, struct scan_worker *worker, const struct samp
 {
     struct filter *filter = context;
     return accepts_fields(filter, worker, sample) &&
-           (sample->kind == KIND_GAP || is_spared(filter, sample) ||
+           (is_filtered_later(sample) || is_spared(filter, sample) ||
             code_filter_accepts_stack(filter->code, worker, sample));
 }
 
 static bool selects(void *context, struct scan_worker *worker, const struct sample *sample)
 {
     struct filter *filter = context;
-    return sample->kind == KIND_GAP || is_spared(filter, sample) ||
+    return is_filtered_later(sample) || is_spared(filter, sample) ||
            code_filter_accepts_instruction(filter->code, worker, sample);
+}
+
+struct call_filter filter_of_calls(struct filter *filter)
+{
+    struct call_filter calls = {filter->is_empty ? NULL : accepts_fields, filter, filter->start,
+                                filter->has_time ? filter->end : UINT64_MAX};
+    code_filter_add_to_calls(filter->code, &calls);
+    return calls;
 }
 
 void filter_apply(struct filter *filter, struct scan *scan, u32 kinds, enum symbol_scope scope)

@@ -24,6 +24,9 @@ struct code_filter *filter_of_code(const struct filter *filter);
  */
 void filter_spare_records(struct filter *filter);
 
+/* For a scan of a trace's calls, after filter_apply with KIND_CALLS. */
+struct call_filter filter_of_calls(struct filter *filter);
+
 /*
  * Gives a scan of these kinds its tests. It accepts by all filters but --dso and --symbol. Unless
  * the scope is SYMBOLS_LATER, it selects by those two.

@@ -169,8 +169,12 @@ void query_run(struct query *query, struct scan scan)
 
     scan.jobs = query->setup.jobs;
     filter_apply(query->setup.filter, &scan,
-                 counting.kinds & ~(KINDS(KIND_FLOW) | KINDS(KIND_EDGE)), query->scope);
+                 (counting.kinds & ~(KINDS(KIND_FLOW) | KINDS(KIND_EDGE))) |
+                     (query->shared.calls.observers.count ? KINDS(KIND_CALLS) : 0),
+                 query->scope);
     scan_samples(&scan, consumers.list.items, consumers.list.count);
+    query->shared.calls.filter = filter_of_calls(query->setup.filter);
+    scan_calls(scan, &query->shared.calls);
     totals_add_recording(&query->shared.totals, consumer_result(&totals), scan.recording);
     vec_free(&consumers.list);
 }

@@ -58,6 +58,15 @@ static inline void *consumer_new_state(const struct consumer *consumer)
     return consumer->type->create ? consumer->type->create(consumer->context) : consumer->context;
 }
 
+/* Made on first use. */
+static inline void *consumer_state(struct consumer *consumer, const struct scan_worker *worker)
+{
+    void **state = &consumer->states[worker->number];
+    if (UNLIKELY(!*state))
+        *state = consumer_new_state(consumer);
+    return *state;
+}
+
 /* Whether any sample has reached it. */
 bool consumer_was_fed(const struct consumer *consumer);
 /* Merges the states into one, which is a fresh one if there were none. The consumer keeps it. */

@@ -26,6 +26,8 @@ struct scan {
     const atomic_bool *cancel;
     /* Another scan counts what is wrong with these samples, so this one's notes are dropped. */
     bool is_quiet;
+    /* Another may have: this one adds only the kinds of notes that the recording lacks. */
+    bool follows_another;
 };
 
 void scan_samples(const struct scan *scan, struct consumer *const *consumers, size_t count);
@@ -35,6 +37,21 @@ void scan_samples(const struct scan *scan, struct consumer *const *consumers, si
  * moments, and ties keep the input's order.
  */
 void scan_in_time_order(const struct scan *scan, struct consumer *printer, struct output *output);
+
+/* Gets whole lines, on one thread at a time. Returning false ends the scan. */
+struct line_reader {
+    bool (*read)(void *context, struct span lines);
+    void *context;
+};
+
+/*
+ * The same, for a reader that keeps a state from line to line. A line may be any record, and stays
+ * aligned if all sizes are. Each stream's lines keep their order even where its clock goes back.
+ */
+void scan_and_replay(const struct scan *scan, struct consumer *writer, struct line_reader reader);
+
+/* For either: what the worker has written since its last line is one with this moment. */
+void scan_end_line(struct scan_worker *worker, u64 moment);
 
 /* Writes the listings of the sources that have one. False if none has. */
 bool scan_listings(const struct scan *scan, bool json, struct output *output);

@@ -88,11 +88,13 @@ static void end_recording(struct consumers *consumers, struct notes *notes)
 
 void team_finish(struct team *team)
 {
-    CLEANUP(notes_free) struct notes dropped = {0};
-    struct notes *notes = team->scan->is_quiet ? &dropped : &team->scan->recording->notes;
+    const struct scan *scan = team->scan;
+    CLEANUP(notes_free) struct notes aside = {0};
+    struct notes *notes =
+        scan->is_quiet || scan->follows_another ? &aside : &scan->recording->notes;
     end_recording(&team->unordered, notes);
     end_recording(&team->ordered, notes);
-    for (unsigned worker = 0; worker <= team->scan->jobs; worker++) {
+    for (unsigned worker = 0; worker <= scan->jobs; worker++) {
         struct team_member *member = team->members[worker];
         if (member) {
             notes_merge(notes, &member->sink.notes);
@@ -100,6 +102,8 @@ void team_finish(struct team *team)
             free(member);
         }
     }
+    if (!scan->is_quiet)
+        notes_merge_new(&scan->recording->notes, &aside);
     free(team->members);
     vec_free(&team->chunks);
 }

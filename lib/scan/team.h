@@ -7,7 +7,7 @@ struct team_chunk {
     struct source *source;
     size_t number; /* in the source */
     size_t rank;   /* among all chunks, in input order */
-    u64 first_moment;
+    u64 first_moment, last_moment;
 };
 
 struct team_member {
@@ -51,8 +51,5 @@ static inline bool consumer_wants(const struct consumer_type *type, const struct
 static inline void consumer_take(struct consumer *consumer, struct scan_worker *worker,
                                  const struct sample *sample)
 {
-    void **state = &consumer->states[worker->number];
-    if (UNLIKELY(!*state))
-        *state = consumer_new_state(consumer);
-    consumer->type->take(*state, worker, sample);
+    consumer->type->take(consumer_state(consumer, worker), worker, sample);
 }

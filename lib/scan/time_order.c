@@ -4,6 +4,7 @@
  * the next chunk's first moment, so the pages are merged and written up to there. Memory therefore
  * follows how far chunks overlap in time, not the size of the input.
  */
+#include "base/map.h"
 #include "base/workers.h"
 #include "scan/team.h"
 
@@ -18,28 +19,39 @@ struct page {
     size_t written; /* lines */
     size_t rank;
     bool unsorted;
+    size_t ended; /* the bytes that are in lines */
+    bool keeps_order;
+    u64 floor, ceiling; /* if so, the moments that the next line may have */
 };
 
 struct time_order {
     struct team team;
-
-    struct output *output;
+    struct line_reader reader;
+    bool keeps_streams, has_failed;
     struct page **slots;
     VEC(struct page *) waiting; /* a heap, by each page's next line */
     VEC(struct page *) spare;
 };
 
+void scan_end_line(struct scan_worker *worker, u64 moment)
+{
+    struct page *page = CONTAINER_OF(worker, struct team_member, worker)->destination;
+    if (page->text.size == page->ended)
+        return;
+    if (page->keeps_order)
+        moment = page->floor = MIN(MAX(moment, page->floor), page->ceiling);
+    page->unsorted |= page->lines.count && vec_last(&page->lines)->moment > moment;
+    vec_push(&page->lines, (struct line){moment, page->ended, page->text.size - page->ended});
+    page->ended = page->text.size;
+}
+
 static void take(struct sink *sink, const struct sample *sample)
 {
     struct team_member *member = CONTAINER_OF(sink, struct team_member, sink);
     struct page *page = member->destination;
-    size_t start = page->text.size;
     member->worker.out = &page->text;
     team_deliver(member, sample);
-    if (page->text.size == start)
-        return;
-    page->unsorted |= page->lines.count && vec_last(&page->lines)->moment > sample->moment;
-    vec_push(&page->lines, (struct line){sample->moment, start, page->text.size - start});
+    scan_end_line(&member->worker, sample->moment);
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -55,8 +67,12 @@ static void print_page(void *context, unsigned worker, size_t index, size_t slot
         run->slots[slot] = NEW(struct page);
     /* A copy, because pages may share cache lines. */
     struct page page = *run->slots[slot];
-    page.text.size = page.lines.count = page.written = 0;
-    page.rank = run->team.chunks.items[index].rank;
+    page.text.size = page.lines.count = page.written = page.ended = 0;
+    const struct team_chunk *chunk = &run->team.chunks.items[index];
+    page.rank = chunk->rank;
+    page.keeps_order = run->keeps_streams && chunk->source->stream;
+    page.floor = chunk->first_moment;
+    page.ceiling = chunk->last_moment;
     page.unsorted = false;
     team_decode(&run->team, worker, index, &page);
     if (page.unsorted)
@@ -104,20 +120,25 @@ static struct page *heap_pop(struct time_order *run)
     return first;
 }
 
+static void hand_over(struct time_order *run, struct span lines)
+{
+    run->has_failed = run->has_failed || !run->reader.read(run->reader.context, lines);
+}
+
 /* Neighbouring lines go out together, so a page that overlaps no other is never copied. */
-static void write_until(struct output *output, struct page *page, struct position limit)
+static void write_until(struct time_order *run, struct page *page, struct position limit)
 {
     const u8 *text = (const u8 *)page->text.data;
     struct span stretch = {text, 0};
     for (; page->written < page->lines.count && precedes(next_of(page), limit); page->written++) {
         const struct line *line = &page->lines.items[page->written];
         if (stretch.data + stretch.size != text + line->start) {
-            output_write(output, stretch);
+            hand_over(run, stretch);
             stretch = (struct span){text + line->start, 0};
         }
         stretch.size += line->size;
     }
-    output_write(output, stretch);
+    hand_over(run, stretch);
 }
 
 static void shelve(struct time_order *run, struct page *page)
@@ -140,11 +161,11 @@ static bool merge_page(void *context, size_t index, size_t slot)
     while (run->waiting.count && precedes(next_of(run->waiting.items[0]), horizon)) {
         struct page *page = heap_pop(run);
         struct position rival = run->waiting.count ? next_of(run->waiting.items[0]) : horizon;
-        write_until(run->output, page, precedes(rival, horizon) ? rival : horizon);
+        write_until(run, page, precedes(rival, horizon) ? rival : horizon);
         shelve(run, page);
     }
     run->slots[slot] = run->spare.count ? run->spare.items[--run->spare.count] : NULL;
-    return !run->output->failure;
+    return !run->has_failed;
 }
 
 static int compare_chunks(const void *left, const void *right)
@@ -166,9 +187,35 @@ static void free_pages(struct page **pages, size_t count)
     free(pages);
 }
 
-void scan_in_time_order(const struct scan *scan, struct consumer *printer, struct output *output)
+struct stream_key {
+    const struct source *source;
+    u64 stream;
+};
+
+/* Makes each chunk of a stream end where the next begins. */
+static void chain_streams(struct team *team)
 {
-    struct time_order run = {.output = output};
+    MAP(struct stream_key, struct team_chunk *) latest = {0};
+    vec_each (chunk, &team->chunks) {
+        const struct source *source = chunk->source;
+        if (!source->stream)
+            continue;
+        struct team_chunk **before =
+            map_put(&latest, {source, source->stream(source, chunk->number)});
+        chunk->last_moment = UINT64_MAX - 1;
+        chunk->first_moment = MIN(chunk->first_moment, chunk->last_moment);
+        if (*before)
+            (*before)->last_moment = chunk->first_moment =
+                MAX(chunk->first_moment, (*before)->first_moment);
+        *before = chunk;
+    }
+    map_free(&latest);
+}
+
+static void merge_in_time_order(const struct scan *scan, struct consumer *printer,
+                                struct line_reader reader, bool keeps_streams)
+{
+    struct time_order run = {.reader = reader, keeps_streams};
     team_start(&run.team, scan, &printer, 1);
     run.team.take = take;
     vec_each (chunk, &run.team.chunks) {
@@ -176,6 +223,8 @@ void scan_in_time_order(const struct scan *scan, struct consumer *printer, struc
         if (chunk->source->sequential && chunk->number)
             chunk->first_moment = MAX(chunk->first_moment, chunk[-1].first_moment);
     }
+    if (keeps_streams)
+        chain_streams(&run.team);
     vec_sort(&run.team.chunks, compare_chunks);
     run.slots = xcalloc(pipeline_slots(run.team.jobs), sizeof *run.slots);
     run_pipeline(run.team.jobs, run.team.chunks.count,
@@ -184,4 +233,21 @@ void scan_in_time_order(const struct scan *scan, struct consumer *printer, struc
     free_pages(run.waiting.items, run.waiting.count);
     free_pages(run.spare.items, run.spare.count);
     team_finish(&run.team);
+}
+
+static bool write_lines(void *context, struct span lines)
+{
+    struct output *output = context;
+    output_write(output, lines);
+    return !output->failure;
+}
+
+void scan_in_time_order(const struct scan *scan, struct consumer *printer, struct output *output)
+{
+    merge_in_time_order(scan, printer, (struct line_reader){write_lines, output}, false);
+}
+
+void scan_and_replay(const struct scan *scan, struct consumer *writer, struct line_reader reader)
+{
+    merge_in_time_order(scan, writer, reader, true);
 }

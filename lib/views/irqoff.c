@@ -4,18 +4,9 @@
 #include "views/view.h"
 
 enum {
-    TIME_COLUMN = INTERVAL_COLUMNS,
-    CPU_COLUMN,
-    TID_COLUMN,
-    BEGIN_COLUMN,
+    LONGEST_COLUMN = INTERVAL_COLUMNS,
+    BEGIN_COLUMN = LONGEST_COLUMN + LONGEST_COLUMNS,
     END_COLUMN = BEGIN_COLUMN + PLACE_COLUMNS,
-};
-
-/* Where to find the longest window in a dump. */
-static const struct column_spec longest_columns[] = {
-    {"longest_time", NULL, COLUMN_ID},
-    {"longest_cpu", NULL, COLUMN_ID},
-    {"longest_tid", NULL, COLUMN_ID},
 };
 
 static const struct note_kind unpaired_note = {
@@ -60,16 +51,9 @@ static void *create(void *setup)
 static void describe(const struct interval_groups *groups, struct table *table, size_t row,
                      const u64 *key)
 {
-    const struct interval_row *intervals = &groups->rows.items[row];
     set_end(table, row, BEGIN_COLUMN, groups, key);
     set_end(table, row, END_COLUMN, groups, key + 2);
-    if (!intervals->durations.count)
-        return;
-    table_set(table, row, TIME_COLUMN, intervals->longest_time);
-    if (intervals->longest_cpu != -1)
-        table_set(table, row, CPU_COLUMN, (u64)intervals->longest_cpu);
-    if (intervals->longest_tid != -1)
-        table_set(table, row, TID_COLUMN, (u64)intervals->longest_tid);
+    set_longest(table, row, LONGEST_COLUMN, &groups->rows.items[row]);
 }
 
 static void request(struct view_run *run)
@@ -83,7 +67,7 @@ static bool finish(struct view_run *run, struct table *table)
 {
     const struct interval_groups *groups = consumer_result(&run->consumer);
     size_t intervals = add_interval_columns(table, groups, INTERVAL_MAX);
-    table_add_columns(table, longest_columns, ARRAY_SIZE(longest_columns));
+    add_longest_columns(table);
     add_place_columns(table, "begin", "Off at", 0);
     add_place_columns(table, "end", "On at", 0);
     add_interval_rows(table, groups, intervals, describe);

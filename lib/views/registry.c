@@ -2,15 +2,13 @@
 
 extern const struct view functions_view, tree_view, callers_view, branches_view, mispredicts_view,
     blocks_view, calls_view, paths_view, modes_view, memory_view, fetch_view, tracepoints_view,
-    interrupts_view, vmexits_view, faults_view, irqoff_view, loops_view;
+    interrupts_view, vmexits_view, faults_view, irqoff_view, loops_view, durations_view;
 
 const struct view *const all_views[] = {
-    &functions_view,   &branches_view,   &mispredicts_view,
-    &blocks_view,      &calls_view,      &paths_view,
-    &modes_view,       &memory_view,     &fetch_view,
-    &tracepoints_view, &interrupts_view, &vmexits_view,
-    &faults_view,      &irqoff_view,     &tree_view,
-    &callers_view,     &loops_view,      NULL,
+    &functions_view,  &branches_view, &mispredicts_view, &blocks_view, &calls_view,
+    &paths_view,      &modes_view,    &memory_view,      &fetch_view,  &tracepoints_view,
+    &interrupts_view, &vmexits_view,  &faults_view,      &irqoff_view, &tree_view,
+    &callers_view,    &loops_view,    &durations_view,   NULL,
 };
 
 bool view_suits(const struct view *view, const struct totals *totals)
@@ -18,8 +16,8 @@ bool view_suits(const struct view *view, const struct totals *totals)
     u32 has = totals->seen, kinds = totals->kinds;
     /* A trace's branches are not decoded just to be counted, so there the offer has to do. */
     if ((totals->offered & HAS_TRACE) && (totals->offered & HAS_BRANCHES)) {
-        has |= HAS_BRANCHES | HAS_EXECUTED_BRANCHES | HAS_HISTORY;
-        kinds |= KINDS(KIND_FLOW);
+        has |= HAS_BRANCHES | HAS_EXECUTED_BRANCHES | HAS_HISTORY | HAS_TRANSFERS;
+        kinds |= KINDS(KIND_FLOW) | KINDS(KIND_CALLS);
     }
     return (kinds & view->kinds) && (has & view->needs) && (has & view->suits) == view->suits;
 }

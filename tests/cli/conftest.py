@@ -10,6 +10,7 @@ import pytest
 
 from support import harness
 from support.harness import CorpusFile, Program
+from support.ptcalls import build_calls
 from support.trace import Trace, build_demo, build_tracer, trace_program
 
 Hook = TypeVar("Hook")
@@ -64,6 +65,13 @@ def demo_trace(tracer: Callable[[Path], Trace],
         return tracer(build_demo(link, tmp_path_factory.mktemp(link) / "demo"))
 
     return traced
+
+
+@pytest.fixture(scope="session")
+def calls_trace(tracer: Callable[[Path], Trace], tmp_path_factory: pytest.TempPathFactory) -> Trace:
+    """The run of tests/tracer/calls.cc."""
+    harness.require_tool("g++")
+    return tracer(build_calls(tmp_path_factory.mktemp("calls") / "calls"))
 
 
 def pytest_make_parametrize_id(val: object) -> str | None:

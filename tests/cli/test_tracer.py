@@ -118,7 +118,7 @@ def test_perf_gives_the_true_branch_sequence(perf, demo_trace, tmp_path, link):
 def test_only_branches_break_the_flow(demo_trace, tmp_path, link):
     trace = demo_trace(link)
     assert trace.output == Program(DEMO, tmp_path)().stdout
-    assert {step.flow for step in trace.steps} == set(Flow)
+    assert {step.flow for step in trace.steps} == set(Flow) - {Flow.SIGNAL}
     return_addresses = []
     for step in trace.steps[:-1]:
         assert step.is_taken_branch or step.next == step.end

@@ -31,6 +31,7 @@ PREFIXES = re.compile(r"^((bnd|notrack|rep\w*|addr32|data16|[cd]s|rex\S*) +)+")
 
 class Flow(Enum):
     OTHER, TAKEN, NOT_TAKEN, JUMP, INDIRECT_JUMP, CALL, INDIRECT_CALL, RETURN, SYSCALL = range(9)
+    SIGNAL = 9  # the instruction did not run: a signal came first
 
 
 class Step(NamedTuple):
@@ -40,6 +41,7 @@ class Step(NamedTuple):
     length: int
     flow: Flow
     next: int  # the address executed after it; 0 for the last
+    stack_pointer: int = 0  # before it
 
     @property
     def end(self) -> int:
@@ -47,7 +49,7 @@ class Step(NamedTuple):
 
     @property
     def is_taken_branch(self) -> bool:
-        return self.flow not in (Flow.OTHER, Flow.NOT_TAKEN, Flow.SYSCALL)
+        return self.flow not in (Flow.OTHER, Flow.NOT_TAKEN, Flow.SYSCALL, Flow.SIGNAL)
 
 
 class Mapping(NamedTuple):
@@ -106,7 +108,8 @@ def trace_program(tracer: Path, binary: Path, *args: str, aslr: bool = False) ->
     with tempfile.NamedTemporaryFile("r") as log:
         output = _run(tracer, *["--aslr"] * aslr, log.name, binary, *args)
         address_lines, map_lines = log.read().split("\n\n")
-    addresses = [int(line, 16) for line in address_lines.split()]
+    lines = [line.split() for line in address_lines.splitlines()]
+    addresses = [int(words[0], 16) for words in lines]
     executed = set(addresses)
     mappings = []
     instructions: dict[int, tuple[int, Flow]] = {}
@@ -117,11 +120,11 @@ def trace_program(tracer: Path, binary: Path, *args: str, aslr: bool = False) ->
             mappings.append(mapping)
             instructions |= _disassemble(mapping, inside)
     steps = []
-    for address, following in zip(addresses, addresses[1:] + [0]):
-        length, flow = instructions[address]
+    for address, following, words in zip(addresses, addresses[1:] + [0], lines):
+        length, flow = (0, Flow.SIGNAL) if "signal" in words else instructions[address]
         if flow is Flow.TAKEN and following == address + length:
             flow = Flow.NOT_TAKEN
-        steps.append(Step(address, length, flow, following))
+        steps.append(Step(address, length, flow, following, int(words[1], 16)))
     return Trace(binary, output, steps, mappings)
 
 

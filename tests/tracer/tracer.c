@@ -2,9 +2,10 @@
  *
  *     tracer [--aslr] OUTPUT PROGRAM [ARGUMENT...]
  *
- * OUTPUT gets the address of every instruction from the program's entry point on, one a line in
- * hex, then an empty line, then the executable lines of /proc/PID/maps as they stood at the end.
- * The program must have one thread and take no signal. Its exit status becomes the tracer's. */
+ * OUTPUT gets a line for every instruction from the program's entry point on, with its address and
+ * the stack pointer in hex. "signal" follows where one was delivered before the instruction could
+ * run. Then comes an empty line, and the executable lines of /proc/PID/maps as they stood at the
+ * end. The program must have one thread. Its exit status becomes the tracer's. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -35,15 +36,13 @@ static void request(enum __ptrace_request what, pid_t child, unsigned long addre
         err(FAILED, "ptrace request %d", (int)what);
 }
 
-/* False once the child is about to exit, which is the last chance to read its mappings. */
-static bool wait_for_trap(pid_t child)
+/* A signal's number, or EXIT_STOP, which is the last chance to read the child's mappings. */
+static int wait_for_stop(pid_t child)
 {
     int status;
     if (waitpid(child, &status, 0) < 0 || !WIFSTOPPED(status))
         errx(FAILED, "the program ended before it could be traced");
-    if (WSTOPSIG(status) != SIGTRAP)
-        errx(FAILED, "the program took signal %d", WSTOPSIG(status));
-    return status >> 8 != EXIT_STOP;
+    return status >> 8;
 }
 
 /* Each step is two wake-ups, which are far cheaper within a CPU than between two. */
@@ -67,7 +66,7 @@ static pid_t start(char **command, bool aslr)
         execv(command[0], command);
         err(FAILED, "%s", command[0]);
     }
-    wait_for_trap(child);
+    wait_for_stop(child);
     request(PTRACE_SETOPTIONS, child, 0, PTRACE_O_TRACEEXIT | PTRACE_O_EXITKILL);
     return child;
 }
@@ -107,7 +106,7 @@ static void run_to(pid_t child, unsigned long address)
     unsigned long code = (unsigned long)ptrace(PTRACE_PEEKTEXT, child, address, 0UL);
     request(PTRACE_POKETEXT, child, address, (code & ~0xffUL) | INT3);
     request(PTRACE_CONT, child, 0, 0);
-    if (!wait_for_trap(child))
+    if (wait_for_stop(child) != SIGTRAP)
         errx(FAILED, "the program did not reach its entry point");
     request(PTRACE_POKETEXT, child, address, code);
     struct user_regs_struct regs = registers(child);
@@ -118,14 +117,16 @@ static void run_to(pid_t child, unsigned long address)
 static void write_steps(pid_t child, FILE *out)
 {
     unsigned long long previous = 0;
-    do {
+    for (int stop = SIGTRAP; stop != EXIT_STOP;) {
+        struct user_regs_struct regs = registers(child);
+        request(PTRACE_SINGLESTEP, child, 0, stop == SIGTRAP ? 0 : (unsigned long)stop);
+        stop = wait_for_stop(child);
         /* A REP instruction traps after each round, but retires once. */
-        unsigned long long address = registers(child).rip;
-        if (address != previous)
-            fprintf(out, "%llx\n", address);
-        previous = address;
-        request(PTRACE_SINGLESTEP, child, 0, 0);
-    } while (wait_for_trap(child));
+        if (regs.rip != previous)
+            fprintf(out, "%llx %llx%s\n", regs.rip, regs.rsp,
+                    stop == SIGTRAP || stop == EXIT_STOP ? "" : " signal");
+        previous = regs.rip;
+    }
 }
 
 static void write_mappings(pid_t child, FILE *out)
