@@ -43,7 +43,7 @@ long run@(int seed) {
 """
 
 
-def build(path: Path) -> None:
+def build(path: Path, debug: str = "-g") -> None:
     declarations = "".join(f"long run{n}(int);" for n in range(UNITS))
     calls = "".join(f"run{n}(round);" for n in range(UNITS))
     sources = [UNIT.replace("@", str(n)) for n in range(UNITS)]
@@ -53,7 +53,7 @@ def build(path: Path) -> None:
         def compile_unit(n: int) -> Path:
             source = Path(folder, f"unit{n}.cc")
             source.write_text(sources[n])
-            subprocess.run(["g++", "-O2", "-g", f"-DTYPES={TYPES}", "-c", source], cwd=folder,
+            subprocess.run(["g++", "-O2", debug, f"-DTYPES={TYPES}", "-c", source], cwd=folder,
                            check=True)
             return source.with_suffix(".o")
         subprocess.run(["g++", *pool.map(compile_unit, range(len(sources))), "-o", path],

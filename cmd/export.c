@@ -14,6 +14,7 @@ enum {
 
 static const struct option_spec options[] = {
     {"to", "KIND", "the format to write; see below"},
+    {"gcc-version", "N", "for afdo: the GCC that will read it, from 11 to 16 (default 12)"},
     {0},
 };
 
@@ -81,17 +82,18 @@ static char *shell_word(const char *path, const char *suffix)
 }
 
 static void suggest_command(const struct session *session, const struct exporter *exporter,
-                            const struct target *target)
+                            const struct export_run *run)
 {
+    const struct target *target = run->target;
     bool is_saved = session->destination.target;
     const char *name = path_basename(target->path);
-    AUTO_FREE char *tool = installed_name(exporter->tool);
+    AUTO_FREE char *tool = installed_name(run->tool);
     AUTO_FREE char *binary = shell_word(target->path, "");
     AUTO_FREE char *result = shell_word(name, exporter->result_suffix);
     AUTO_FREE char *profile = is_saved ? shell_word(settings_get(session->settings, "output"), "")
                                        : shell_word(name, exporter->profile_suffix);
     AUTO_BUFFER arguments = {0};
-    exporter->put_arguments(&arguments, binary, profile, result);
+    run->put_arguments(&arguments, binary, profile, result);
     print_message("next%s%s: %s %s", is_saved ? "" : ", with this output saved as ",
                   is_saved ? "" : profile, tool, buffer_text(&arguments));
 }
@@ -122,6 +124,10 @@ static bool export_files(struct session *session, const struct exporter *exporte
     struct export_run run = {session->catalog, session->symbols, session->settings,
                              session->filter,  target,           session->request.jobs,
                              session->output};
+    run.tool = exporter->tool;
+    run.put_arguments = exporter->put_arguments;
+    if (exporter->check && !exporter->check(&run, &session->error))
+        return session_fail(session, NULL);
     aggregates_init(&run.shared, run.symbols, session->unwinder, run.jobs);
     exporter->request(&run);
     bool has_input = session_read(session, add_recording, &(struct exporting){exporter, &run});
@@ -141,7 +147,7 @@ static bool export_files(struct session *session, const struct exporter *exporte
     if (!done || !written || is_refused)
         return done;
     if (target)
-        suggest_command(session, exporter, target);
+        suggest_command(session, exporter, &run);
     else
         suggest_viewer(session, exporter);
     return true;
@@ -154,7 +160,7 @@ static bool run_export(struct session *session)
     if (!exporter)
         return session_fail(session, NULL);
     if (exporter->is_binary && destination_is_terminal(&session->destination)) {
-        error_set(error, true, "a %s export is not text; give -o FILE, or redirect it",
+        error_set(error, true, "the %s export is not text; give -o FILE, or redirect it",
                   exporter->name);
         return session_fail(session, NULL);
     }
@@ -169,7 +175,7 @@ static bool run_export(struct session *session)
 const struct command export_command = {
     .name = "export",
     .usage = "--to KIND [--binary PATH] [-o OUT] [OPTION...] [FILE...]",
-    .summary = "Write a profile for BOLT, LLVM, pprof, flame graphs or Perfetto, or an edge table",
+    .summary = "Write a profile for a compiler, BOLT, pprof or another tool, or an edge table",
     .options = options,
     .takes = TAKES_FILTERS | TAKES_SYMBOLS,
     .explain = explain,

@@ -1,8 +1,12 @@
 /* BOLT's pre-aggregated profile: B lines for branches, and F and f lines for ranges. */
+#include "export/bolt_samples.h"
 #include "export/profile.h"
 
-static const struct profile_rules rules = {
-    .outside = 0, .keeps_exits = true, .skips_kernel = true, .takes_branches_alone = true};
+static const struct profile_rules rules = {.outside = 0,
+                                           .keeps_exits = true,
+                                           .skips_kernel = true,
+                                           .takes_branches_alone = true,
+                                           .takes_samples = true};
 
 static void put_record(struct buffer *out, char kind, const struct address_pair *pair, u64 count)
 {
@@ -46,6 +50,8 @@ static bool finish(struct export_run *run, struct error *error)
     AUTO_PROFILE profile = {0};
     if (!profile_make(&profile, run, &rules, error))
         return false;
+    if (profile.samples.addresses.list.count)
+        return write_bolt_samples(run, &profile.samples, error);
     if (!profile.ranges.list.count)
         remark(&run->remarks, "warning: without ranges BOLT sees no fall-through; they "
                               "need unfiltered branch history, as from perf record -b");
@@ -72,6 +78,6 @@ const struct exporter bolt_exporter = {
     .result_suffix = ".bolt",
     .put_arguments = put_arguments,
     .filters_edges = true,
-    .request = profile_request,
+    .request = profile_request_with_samples,
     .finish = finish,
 };

@@ -4,14 +4,14 @@ enum {
     LISTED_EVENTS = 5
 };
 
-extern const struct exporter bolt_exporter, llvm_exporter, lcov_exporter, pprof_exporter,
-    folded_exporter, trace_exporter, edges_exporter;
+extern const struct exporter afdo_exporter, sampleprof_exporter, bolt_exporter, llvm_exporter,
+    lcov_exporter, pprof_exporter, folded_exporter, trace_exporter, edges_exporter;
 
 const struct exporter *const *all_exporters(void)
 {
     static const struct exporter *const exporters[] = {
-        &bolt_exporter,   &llvm_exporter,  &lcov_exporter,  &pprof_exporter,
-        &folded_exporter, &trace_exporter, &edges_exporter, NULL,
+        &afdo_exporter,  &sampleprof_exporter, &bolt_exporter,  &llvm_exporter,  &lcov_exporter,
+        &pprof_exporter, &folded_exporter,     &trace_exporter, &edges_exporter, NULL,
     };
     return exporters;
 }

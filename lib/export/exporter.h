@@ -9,6 +9,10 @@
 #include "export/cores.h"
 #include "symbols/target.h"
 
+/* Writes a program's arguments. The three paths are already quoted for the shell. */
+typedef void argument_writer(struct buffer *out, const char *binary, const char *profile,
+                             const char *result);
+
 /* One run of an exporter. */
 struct export_run {
     const struct catalog *catalog;
@@ -24,6 +28,10 @@ struct export_run {
     void *state; /* the exporter's own */
     struct notes remarks;
     bool has_trace; /* an input has an instruction trace */
+
+    /* At first the exporter's. Its `finish` may change them to suit what it wrote. */
+    const char *tool;
+    argument_writer *put_arguments;
 };
 
 struct exporter {
@@ -35,15 +43,16 @@ struct exporter {
     bool keeps_cores_apart; /* so does every one that streams */
 
     /* For an export that is about one --binary: the program that reads it, and that program's
-     * arguments. The three paths are already quoted for the shell. */
+     * arguments. */
     const char *tool;
     const char *profile_suffix, *result_suffix;
-    void (*put_arguments)(struct buffer *out, const char *binary, const char *profile,
-                          const char *result);
+    argument_writer *put_arguments;
 
     /* For any other: what to do next with a saved file, in the words before and after its name. */
     const char *next[2];
 
+    /* Optional: refuses its options or its --binary before any input is read. */
+    bool (*check)(const struct export_run *run, struct error *error);
     /* Before the first scan: requires what it needs of the aggregates, or makes its state. */
     void (*request)(struct export_run *run);
     /* For one that writes as it reads, and scans by itself. The scan has its filters. */

@@ -179,8 +179,9 @@ def test_branches_not_taken_are_no_profile(export):
     assert result.stderr.endswith(": 4 not taken\n")
 
 
-def test_call_stacks_are_no_profile(export):
-    result = export("bolt", stacks(WORKED, kind=BranchSample.CALL_STACK), status=3)
+def test_call_stacks_count_only_as_samples(export):
+    result = export("bolt", stacks(WORKED, kind=BranchSample.CALL_STACK))
+    assert result.stdout == "no_lbr cycles:\n1 next_random/1 0 1\n"
     assert "LBR call stacks left out, since they do not count executions: 5" in result.stderr
 
 

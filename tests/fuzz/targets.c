@@ -17,7 +17,9 @@
         "report --view loops", "report --view branches --by function", "annotate",        \
         "annotate * --format json"
 
-#define OPTIMIZERS "export --to bolt", "export --to llvm", "export --to lcov"
+#define OPTIMIZERS                                                               \
+    "export --to bolt", "export --to llvm", "export --to afdo --gcc-version 16", \
+        "export --to sampleprof", "export --to lcov"
 
 #define SCRIPT                                                                              \
     "script --show-mmap-events --show-task-events --show-switch-events --show-lost-events", \
