@@ -223,6 +223,7 @@ void symbols_explain(struct symbols *symbols, struct notes *notes)
         explain_listing(binary->jit_map, notes);
     }
     note_names(notes, &unmatched, &idle, 3);
+    memory_explain(&symbols->memory, notes);
     explain_listing(symbols->kallsyms, notes);
     explain_listing(symbols->guest_kallsyms, notes);
     vec_each (file, &symbols->kernel_files)

@@ -7,7 +7,8 @@
 #include "symbols/store.h"
 
 const struct option_spec symbol_options[] = {
-    {"binary", "PATH[@0xBIAS]", "a recorded program, library, JIT map or jitdump; may be repeated"},
+    {"binary", "PATH[@0xBIAS]",
+     "a program, library, JIT map, jitdump, core or memory dump; may be repeated"},
     {"symfs", "DIR", "look for the recorded files under this directory"},
     {"kallsyms", "FILE", "the kernel's symbols: a copy of /proc/kallsyms, or System.map"},
     {"guest-kallsyms", "FILE", "the same for a guest's kernel"},
@@ -70,19 +71,45 @@ static bool open_binary(struct given_binary *binary, struct error *error)
            fail(error, "offset 0x0: it has no %s header", is_dump ? "jitdump" : "zip");
 }
 
+/* NULL if it is something else. */
+static struct elf_file *open_core(const char *path)
+{
+    struct elf_file *file = elf_file_open(path, &(struct error){0});
+    if (file && file->type == ET_CORE)
+        return file;
+    elf_file_close(file);
+    return NULL;
+}
+
+static bool add_file(struct symbols *symbols, const char *path, bool has_address, u64 address,
+                     struct error *error)
+{
+    bool is_known_by_name = is_jit_map_name(path) || is_jitdump_path(path) || is_apk_path(path);
+    if (has_address && !is_known_by_name && is_raw_dump(path))
+        return memory_add_raw(&symbols->memory, path, address, error);
+    struct elf_file *core = open_core(path);
+    if (core) {
+        memory_add_core(&symbols->memory, core, address);
+        return true;
+    }
+    vec_push(&symbols->binaries, (struct given_binary){xstrdup(path), address});
+    return open_binary(vec_last(&symbols->binaries), error);
+}
+
 static bool add_binary(struct symbols *symbols, const char *argument, struct error *error)
 {
-    vec_push(&symbols->binaries, (struct given_binary){xstrdup(argument)});
-    struct given_binary *binary = vec_last(&symbols->binaries);
-    char *at = strrchr(binary->path, '@');
+    AUTO_FREE char *path = xstrdup(argument);
+    char *at = strrchr(path, '@');
     struct stat status;
-    if (at && !strncasecmp(at, "@0x", 3) && stat(argument, &status)) {
-        if (!parse_u64(span_of(at + 1), 16, &binary->bias))
+    u64 address = 0;
+    bool has_address = at && !strncasecmp(at, "@0x", 3) && stat(argument, &status);
+    if (has_address) {
+        if (!parse_u64(span_of(at + 1), 16, &address))
             return fail_usage(error, "--binary %s: '%s' is not a hexadecimal bias", argument,
                               at + 1);
         *at = 0;
     }
-    return open_binary(binary, error) || blame(error, "binary", binary->path);
+    return add_file(symbols, path, has_address, address, error) || blame(error, "binary", path);
 }
 
 static bool read_kallsyms(const struct settings *settings, const char *option,

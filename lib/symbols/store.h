@@ -6,6 +6,7 @@
 #include "symbols/jit_code.h"
 #include "symbols/lines.h"
 #include "symbols/listing.h"
+#include "symbols/memory.h"
 
 /* A --binary. It is an ELF file, a JIT map, a jitdump file or an APK. */
 struct given_binary {
@@ -68,6 +69,7 @@ struct symbols {
     const struct catalog *catalog;
     bool is_disabled, demangles;
     VEC(struct given_binary) binaries;
+    struct memory memory;        /* the other --binary files */
     const char *symfs, *vmlinux; /* NULL if not given */
     char *cache_directory;       /* NULL if there is none */
     struct listing *kallsyms, *guest_kallsyms;

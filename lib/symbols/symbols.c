@@ -52,6 +52,7 @@ void symbols_close(struct symbols *symbols)
     }
     vec_free(&symbols->asked);
     vec_free(&symbols->binaries);
+    memory_free(&symbols->memory);
     vec_free(&symbols->kernel_files);
     listing_free(symbols->kallsyms);
     listing_free(symbols->guest_kallsyms);
@@ -305,9 +306,9 @@ static bool read_kcore(const struct loaded_module *loaded, u64 offset, struct sp
     return span_slice(segment->bytes, before, segment->bytes.size - before, bytes);
 }
 
-static bool read_code(void *context, struct place place, struct span *bytes, u64 *start)
+static bool read_file(struct symbols *symbols, struct place place, struct span *bytes, u64 *start)
 {
-    const struct loaded_module *loaded = symbols_module(context, place.module);
+    const struct loaded_module *loaded = symbols_module(symbols, place.module);
     if (loaded && loaded->kcore && read_kcore(loaded, place.offset, bytes, start))
         return true;
     if (loaded && loaded->jit_code) {
@@ -316,12 +317,27 @@ static bool read_code(void *context, struct place place, struct span *bytes, u64
         return place.offset < bytes->size;
     }
     u64 address;
-    const struct image *image = symbols_image(context, place, &address);
+    const struct image *image = symbols_image(symbols, place, &address);
     const struct segment *segment = image ? image_address(image, place.offset, &address) : NULL;
     if (!segment || !segment->is_executable || !segment->bytes.size)
         return false;
     *bytes = segment->bytes;
     *start = place.offset - (address - segment->address);
+    return true;
+}
+
+/* A copy of the memory shows the code as it ran, so it comes before the files if it can. */
+static bool read_code(void *context, struct place place, struct span *bytes, u64 *start)
+{
+    struct symbols *symbols = context;
+    enum module_kind kind = catalog_module(symbols->catalog, place.module)->kind;
+    if (kind == MODULE_KIND_FILE || kind == MODULE_KIND_KERNEL_MODULE)
+        return read_file(symbols, place, bytes, start);
+    if (memory_read(&symbols->memory, place.offset, bytes, start))
+        return true;
+    if (!read_file(symbols, place, bytes, start))
+        return false;
+    bytes->size = MIN(bytes->size, memory_next(&symbols->memory, place.offset) - *start);
     return true;
 }
 
