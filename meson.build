@@ -18,6 +18,9 @@ add_project_arguments('-D_GNU_SOURCE', '-DBSDECODE_VERSION="@0@"'.format(meson.p
 needs_libipt = get_option('libipt').auto() and host_machine.cpu_family().startswith('x86')
 libipt = cc.find_library('ipt', has_headers: 'intel-pt.h',
   required: needs_libipt ? true : get_option('libipt'))
+if libipt.found()
+  add_project_arguments('-DHAVE_LIBIPT', language: 'c')
+endif
 
 # It is loaded only when --debuginfod is given, so the build needs just its header.
 if cc.has_header('elfutils/debuginfod.h', required: get_option('debuginfod'))

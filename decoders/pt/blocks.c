@@ -3,19 +3,13 @@
 #include "decoders/pt/instructions.h"
 
 enum {
-    RECENT_BITS = 12,
+    MAX_BLOCK_INSTRUCTIONS = 256,
+    RECENT_BITS = 13,
     SLAB_BLOCKS = 1024,
     MAX_SLABS = 1024,
 };
 
-/* A mapping, in one width. Processes that have the same one share its blocks. */
-struct code_region {
-    struct region region;
-    unsigned width;
-};
-
 struct block_cache {
-    struct instruction_reader *reader;
     struct code_reader code;
     struct locator *locator;
     unsigned width;
@@ -27,12 +21,13 @@ struct block_cache {
     struct recent_block {
         u64 address, selection;
         struct block *block;
+        u32 number;
     } recent[1 << RECENT_BITS];
 };
 
 static void make_empty(struct block_cache *cache)
 {
-    hashmap_init(&cache->regions, 4, 1);
+    hashmap_init(&cache->regions, 5, 1);
     hashmap_init(&cache->blocks, 2, 1);
     cache->used = SLAB_BLOCKS;
     cache->selection++;
@@ -52,7 +47,6 @@ static void drop_blocks(struct block_cache *cache)
 struct block_cache *block_cache_new(struct code_reader code, struct locator *locator)
 {
     struct block_cache *cache = NEW(struct block_cache);
-    cache->reader = instruction_reader_new(code);
     cache->code = code;
     cache->locator = locator;
     make_empty(cache);
@@ -62,7 +56,6 @@ struct block_cache *block_cache_new(struct code_reader code, struct locator *loc
 void block_cache_free(struct block_cache *cache)
 {
     drop_blocks(cache);
-    instruction_reader_free(cache->reader);
     free(cache);
 }
 
@@ -72,10 +65,13 @@ void block_cache_select(struct block_cache *cache, unsigned width)
     cache->selection++;
 }
 
-void block_cache_trim(struct block_cache *cache)
+bool block_cache_is_full(const struct block_cache *cache)
 {
-    if (cache->slabs.count <= MAX_SLABS)
-        return;
+    return cache->slabs.count > MAX_SLABS;
+}
+
+void block_cache_clear(struct block_cache *cache)
+{
     drop_blocks(cache);
     make_empty(cache);
 }
@@ -83,15 +79,24 @@ void block_cache_trim(struct block_cache *cache)
 static const struct code_region *region_at(struct block_cache *cache, u64 address)
 {
     const struct region *region = locate_region(cache->locator, address);
-    u64 key[] = {region->start, region->end, region->bias,
-                 (u64)cache->width << 32 | region->module};
+    const struct patches *patches = &cache->locator->tasks->patches;
+    bool is_patched = region->start < patches->end && patches->start < region->end;
+    u32 version = is_patched ? cache->locator->scope.patches : 0;
+    u64 key[] = {region->start, region->end, region->bias, (u64)cache->width << 32 | region->module,
+                 version};
     u64 *known = hashmap_put(&cache->regions, key);
     if (!*known) {
         struct code_region *made = NEW(struct code_region);
-        *made = (struct code_region){*region, cache->width};
+        *made = (struct code_region){*region, cache->width, version};
         *known = (uintptr_t)made;
     }
     return (const struct code_region *)(uintptr_t)*known;
+}
+
+static struct block decode(const struct block_cache *cache, const struct code_region *region,
+                           u64 address, u64 end, unsigned most)
+{
+    return decode_block(cache->code, &cache->locator->tasks->patches, region, address, end, most);
 }
 
 static struct block *find_block(struct block_cache *cache, const struct code_region *region,
@@ -103,30 +108,49 @@ static struct block *find_block(struct block_cache *cache, const struct code_reg
             vec_push(&cache->slabs, xcalloc(SLAB_BLOCKS, sizeof(struct block)));
             cache->used = 0;
         }
-        struct block *block = *vec_last(&cache->slabs) + cache->used++;
-        *block = decode_block(cache->reader, &region->region, region->width, address, UINT64_MAX);
-        block->region = region;
+        struct block *block = *vec_last(&cache->slabs) + cache->used;
+        *block = decode(cache, region, address, UINT64_MAX, MAX_BLOCK_INSTRUCTIONS);
+        block->number = (u32)((cache->slabs.count - 1) * SLAB_BLOCKS + cache->used++);
         *known = (uintptr_t)block;
     }
     return (struct block *)(uintptr_t)*known;
 }
 
-struct block *block_at(struct block_cache *cache, u64 address)
+static ALWAYS_INLINE const struct recent_block *look_up(struct block_cache *cache, u64 address)
 {
     struct recent_block *recent =
         &cache->recent[address * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
-    if (UNLIKELY(recent->address != address || recent->selection != cache->selection))
-        *recent = (struct recent_block){address, cache->selection,
-                                        find_block(cache, region_at(cache, address), address)};
-    return recent->block;
+    if (UNLIKELY(recent->address != address || recent->selection != cache->selection)) {
+        struct block *block = find_block(cache, region_at(cache, address), address);
+        *recent = (struct recent_block){address, cache->selection, block, block->number};
+    }
+    return recent;
+}
+
+struct block *block_at(struct block_cache *cache, u64 address)
+{
+    return look_up(cache, address)->block;
+}
+
+u32 block_number_at(struct block_cache *cache, u64 address)
+{
+    return look_up(cache, address)->number;
+}
+
+struct block *block_numbered(const struct block_cache *cache, u32 number)
+{
+    return cache->slabs.items[number / SLAB_BLOCKS] + number % SLAB_BLOCKS;
 }
 
 unsigned block_instructions_before(struct block_cache *cache, const struct block *block,
                                    u64 address)
 {
-    const struct code_region *region = block->region;
-    return decode_block(cache->reader, &region->region, region->width, block->start, address)
-        .instructions;
+    return decode(cache, block->region, block->start, address, block->instructions).instructions;
+}
+
+u64 block_instruction_address(struct block_cache *cache, const struct block *block, unsigned index)
+{
+    return decode(cache, block->region, block->start, UINT64_MAX, index).after;
 }
 
 void find_block_home(struct block_cache *cache, struct block *block)
@@ -135,7 +159,7 @@ void find_block_home(struct block_cache *cache, struct block *block)
     enum branch_type type = branch_type(block->flags);
     bool is_jump =
         type == BRANCH_CONDITIONAL || type == BRANCH_JUMP || type == BRANCH_INDIRECT_JUMP;
-    struct place place = {region->module, block->last + region->bias};
+    struct place place = block_place(block, block->last);
     u64 start, size;
     if (is_jump && cache->code.find_function &&
         cache->code.find_function(cache->code.context, place, &start, &size) && size) {
@@ -151,9 +175,7 @@ void find_block_home(struct block_cache *cache, struct block *block)
 struct block *link_block(struct block_cache *cache, struct block *block, bool taken)
 {
     u64 address = taken ? block->target : block->after;
-    const struct region *region = &block->region->region;
-    /* What lies outside the mapping depends on the process, so there is no link to it. */
-    if (address < region->start || address >= region->end)
+    if (!block_has_link(block, taken))
         return block_at(cache, address);
     block->links[taken] = find_block(cache, block->region, address);
     return block->links[taken];

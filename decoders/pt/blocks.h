@@ -1,9 +1,10 @@
 /*
- * The traced code as basic blocks. libipt decodes each block once; after that, following a branch
- * is following a pointer. A cache belongs to one worker, and lasts from chunk to chunk.
+ * The traced code as basic blocks. Each is decoded once; after that, following a branch is
+ * following a pointer. A cache belongs to one worker, and lasts from chunk to chunk.
  */
 #pragma once
 
+#include "code/x86.h"
 #include "model/decoder.h"
 #include "model/locator.h"
 
@@ -17,7 +18,12 @@ enum block_kind {
     BLOCK_MISSING,  /* it has no instructions: its first cannot be read or decoded */
 };
 
-struct code_region;
+/* A mapping, in one width and with one set of patches. Processes that have it share its blocks. */
+struct code_region {
+    struct region region;
+    unsigned width;
+    u32 patches;
+};
 
 struct block {
     struct block *links[2]; /* the blocks at `after` and at `target`, once known */
@@ -25,7 +31,9 @@ struct block {
     u64 last, after; /* its last instruction, and the address after that */
     u64 target;      /* of a direct or conditional branch */
     u32 flags;       /* the branch's type, as a branch entry holds it */
+    u32 number;      /* in its cache */
     u8 kind;
+    u8 trait;    /* of its last instruction */
     bool pushes; /* a call whose return the hardware may compress */
     u16 instructions;
     const struct code_region *region;
@@ -43,14 +51,25 @@ void block_cache_free(struct block_cache *cache);
 /* Call it when the locator's scope has changed, or the width (a MODE.Exec's two bits) may have. */
 void block_cache_select(struct block_cache *cache, unsigned width);
 
-/* Drops all blocks if there are very many. */
-void block_cache_trim(struct block_cache *cache);
+bool block_cache_is_full(const struct block_cache *cache);
+void block_cache_clear(struct block_cache *cache);
 
 struct block *block_at(struct block_cache *cache, u64 address);
+/* Its number, without a look at the block. */
+u32 block_number_at(struct block_cache *cache, u64 address);
+struct block *block_numbered(const struct block_cache *cache, u32 number);
+
+static inline struct place block_place(const struct block *block, u64 address)
+{
+    return (struct place){block->region->region.module, address + block->region->region.bias};
+}
 
 /* How many of the block's instructions lie before the address. */
 unsigned block_instructions_before(struct block_cache *cache, const struct block *block,
                                    u64 address);
+
+/* Of the block's instruction with that index. */
+u64 block_instruction_address(struct block_cache *cache, const struct block *block, unsigned index);
 
 void find_block_home(struct block_cache *cache, struct block *block);
 
@@ -63,6 +82,13 @@ static ALWAYS_INLINE bool block_may_leave_function(struct block_cache *cache, st
     if (UNLIKELY(!block->home_size))
         find_block_home(cache, block);
     return to - block->home >= block->home_size;
+}
+
+/* What lies outside the mapping depends on the process, so there is no link to it. */
+static inline bool block_has_link(const struct block *block, bool taken)
+{
+    const struct region *region = &block->region->region;
+    return (taken ? block->target : block->after) - region->start < region->end - region->start;
 }
 
 struct block *link_block(struct block_cache *cache, struct block *block, bool taken);

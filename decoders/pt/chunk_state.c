@@ -22,6 +22,11 @@ static const struct gap_kind {
                             {"pt_unknown_callers", SEVERITY_WARNING,
                              "gaps in the Intel PT flow at a return whose call was in another gap",
                              "record with noretcomp to avoid these"}},
+    [GAP_UNKNOWN_END] = {"unknown_end",
+                         {"pt_unknown_ends", SEVERITY_WARNING,
+                          "gaps in the Intel PT flow where tracing stopped after one of several "
+                          "direct branches",
+                          "give the address filter with --pt-filter"}},
 };
 
 static void find_thread(struct chunk_state *chunk_state, u64 moment)
@@ -37,20 +42,41 @@ static void find_thread(struct chunk_state *chunk_state, u64 moment)
     chunk_state->pid = chunk_state->tid == -1 ? -1 : tasks_pid_of(pt->tasks, chunk_state->tid);
 }
 
+static bool is_timed(const struct chunk_state *chunk_state)
+{
+    return chunk_state->clock.known && timing_gives_nanoseconds(&chunk_state->pt->setup.timing);
+}
+
+static u64 time_now(const struct chunk_state *chunk_state)
+{
+    const struct timing *timing = &chunk_state->pt->setup.timing;
+    return is_timed(chunk_state)
+               ? tsc_to_nanoseconds(timing, clock_now(&chunk_state->clock, timing))
+               : 0;
+}
+
+static u64 moment_at(const struct chunk_state *chunk_state, u64 time)
+{
+    const struct pt_source *pt = chunk_state->pt;
+    u64 moment = pt->moments == MOMENTS_ARE_TIMES
+                     ? time
+                     : moment_of_position(pt, scanner_position(chunk_state->scanner));
+    return chunk_state->rehearsing ? moment : MAX(moment, chunk_state->chunk->first_moment);
+}
+
+u64 chunk_state_moment(const struct chunk_state *chunk_state)
+{
+    return moment_at(chunk_state, time_now(chunk_state));
+}
+
 void chunk_state_stamp(struct chunk_state *chunk_state, enum sample_kind kind,
                        struct sample *sample)
 {
     const struct pt_source *pt = chunk_state->pt;
     const struct chunk *chunk = chunk_state->chunk;
-    const struct timing *timing = &pt->setup.timing;
-    bool timed = chunk_state->clock.known && timing_gives_nanoseconds(timing);
-    sample->time = timed ? tsc_to_nanoseconds(timing, clock_now(&chunk_state->clock, timing)) : 0;
-    if (pt->moments != MOMENTS_ARE_TIMES)
-        sample->moment = moment_of_position(pt, scanner_position(chunk_state->scanner));
-    else
-        sample->moment = sample->time;
-    if (!chunk_state->rehearsing)
-        sample->moment = MAX(sample->moment, chunk->first_moment);
+    bool timed = is_timed(chunk_state);
+    sample->time = time_now(chunk_state);
+    sample->moment = moment_at(chunk_state, sample->time);
     if (sample->moment < chunk_state->thread_valid.from ||
         sample->moment >= chunk_state->thread_valid.until)
         find_thread(chunk_state, sample->moment);
@@ -82,6 +108,9 @@ static void describe_gap(const void *data, struct field_sink *sink)
 void chunk_state_gap(struct chunk_state *chunk_state, enum gap_reason reason, u64 ip)
 {
     static const struct trace_event flow_lost = {TRACE_FLOW_LOST};
+    if (!chunk_state->in_gap)
+        chunk_state->gap_start = scanner_position(chunk_state->scanner);
+    chunk_state->in_gap = true;
     if (chunk_state->rehearsing)
         return;
     const struct gap_kind *kind = &gap_kinds[reason];
@@ -96,4 +125,12 @@ void chunk_state_gap(struct chunk_state *chunk_state, enum gap_reason reason, u6
         sample.trace_event = &flow_lost;
     }
     deliver(chunk_state->sink, &sample);
+}
+
+void chunk_state_end_gap(struct chunk_state *chunk_state)
+{
+    if (chunk_state->in_gap && !chunk_state->rehearsing)
+        chunk_state->gap_bytes += scanner_position(chunk_state->scanner) -
+                                  MAX(chunk_state->gap_start, chunk_state->chunk->start);
+    chunk_state->in_gap = false;
 }

@@ -13,6 +13,7 @@ enum gap_reason {
     GAP_MISSING_CODE,
     GAP_CODE_MISMATCH,
     GAP_UNKNOWN_CALLER,
+    GAP_UNKNOWN_END,
 };
 
 struct chunk_state {
@@ -26,7 +27,12 @@ struct chunk_state {
     struct clock clock;
     i32 pid, tid;
     struct moment_range thread_valid;
+    bool in_gap;
+    u64 gap_start, gap_bytes; /* the position of the open gap, and the size of those before it */
 };
+
+/* Of a sample at the current packet. */
+u64 chunk_state_moment(const struct chunk_state *chunk_state);
 
 /* Sets the members before `ip`, and `source`, for a sample at the current packet. */
 void chunk_state_stamp(struct chunk_state *chunk_state, enum sample_kind kind,
@@ -44,6 +50,9 @@ static inline void set_sample_ip(struct sample *sample, u64 ip, bool in_guest)
 
 /* Delivers a gap, and counts it unless that is done elsewhere. `ip` is for a loss of flow. */
 void chunk_state_gap(struct chunk_state *chunk_state, enum gap_reason reason, u64 ip);
+
+/* The trace is followed again from the current packet. */
+void chunk_state_end_gap(struct chunk_state *chunk_state);
 
 /* Counts something at the current packet. */
 void chunk_state_note(struct chunk_state *chunk_state, const struct note_kind *kind);

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "decoders/pt/errata.h"
 
 const struct option_spec pt_options[] = {
     {"packets", NULL, "dump: list the packets of an Intel PT trace"},
@@ -9,6 +10,8 @@ const struct option_spec pt_options[] = {
     {"tsc-ctc-ratio", "N/D", "raw Intel PT: TSC ticks per crystal tick, to use MTC packets"},
     {"mtc-period", "N", "raw Intel PT: the mtc_period that it was recorded with (default 3)"},
     {"nominal-ratio", "N", "raw Intel PT: the highest non-turbo ratio, to use CYC packets"},
+    {"pt-cpu", "FAMILY/MODEL", "Intel PT: the CPU that made the trace, to allow for its errata"},
+    {"pt-filter", "START/SIZE,...", "Intel PT: the address filter that it was recorded with"},
     {0},
 };
 
@@ -66,6 +69,9 @@ static const struct note_kind coarse_time_note = {
     "give --tsc-ctc-ratio to use MTC packets, and --nominal-ratio for CYC"};
 static const struct note_kind no_time_note = {"pt_no_time", SEVERITY_INFO,
                                               "the Intel PT trace gives no times"};
+static const struct note_kind no_libipt_note = {
+    "pt_no_libipt", SEVERITY_WARNING, "the Intel PT errata of the trace's CPU are not all known",
+    "use a bsdecode that was built with libipt"};
 
 static u64 term_of(u64 config, enum term term)
 {
@@ -91,13 +97,14 @@ static void describe_terms(struct recording *recording, u64 config)
 }
 
 /* What follows the fixed words: the address filter, and then the capability. */
-static void describe_info_tail(struct recording *recording, struct cursor *cursor,
-                               u64 filter_length)
+static void read_info_tail(struct pt_setup *setup, struct recording *recording,
+                           struct cursor *cursor, u64 filter_length)
 {
     if (filter_length) {
         struct span filter = cursor_array(cursor, filter_length / 8 + 1, 8);
         AUTO_FREE char *text = xspandup(span_to_nul(filter));
         fact_text(recording, "pt_filter", "%s", text);
+        filters_parse(&setup->filters, span_to_nul(filter));
     }
     u64 capable = cursor_u64(cursor);
     fact_text(recording, "pt_event_trace_capability", "%s",
@@ -116,8 +123,43 @@ static struct timing timing_from(const u64 *words, u64 config)
     return timing;
 }
 
+/* Takes "6/85" and perf's "6,85,4". */
+static bool apply_errata(struct pt_setup *setup, struct recording *recording, struct span cpu)
+{
+    u64 family, model;
+    if (!parse_u64(span_next_word(&cpu, ",/"), 0, &family) ||
+        !parse_u64(span_next_word(&cpu, ",/"), 0, &model))
+        return false;
+    setup->errata = (u8)errata_of_cpu(family, model);
+    AUTO_BUFFER names = {0};
+    for (unsigned left = setup->errata; left; left &= left - 1)
+        put_format(&names, "%s%s", names.size ? "," : "", erratum_name(left & -left));
+    if (names.size)
+        fact_text(recording, "pt_errata", "%s", buffer_text(&names));
+    if (!knows_all_errata)
+        note(&recording->notes, &no_libipt_note, 0, NO_OFFSET);
+    return true;
+}
+
+/* The options overrule what was recorded. `cpuid` may be NULL. */
+static bool read_cpu_and_filter(struct pt_setup *setup, struct recording *recording,
+                                const struct settings *settings, const char *cpuid,
+                                struct error *error)
+{
+    const char *cpu = settings_get(settings, "pt-cpu");
+    const char *filter = settings_get(settings, "pt-filter");
+    struct span recorded = span_of(cpuid ? cpuid : "");
+    if (cpu && !apply_errata(setup, recording, span_of(cpu)))
+        return fail_usage(error, "--pt-cpu needs a family and a model, such as 6/85 or 6/0x55");
+    if (!cpu && span_equals(span_next_word(&recorded, ","), "GenuineIntel"))
+        apply_errata(setup, recording, recorded);
+    return !filter || filters_parse(&setup->filters, span_of(filter)) ||
+           fail_usage(error, "--pt-filter needs up to %d ranges, such as 0x401000/0x800",
+                      MAX_FILTERS);
+}
+
 bool setup_from_aux(struct pt_setup *setup, struct recording *recording, const struct aux_data *aux,
-                    struct error *error)
+                    const struct settings *settings, struct error *error)
 {
     if (aux->info.size / 8 <= INFO_PER_CPU)
         return fail(error, "the Intel PT AUXTRACE_INFO record has %zu words, and needs %d",
@@ -144,7 +186,7 @@ bool setup_from_aux(struct pt_setup *setup, struct recording *recording, const s
     };
 
     describe_terms(recording, config);
-    describe_info_tail(recording, &cursor, words[INFO_FILTER_LENGTH]);
+    read_info_tail(setup, recording, &cursor, words[INFO_FILTER_LENGTH]);
     fact_text(recording, "pt_buffers", "per %s%s", words[INFO_PER_CPU] ? "CPU" : "thread",
               setup->snapshots ? ", snapshots" : "");
     if (!setup->has_flow)
@@ -153,7 +195,7 @@ bool setup_from_aux(struct pt_setup *setup, struct recording *recording, const s
         note_detail(&recording->notes, &no_time_note, 0, NO_OFFSET, "%s",
                     term_of(config, TERM_TSC) ? "the file does not say how to convert the TSC"
                                               : "it was recorded with tsc=0");
-    return true;
+    return read_cpu_and_filter(setup, recording, settings, aux->events[index].cpuid, error);
 }
 
 static bool parse_ratio(const char *option, struct timing *timing, struct error *error)
@@ -181,7 +223,8 @@ bool setup_from_options(struct pt_setup *setup, struct recording *recording,
     if (!settings_number(settings, "tsc-hz", 1, UINT64_MAX, &timing->tsc_hz, error) ||
         !settings_number(settings, "mtc-period", 0, 15, &period, error) ||
         !settings_number(settings, "nominal-ratio", 1, 255, &nominal, error) ||
-        (ratio && !parse_ratio(ratio, timing, error)))
+        (ratio && !parse_ratio(ratio, timing, error)) ||
+        !read_cpu_and_filter(setup, recording, settings, NULL, error))
         return false;
     timing->mtc_period = (u32)period;
     timing->nominal_ratio = (u32)nominal;

@@ -1,6 +1,7 @@
 /* How a trace was recorded: from a perf.data's attribute and AUXTRACE_INFO, or from the options. */
 #pragma once
 
+#include "decoders/pt/filters.h"
 #include "model/decoder.h"
 #include "model/tsc.h"
 
@@ -21,6 +22,8 @@ struct pt_setup {
     bool has_flow;     /* TNT packets as well */
     bool has_event_trace;
     bool snapshots;
+    u8 errata;
+    struct address_filters filters;
 };
 
 extern const struct option_spec pt_options[];
@@ -29,7 +32,7 @@ extern const struct option_spec pt_options[];
 bool setup_from_options(struct pt_setup *setup, struct recording *recording,
                         const struct settings *settings, struct error *error);
 bool setup_from_aux(struct pt_setup *setup, struct recording *recording, const struct aux_data *aux,
-                    struct error *error);
+                    const struct settings *settings, struct error *error);
 
 static inline bool timing_gives_nanoseconds(const struct timing *timing)
 {

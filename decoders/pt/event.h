@@ -34,6 +34,16 @@ static inline unsigned evd_type(const struct packet *packet)
     return packet->header & 0x3f;
 }
 
+static inline bool trig_has_count(const struct packet *packet)
+{
+    return packet->header & 0x40;
+}
+
+static inline u64 trig_count(const struct packet *packet)
+{
+    return packet->payload >> 8;
+}
+
 /* Whether the event diverts the flow between two instructions, so that a FUP gives its source. */
 bool cfe_is_asynchronous(const struct packet *packet);
 

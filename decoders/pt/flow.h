@@ -29,6 +29,17 @@ void flow_pge(struct flow *flow, const struct packet *packet);
 void flow_pgd(struct flow *flow, const struct packet *packet);
 void flow_fup(struct flow *flow, u64 ip, enum fup_role role);
 void flow_mode(struct flow *flow, const struct packet *packet);
+/* For one outside a PSB group. */
+void flow_pip(struct flow *flow);
+
+/* Goes so many instructions on from the last address that the trace gave, if the code tells where.
+ */
+bool flow_count_instructions(struct flow *flow, u64 count, u64 *ip);
+
+/* If the sink takes counts, this reads ahead through the packets that need nothing but the flow. */
+void flow_take_common_packets(struct flow *flow);
+/* Call it after the worker's last chunk. */
+void flow_deliver_counts(struct flow *flow, struct sink *sink);
 
 /* Packets were lost. */
 void flow_interrupt(struct flow *flow);

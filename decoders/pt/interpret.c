@@ -1,8 +1,7 @@
 #include "decoders/pt/interpret.h"
 
-#include "decoders/pt/event.h"
 #include "decoders/pt/fast_skip.h"
-#include "decoders/pt/flow.h"
+#include "decoders/pt/reporter.h"
 
 enum {
     FIRST_REHEARSAL = 4 << 10 /* bytes */
@@ -14,19 +13,21 @@ static const struct note_kind unknown_data_note = {"pt_unknown_event_data", SEVE
 static const struct note_kind blocks_note = {
     "pt_pebs_blocks", SEVERITY_INFO, "blocks of PEBS data in the Intel PT trace, not made samples",
     "dump --packets shows them"};
+static const struct note_kind open_group_note = {"pt_missing_psbend", SEVERITY_WARNING,
+                                                 "Intel PT PSB groups that have no PSBEND"};
+static const struct note_kind long_tma_note = {
+    "pt_corrupt_tma", SEVERITY_WARNING, "Intel PT TMA packets that erratum SKZ84 has spoilt",
+    "times stand still from each of them to the next TSC packet"};
+
+/* What a PSB group cannot hold. */
+#define KINDS_AFTER_GROUP                                                             \
+    (BIT(PACKET_TNT_8) | BIT(PACKET_TNT_64) | BIT(PACKET_TIP) | BIT(PACKET_TIP_PGE) | \
+     BIT(PACKET_TIP_PGD) | BIT(PACKET_CFE) | BIT(PACKET_EVD) | BIT(PACKET_PTW) | BIT(PACKET_PSB))
 
 enum flag_state {
     FLAG_UNKNOWN,
     FLAG_CLEAR,
     FLAG_SET,
-};
-
-/* Whether an event is waiting for the packet that may give its address. */
-enum waiting {
-    NOTHING_WAITS,
-    EVENT_WAITS,
-    /* A MODE.Exec with no earlier one to compare: it is a change only if a FUP follows. */
-    POSSIBLE_EVENT_WAITS,
 };
 
 struct interpreter {
@@ -36,75 +37,29 @@ struct interpreter {
     struct packet psb_fup;
     enum fup_role fup_role; /* of the next one */
     enum flag_state interrupt_flag;
-    struct event_data data; /* for the next CFE */
-    enum waiting waiting;
-    struct pt_event event;
-    struct trace_event trace_event;
-    struct sample sample;
+    struct reporter reporter;
 };
-
-static struct sample blank_sample(const struct interpreter *state)
-{
-    return (struct sample){.trace_event = &state->trace_event,
-                           .payload = {"pt", describe_event, &state->event}};
-}
-
-/* Delivers the event that waits, if any, with the address in `packet`, which may be NULL. */
-static void settle(struct interpreter *state, const struct packet *packet)
-{
-    enum waiting waiting = state->waiting;
-    state->waiting = NOTHING_WAITS;
-    if (waiting == NOTHING_WAITS || state->chunk_state.rehearsing ||
-        (waiting == POSSIBLE_EVENT_WAITS && !(packet && packet->kind == PACKET_FUP)))
-        return;
-    if (packet && packet_ip_form(packet))
-        set_sample_ip(&state->sample, packet->payload, state->chunk_state.in_guest);
-    if (state->flow && sink_wants(state->chunk_state.sink, KIND_EVENT))
-        flow_flush_transfers(state->flow);
-    deliver(state->chunk_state.sink, &state->sample);
-}
-
-/* An event happens at the time of the packet that reports it, whatever comes before its FUP. */
-static void start_event(struct interpreter *state, const struct packet *packet)
-{
-    struct chunk_state *chunk_state = &state->chunk_state;
-    const struct timing *timing = &chunk_state->pt->setup.timing;
-    settle(state, NULL);
-    state->waiting = EVENT_WAITS;
-    state->event.packet = *packet;
-    if (packet->kind == PACKET_CFE) {
-        state->event.data = state->data;
-        state->data = (struct event_data){0};
-    }
-    state->event.has_tsc = chunk_state->clock.known && !timing_gives_nanoseconds(timing);
-    if (state->event.has_tsc)
-        state->event.tsc = clock_now(&chunk_state->clock, timing);
-    state->trace_event = to_trace_event(&state->event);
-    chunk_state_stamp(chunk_state, KIND_EVENT, &state->sample);
-    state->sample.has |=
-        HAS_PAYLOAD | (state->trace_event.type == TRACE_OTHER ? 0 : HAS_TRACE_EVENT);
-}
 
 static void lone_event(struct interpreter *state, const struct packet *packet)
 {
-    start_event(state, packet);
-    settle(state, NULL);
+    reporter_start(&state->reporter, packet);
+    reporter_settle(&state->reporter, NULL);
 }
 
 /* No FUP follows for what came before. */
 static void end_binding(struct interpreter *state, const struct packet *packet)
 {
-    if (state->waiting)
-        settle(state, packet);
+    if (state->reporter.count)
+        reporter_settle(&state->reporter, packet);
     state->fup_role = FUP_SOURCE;
 }
 
 static void take_cfe(struct interpreter *state, const struct packet *packet)
 {
-    start_event(state, packet);
+    reporter_start(&state->reporter, packet);
     state->fup_role = packet_owns_fup(packet) ? FUP_LOCATION : FUP_SOURCE;
     if (!packet_owns_fup(packet) && !cfe_is_asynchronous(packet))
-        settle(state, NULL);
+        reporter_settle(&state->reporter, NULL);
 }
 
 static void take_evd(struct interpreter *state, const struct packet *packet)
@@ -114,20 +69,21 @@ static void take_evd(struct interpreter *state, const struct packet *packet)
         chunk_state_note(&state->chunk_state, &unknown_data_note);
         return;
     }
-    state->data.present |= 1U << type;
-    state->data.values[type] = packet->payload;
+    state->reporter.data.present |= 1U << type;
+    state->reporter.data.values[type] = packet->payload;
 }
 
 /* PTW, EXSTOP, BEP and TRIG. */
 static void take_fup_owner(struct interpreter *state, const struct packet *packet)
 {
-    settle(state, NULL);
-    if (packet->kind != PACKET_BEP)
-        start_event(state, packet);
+    if (packet->kind == PACKET_BEP)
+        reporter_settle(&state->reporter, NULL);
+    else
+        reporter_start(&state->reporter, packet);
     if (packet_owns_fup(packet))
         state->fup_role = packet->kind == PACKET_PTW ? FUP_EXECUTED : FUP_LOCATION;
     else
-        settle(state, NULL);
+        reporter_settle(&state->reporter, NULL);
 }
 
 static void take_mode(struct interpreter *state, const struct packet *packet)
@@ -144,19 +100,18 @@ static void take_mode(struct interpreter *state, const struct packet *packet)
     state->interrupt_flag = packet->payload & EXEC_INTERRUPTS_ON ? FLAG_SET : FLAG_CLEAR;
     if (!is_change)
         return;
-    settle(state, NULL);
+    reporter_settle(&state->reporter, NULL);
     state->fup_role = FUP_LOCATION;
     if (state->interrupt_flag == before || !state->chunk_state.pt->setup.has_event_trace)
         return;
-    start_event(state, packet);
-    if (before == FLAG_UNKNOWN)
-        state->waiting = POSSIBLE_EVENT_WAITS;
+    reporter_start(&state->reporter, packet);
+    state->reporter.is_doubtful = before == FLAG_UNKNOWN;
 }
 
 static void take_tip(struct interpreter *state, const struct packet *packet)
 {
     /* A change of mode takes effect at the branch's target. */
-    end_binding(state, state->event.packet.kind == PACKET_MODE_EXEC ? packet : NULL);
+    end_binding(state, reporter_waits_for(&state->reporter) == PACKET_MODE_EXEC ? packet : NULL);
     if (!state->flow)
         return;
     if (packet->kind == PACKET_TIP)
@@ -191,12 +146,9 @@ static void take_cbr(struct interpreter *state, const struct packet *packet)
     struct clock *clock = &state->chunk_state.clock;
     u8 before = clock->core_ratio;
     clock_cbr(clock, &state->chunk_state.pt->setup.timing, (u8)packet->payload);
-    if (!before || before == clock->core_ratio)
-        return;
-    /* It may come between an event and its FUP, so it must leave the waiting one alone. */
-    struct interpreter aside = {state->chunk_state, state->flow};
-    aside.sample = blank_sample(&aside);
-    lone_event(&aside, packet);
+    /* It may come between an event and its FUP. */
+    if (before && before != clock->core_ratio)
+        report_aside(&state->reporter, packet);
 }
 
 static void take_gap(struct interpreter *state, enum gap_reason reason)
@@ -205,9 +157,11 @@ static void take_gap(struct interpreter *state, enum gap_reason reason)
     if (state->flow)
         flow_interrupt(state->flow);
     chunk_state_gap(&state->chunk_state, reason, 0);
+    if (reason != GAP_BAD_PACKET)
+        chunk_state_end_gap(&state->chunk_state);
     state->in_psb_group = false;
     state->interrupt_flag = FLAG_UNKNOWN;
-    state->data = (struct event_data){0};
+    state->reporter.data = (struct event_data){0};
     if (reason == GAP_OVERFLOW && state->chunk_state.pt->setup.has_branches)
         state->fup_role = FUP_STATE;
 }
@@ -221,6 +175,7 @@ static void take_damage(struct interpreter *state, const struct packet *packet)
     /* Whatever led up to the damage may have been misread as a time. */
     chunk_state->clock = (struct clock){0};
     scanner_sync(chunk_state->scanner);
+    chunk_state_end_gap(chunk_state);
 }
 
 static void take_tsc(struct chunk_state *chunk_state, const struct packet *packet)
@@ -262,6 +217,8 @@ static void take_rare_packet(struct interpreter *state, const struct packet *pac
         break;
     case PACKET_MWAIT:
     case PACKET_PWRE:
+        reporter_start(&state->reporter, packet);
+        break;
     case PACKET_PWRX:
     case PACKET_STOP:
         lone_event(state, packet);
@@ -272,9 +229,14 @@ static void take_rare_packet(struct interpreter *state, const struct packet *pac
         break;
     case PACKET_PIP:
         chunk_state->in_guest = packet->payload & PIP_NON_ROOT;
+        if (state->flow && !state->in_psb_group)
+            flow_pip(state->flow);
         break;
     case PACKET_BBP:
         chunk_state_note(chunk_state, &blocks_note);
+        break;
+    case PACKET_PAD:
+        chunk_state_note(chunk_state, &long_tma_note);
         break;
     case PACKET_OVF:
         take_gap(state, GAP_OVERFLOW);
@@ -288,9 +250,18 @@ static void take_rare_packet(struct interpreter *state, const struct packet *pac
     }
 }
 
+/* Or else all that follows would be taken for the state at the PSB. */
+static void end_open_group(struct interpreter *state)
+{
+    chunk_state_note(&state->chunk_state, &open_group_note);
+    take_psb_edge(state, &(struct packet){PACKET_PSBEND});
+}
+
 static ALWAYS_INLINE void take_packet(struct interpreter *state, struct packet packet)
 {
     struct chunk_state *chunk_state = &state->chunk_state;
+    if (UNLIKELY(state->in_psb_group) && (KINDS_AFTER_GROUP & BIT(packet.kind)))
+        end_open_group(state);
     if (packet.kind == PACKET_TNT_8 || packet.kind == PACKET_TNT_64) {
         end_binding(state, NULL);
         if (state->flow)
@@ -303,20 +274,31 @@ static ALWAYS_INLINE void take_packet(struct interpreter *state, struct packet p
         take_tip(state, &packet);
     } else if (packet.kind == PACKET_CYC) {
         chunk_state->clock.cycles += packet.payload;
-    } else if (packet.kind != PACKET_PAD) {
+    } else if (packet.kind != PACKET_PAD || packet.size > 1) {
         take_rare_packet(state, &packet);
     }
+}
+
+/* Whether the next packets bear on nothing but the time and the flow, unless they are rare ones. */
+static bool is_at_rest(const struct interpreter *state)
+{
+    return !state->reporter.count && state->fup_role == FUP_SOURCE && !state->in_psb_group &&
+           !state->chunk_state.scanner->context.item_size;
 }
 
 /* Takes the packets up to the scanner's limit. */
 static void play(struct interpreter *state)
 {
-    struct scanner *scanner = state->chunk_state.scanner;
+    struct chunk_state *chunk_state = &state->chunk_state;
+    struct scanner *scanner = chunk_state->scanner;
+    bool may_hurry = !state->flow || chunk_state->sink->takes_counts;
     for (struct packet packet;; take_packet(state, packet)) {
-        if (!state->flow && !state->waiting && state->fup_role == FUP_SOURCE &&
-            !scanner->context.item_size)
-            fast_skip_packets(scanner, &state->chunk_state.clock,
-                              &state->chunk_state.pt->setup.timing);
+        if (may_hurry && is_at_rest(state)) {
+            if (state->flow)
+                flow_take_common_packets(state->flow);
+            else
+                fast_skip_packets(scanner, &chunk_state->clock, &chunk_state->pt->setup.timing);
+        }
         if (!scanner_next(scanner, &packet))
             break;
     }
@@ -329,7 +311,7 @@ static void reset(struct interpreter *state)
     *state = (struct interpreter){
         .chunk_state = {old->pt, old->chunk, old->sink, old->scanner, .rehearsing = true},
         .flow = state->flow,
-        .sample = blank_sample(state),
+        .reporter = {&state->chunk_state, state->flow},
     };
     if (state->flow)
         flow_start(state->flow, &state->chunk_state);
@@ -390,5 +372,7 @@ void interpret_chunk(struct source *source, size_t number, struct sink *sink)
     if (chunk->end == chunk->run->end && chunk->run->ends_in_loss)
         take_gap(&state, GAP_LOST_DATA);
     flush_flow(&state);
+    chunk_state_end_gap(&state.chunk_state);
+    pt->gap_bytes += state.chunk_state.gap_bytes;
     release_chunk(pt, number);
 }

@@ -1,6 +1,6 @@
 sources += files(
-  'blocks.c', 'clock.c', 'config.c', 'event.c', 'flow.c', 'interpret.c', 'layouts.c', 'listing.c',
-  'packet.c', 'chunk_state.c', 'pt.c', 'scanner.c', 'fast_skip.c', 'source.c', 'stacks.c', 'trace.c',
-  'transfers.c',
+  'blocks.c', 'chunk_state.c', 'clock.c', 'config.c', 'errata.c', 'event.c', 'fast_skip.c',
+  'filters.c', 'flow.c', 'instructions.c', 'interpret.c', 'layouts.c', 'listing.c', 'packet.c',
+  'pt.c', 'reporter.c', 'run_cache.c', 'runs.c', 'scanner.c', 'source.c', 'stacks.c', 'trace.c',
+  'transfers.c', 'walk.c',
 )
-sources += files(libipt.found() ? 'instructions.c' : 'no_instructions.c')

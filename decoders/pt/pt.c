@@ -2,7 +2,6 @@
 #include <elf.h>
 
 #include "decoders/pt/flow.h"
-#include "decoders/pt/instructions.h"
 #include "decoders/pt/interpret.h"
 #include "decoders/pt/listing.h"
 
@@ -23,9 +22,8 @@ static const struct note_kind guessed_threads_note = {
     "pt_guessed_threads", SEVERITY_WARNING,
     "the Intel PT trace is per CPU and has no times, so its threads are guesses",
     "record with tsc, or with --per-thread"};
-static const struct note_kind no_libipt_note = {"pt_no_libipt", SEVERITY_WARNING,
-                                                "the branches of the Intel PT trace are left out",
-                                                "use a bsdecode that was built with libipt"};
+static const struct note_kind gap_share_note = {"pt_bytes_in_gaps", SEVERITY_WARNING,
+                                                "Intel PT bytes that lie in gaps"};
 
 /* Whether valid packets lead from the PSB at the scanner to a PSBEND. */
 static bool has_whole_psb_group(struct scanner *scanner)
@@ -66,6 +64,30 @@ static u32 stream_of(const struct source *source, size_t chunk)
     return CONTAINER_OF(source, struct pt_source, source)->chunks.items[chunk].run->stream;
 }
 
+static void note_gap_share(const struct pt_source *pt, u64 lost, struct notes *notes)
+{
+    u64 size = 0;
+    vec_each (chunk, &pt->chunks)
+        size += chunk->end - chunk->start;
+    /* Rounded down, so that it never claims all. */
+    u64 permille = (u64)((unsigned __int128)(size - lost) * 1000 / MAX(size, lost));
+    note_share(notes, &gap_share_note, lost, size);
+    note_detail(notes, &gap_share_note, 0, NO_OFFSET,
+                "%" PRIu64 ".%" PRIu64 "%% of the trace was followed", permille / 10,
+                permille % 10);
+}
+
+static void finish(struct source *source, struct sink *sink)
+{
+    struct pt_source *pt = CONTAINER_OF(source, struct pt_source, source);
+    if (pt->flows && pt->flows[sink->worker])
+        flow_deliver_counts(pt->flows[sink->worker], sink);
+    /* The first worker to come takes all workers' sum. */
+    u64 lost = atomic_exchange(&pt->gap_bytes, 0);
+    if (lost)
+        note_gap_share(pt, lost, &sink->notes);
+}
+
 static void close_source(struct source *source)
 {
     struct pt_source *pt = CONTAINER_OF(source, struct pt_source, source);
@@ -84,21 +106,21 @@ static struct pt_source *add_source(struct recording *recording, const struct op
     struct pt_source *pt = NEW(struct pt_source);
     *pt = (struct pt_source){
         .source = {.decode = interpret_chunk,
+                   .finish = finish,
                    .first_moment = first_moment,
                    .stream = stream_of,
                    .close = close_source},
         .setup = *setup,
         .tasks = &recording->tasks,
+        .trace.errata = setup->errata,
+        .catalog = recording->catalog,
         .code = request->code,
         .jobs = request->jobs,
     };
     if (settings_get(request->settings, "packets"))
         pt->source.list = list_packets;
-    bool wants_flow = setup->has_flow && request->code.read;
-    if (wants_flow && can_read_instructions)
+    if (setup->has_flow && request->code.read)
         pt->flows = xcalloc(request->jobs, sizeof *pt->flows);
-    else if (wants_flow)
-        note(&recording->notes, &no_libipt_note, 0, NO_OFFSET);
     vec_push(&recording->sources, &pt->source);
     return pt;
 }
@@ -134,6 +156,7 @@ static bool open_raw(struct recording *recording, const struct open_request *req
         return false;
     struct pt_source *pt = add_source(recording, request, &setup);
     pt->moments = timing_gives_nanoseconds(&setup.timing) ? MOMENTS_ARE_TIMES : MOMENTS_ARE_OFFSETS;
+    recording->tasks.is_bare_guest = true;
     trace_from_file(&pt->trace, &recording->input.content);
     index_source(pt, recording);
     return pt->chunks.count ||
@@ -144,7 +167,7 @@ static bool open_aux(struct recording *recording, const struct open_request *req
                      const struct aux_data *aux, struct error *error)
 {
     struct pt_setup setup;
-    if (!setup_from_aux(&setup, recording, aux, error))
+    if (!setup_from_aux(&setup, recording, aux, request->settings, error))
         return false;
     struct pt_source *pt = add_source(recording, request, &setup);
     if (!aux->timed)

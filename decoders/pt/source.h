@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "decoders/pt/config.h"
 #include "decoders/pt/trace.h"
 
@@ -32,9 +34,11 @@ struct pt_source {
     VEC(struct chunk) chunks; /* in the file's order, which keeps each stream's */
     enum moments moments;
     const struct tasks *tasks;
+    const struct catalog *catalog;
     struct code_reader code;
     unsigned jobs;
-    struct flow **flows; /* by worker, made on first use */
+    struct flow **flows;   /* by worker, made on first use */
+    _Atomic u64 gap_bytes; /* of the scan that is under way */
 };
 
 /* Makes chunks of about `size` bytes, and notes the bytes that no PSB comes before. */

@@ -55,3 +55,22 @@ bool stacker_restamp(struct stacker *stacker)
     stacker->anchor = chunk_state->clock.anchor;
     return remapped;
 }
+
+bool stacker_stamp_holds(const struct stacker *stacker)
+{
+    const struct chunk_state *chunk_state = stacker->chunk_state;
+    u64 until = MIN(stacker->locator.valid.until, chunk_state->thread_valid.until);
+    return stacker->sample.tid == chunk_state->tid && stacker->in_guest == chunk_state->in_guest &&
+           (until == UINT64_MAX || chunk_state_moment(chunk_state) < until);
+}
+
+struct branch stacker_last_branch(const struct stacker *stacker)
+{
+    return stacker->context ? stacker->entries[STACK_BRANCHES] : (struct branch){0};
+}
+
+void stacker_continue_from(struct stacker *stacker, struct branch branch)
+{
+    stacker->entries[STACK_BRANCHES] = branch;
+    stacker->context = !branch_is_padding(&branch);
+}

@@ -35,6 +35,13 @@ void stacker_break(struct stacker *stacker);
 /* Catches up with the time and the thread. True if the locator now sees other mappings. */
 bool stacker_restamp(struct stacker *stacker);
 
+/* Whether a new stamp would still have the same thread and mappings. */
+bool stacker_stamp_holds(const struct stacker *stacker);
+
+/* Both are for a stacker that has just been flushed. Padding stands for no branch. */
+struct branch stacker_last_branch(const struct stacker *stacker);
+void stacker_continue_from(struct stacker *stacker, struct branch branch);
+
 static inline bool stacker_is_stale(const struct stacker *stacker)
 {
     return stacker->anchor != stacker->chunk_state->clock.anchor ||

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "code/sets.h"
+#include "code/x86.h"
 
 enum {
     WORD = 4
@@ -11,9 +12,9 @@ enum instruction_set instruction_set_for(u16 elf_machine, bool big_endian)
 {
     switch (elf_machine) {
     case EM_X86_64:
-        return decodes_x86 ? ISA_X86_64 : ISA_UNKNOWN;
+        return ISA_X86_64;
     case EM_386:
-        return decodes_x86 ? ISA_X86_32 : ISA_UNKNOWN;
+        return ISA_X86_32;
     case EM_AARCH64:
         return ISA_AARCH64;
     case EM_PPC64:
@@ -39,7 +40,7 @@ static u32 first_word(enum instruction_set set, struct span bytes)
 struct instruction decode_instruction(enum instruction_set set, struct span bytes, u64 address)
 {
     if (is_x86(set))
-        return decode_x86(set, bytes, address);
+        return decode_x86(set == ISA_X86_64 ? 64 : 32, bytes, address, &(enum x86_trait){0});
     if (bytes.size >= WORD) {
         u32 word = first_word(set, bytes);
         struct instruction instruction =
@@ -51,7 +52,7 @@ struct instruction decode_instruction(enum instruction_set set, struct span byte
 }
 
 struct instruction_printer {
-    bool att_syntax, tried_capstone;
+    bool att_syntax, tried_x86, tried_capstone;
     struct capstone *capstone;
 };
 
@@ -70,18 +71,23 @@ void instruction_printer_free(struct instruction_printer *printer)
 
 const char *instruction_printer_lacks(const struct instruction_printer *printer)
 {
+    if (printer->tried_x86 && missing_x86_library)
+        return missing_x86_library;
     return printer->tried_capstone && !printer->capstone ? capstone_library : NULL;
 }
 
 static bool put_decoded(struct buffer *out, struct instruction_printer *printer,
-                        enum instruction_set set, struct span bytes, u64 address)
+                        enum instruction_set set, struct span bytes,
+                        const struct instruction *instruction)
 {
+    printer->tried_x86 |= is_x86(set);
     if (is_x86(set))
-        return put_x86(out, set, printer->att_syntax, bytes, address);
+        return put_x86(out, set, printer->att_syntax, bytes, instruction);
     if (!printer->tried_capstone)
         printer->capstone = capstone_open();
     printer->tried_capstone = true;
-    return printer->capstone && put_by_capstone(out, printer->capstone, set, bytes, address);
+    return printer->capstone &&
+           put_by_capstone(out, printer->capstone, set, bytes, instruction->address);
 }
 
 void put_instruction(struct buffer *out, struct instruction_printer *printer,
@@ -90,7 +96,7 @@ void put_instruction(struct buffer *out, struct instruction_printer *printer,
 {
     size_t start = out->size;
     bytes.size = instruction->length;
-    if (instruction->is_data || !put_decoded(out, printer, set, bytes, instruction->address)) {
+    if (instruction->is_data || !put_decoded(out, printer, set, bytes, instruction)) {
         for (size_t i = 0; i < bytes.size; i++)
             put_format(out, "%s0x%02x", i ? ", " : ".byte ", bytes.data[i]);
         put_text(out, instruction->has_target ? " to " : "");

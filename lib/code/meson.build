@@ -8,6 +8,6 @@ libraries += [
   cc.find_library('dl', required: false),
 ]
 sources += files(
-  'aarch64.c', 'capstone.c', 'instruction.c', 'loops.c', 'ppc64.c',
-  zydis.found() ? 'x86.c' : 'no_x86.c',
+  'aarch64.c', 'capstone.c', 'instruction.c', 'loops.c', 'ppc64.c', 'x86.c',
+  zydis.found() ? 'zydis.c' : 'no_zydis.c',
 )

@@ -3,18 +3,18 @@
 
 #include "code/instruction.h"
 
-extern const bool decodes_x86;
-struct instruction decode_x86(enum instruction_set set, struct span bytes, u64 address);
 struct instruction decode_aarch64(u32 word, u64 address);
 struct instruction decode_ppc64(u32 word, u64 address);
 
 /* Both put nothing, and are false, if they have no text for it. */
 bool put_x86(struct buffer *out, enum instruction_set set, bool att_syntax, struct span bytes,
-             u64 address);
+             const struct instruction *instruction);
 struct capstone;
 bool put_by_capstone(struct buffer *out, struct capstone *capstone, enum instruction_set set,
                      struct span bytes, u64 address);
 
+/* NULL unless it was built without it. */
+extern const char *const missing_x86_library;
 extern const char capstone_library[];
 /* NULL if the library cannot be loaded. */
 struct capstone *capstone_open(void);

@@ -14,6 +14,9 @@ struct sink {
     void (*take)(struct sink *sink, const struct sample *sample);
     u32 kinds;       /* the kinds to deliver: a decoder skips the work for the others */
     unsigned worker; /* below the request's `jobs`; an index for a decoder's per-worker state */
+    /* The order, times and threads of KIND_FLOW do not matter, so any of it may come as KIND_EDGE,
+     * and at any time up to the source's `finish`. */
+    bool takes_counts;
     struct notes notes;
 };
 
@@ -37,6 +40,8 @@ struct source {
     bool sequential; /* chunks must be decoded in order, on one thread */
     /* Trouble goes to sink->notes. May be called again for the same chunk, in a later pass. */
     void (*decode)(struct source *source, size_t chunk, struct sink *sink);
+    /* Optional: called for each worker's sink, once all chunks of the scan are decoded. */
+    void (*finish)(struct source *source, struct sink *sink);
     /* No sample of the chunk has an earlier moment. The closer, the less output is held back. */
     u64 (*first_moment)(const struct source *source, size_t chunk);
     /* Optional: the stream whose trace the chunk holds. */

@@ -82,7 +82,7 @@ def test_ptwrite_and_power_events(dump):
     assert dump(pt_recording(trace, 0)) == [
         {"event": "ptwrite", "payload": "0x12345678"},
         {"event": "ptwrite", "payload": "0x8000000000000001", "ip": "0x401000"},
-        {"event": "mwait", "hints": "0x20", "extensions": "0x1"},
+        {"event": "mwait", "hints": "0x20", "extensions": "0x1", "ip": "0x401008"},
         {"event": "pwre", "state": 2, "sub_state": 1, "hardware": 1},
         {"event": "exstop", "ip": "0x401008"},
         {"event": "cbr", "ratio": 12},

@@ -14,7 +14,7 @@ COMMITTED = [*TESTDATA.glob("*/*.data"), *TESTDATA.glob("*/*.imc"), *TESTDATA.gl
              *TESTDATA.glob("ibs/*.bin")]
 COMMANDS = ["info --format json", "dump --format jsonl --no-symbols", "report --no-symbols"]
 PT_TRACES = harness.manifest(feature="pt")
-NO_LIBIPT = "the branches of the Intel PT trace are left out"
+NO_LIBIPT = "the Intel PT errata of the trace's CPU are not all known"
 NO_ZYDIS = "ranges used without a check against the code"
 
 
@@ -75,7 +75,7 @@ def test_corpus(same, entry):
 
 
 @pytest.mark.parametrize("entry", PT_TRACES, ids=lambda entry: entry.name)
-def test_intel_pt_has_all_but_its_branches(same, foreign, entry):
+def test_intel_pt_has_its_packets_and_its_flow(same, entry):
     assert "psb" in same("dump --pt --packets", entry.path)
     same("dump --format jsonl --no-symbols", entry.path)
-    assert NO_LIBIPT in foreign("dump", "--pt", "--flow", entry.path).stderr
+    same("dump --pt --flow", entry.path)

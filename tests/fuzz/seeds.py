@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support import naming, specimens
+from support import naming, pt, specimens
 from support.specimens import Specimens
 
 TESTDATA = Path(__file__).resolve().parents[2] / "testdata"
@@ -74,6 +74,20 @@ def with_stored_symbols(feature: int) -> bytes:
     return recording.file()
 
 
+def patched_trace() -> bytes:
+    """Intel PT with an address filter, errata, and code that only TEXT_POKE records give."""
+    trace, code = pt.Packets(0), bytes.fromhex("eb00 7400 e800000000 0f22d8 c3")
+    trace.psb(0x1000)
+    trace.tnt(True)
+    trace.ip(pt.PGD, None)
+    recording = pt.pt_recording(None, pt.BRANCH, address_filter="filter 0x1000/8,stop 0/4@/demo")
+    recording.features.cpuid("GenuineIntel,6,85,4")
+    recording.time_conv(1, 1, 0)
+    recording.kernel_record(20, struct.pack("<QHH", 0x1000, 13, 15) + code * 2 + b"\xc3\xc3")
+    recording.auxtrace(bytes(trace.data))
+    return recording.file()
+
+
 def elf_files(directory: Path) -> Specimens:
     def made(*command: str | Path, source: str = LIBRARY) -> bytes:
         output(directory, *command, stdin=source.encode())
@@ -115,7 +129,7 @@ def main(bsdecode: Path, directory: Path) -> None:
     edges = of_mixed("export", "--to", "edges")
     lbr = stored("lbr/*.msr")
     targets = {
-        "perf-payloads": stored("kernel/*.data"),
+        "perf-payloads": stored("kernel/*.data") | {"pt-patched": patched_trace()},
         "imc": stored("imc/*.imc"),
         "ibs": stored("ibs/[otx]*.bin"),
         "lbr": lbr | {"gzip": gzip.compress(lbr["arch.msr"], mtime=0)},

@@ -58,9 +58,10 @@ def sampled(path: str | Path, offsets: Sequence[int], here: bool = False, **more
 class Jitdump:
     """As tools/perf/Documentation/jitdump-specification.txt of Linux describes it."""
 
-    def __init__(self, order: str = "<", padding: int = 0) -> None:
+    def __init__(self, order: str = "<", padding: int = 0, flags: int = 0) -> None:
         self.order = order
-        self.data = bytearray(struct.pack(f"{order}6IQQ", 0x4a695444, 1, 40, 62, padding, 7, 0, 0))
+        self.data = bytearray(
+            struct.pack(f"{order}6IQQ", 0x4a695444, 1, 40, 62, padding, 7, 0, flags))
 
     def record(self, kind: int, time: int, layout: str, *values: int, rest: bytes = b"") -> None:
         body = struct.pack(self.order + layout, *values) + rest

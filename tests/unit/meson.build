@@ -3,6 +3,9 @@ suites = [
   'machine', 'notes', 'ranges', 'resolve', 'scan', 'stacks', 'symbols_files', 'symbols_table',
   'tasks', 'text', 'unwind_step',
 ]
+if zydis.found()
+  suites += 'x86'
+endif
 check = dependency('check', required: false)
 if check.found()
   foreach suite : suites

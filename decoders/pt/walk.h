@@ -1,0 +1,116 @@
+/*
+ * The way through the blocks, one branch at a time. flow.c decides from the packets where it leads,
+ * and runs.c takes whole packets' worth of it at once where only counts are wanted.
+ */
+#pragma once
+
+#include "decoders/pt/blocks.h"
+#include "decoders/pt/stacks.h"
+#include "decoders/pt/transfers.h"
+
+enum {
+    RETURN_STACK = 64, /* as deep as the hardware's */
+    /* Direct branches need no packets, so this many in a row must be an endless loop. */
+    MAX_DIRECT_BRANCHES = 4096,
+};
+
+#define NO_ADDRESS UINT64_MAX
+
+/* What is forgotten between chunks. */
+struct walk {
+    struct block *block; /* NULL while tracing is off, and in a gap */
+    u64 ip;              /* the last address in `block` that a packet gave, or else 0 */
+    bool ip_has_run;     /* or else it is the next instruction */
+    bool enabled;
+    bool in_gap;  /* which has been reported */
+    bool has_run; /* tracing has been on */
+    bool was_cut; /* the branches have been broken off since then */
+    u64 outcomes; /* of the last TNT, of which the low `outcomes_left` bits are yet to be used */
+    unsigned outcomes_left;
+    unsigned cr3_writes; /* that PIP packets have reported since the last branch packet */
+    u64 source;          /* of an asynchronous branch that awaits its target, or NO_ADDRESS */
+    u64 source_flags;
+    u64 resume; /* where the code goes on if the untraced code that it called on returns */
+    /* A MODE packet sets the second of each pair, to take effect at the next address. */
+    u64 in_transaction, next_in_transaction; /* BRANCH_IN_TRANSACTION or 0 */
+    unsigned width, next_width;
+    unsigned calls, top; /* how many of `callers` are valid, and the index after the newest */
+};
+
+struct flow {
+    struct walk walk;
+    struct block_cache *cache;
+    struct block *callers[RETURN_STACK];
+    struct transfer_log *log; /* NULL unless the sink takes transfers */
+    struct run_cache *runs;   /* made when a sink first takes counts */
+    bool counts_runs;
+    struct stacker stacker;
+    struct transfer_log own_log;
+};
+
+static inline void push_call(struct flow *flow, struct block *block)
+{
+    flow->callers[flow->walk.top++ % RETURN_STACK] = block;
+    flow->walk.calls += flow->walk.calls < RETURN_STACK;
+}
+
+static inline void push_caller(struct flow *flow, struct block *block)
+{
+    if (block->pushes)
+        push_call(flow, block);
+}
+
+/* NULL if there is none. */
+static inline struct block *newest_caller(const struct flow *flow)
+{
+    return flow->walk.calls ? flow->callers[(flow->walk.top - 1) % RETURN_STACK] : NULL;
+}
+
+static inline struct block *pop_caller(struct flow *flow)
+{
+    if (!flow->walk.calls)
+        return NULL;
+    flow->walk.calls--;
+    return flow->callers[--flow->walk.top % RETURN_STACK];
+}
+
+static inline bool needs_no_packet(const struct block *block)
+{
+    return block && block->kind >= BLOCK_DIRECT;
+}
+
+/* Catches up with the time, the thread and its mappings. */
+void walk_restamp(struct flow *flow);
+/* Delivers the stack in hand, and stamps the next. */
+void walk_flush(struct flow *flow);
+
+void walk_add_branch(struct flow *flow, u64 from, u64 to, u64 flags);
+
+/* The walk goes on from `ip`, or ends there, before the block has run to its end. */
+void walk_leave_block_at(struct flow *flow, u64 ip);
+
+/* Nothing continues from here. */
+void walk_cut(struct flow *flow);
+/* The same, with a gap until the next address that has code. */
+void walk_lose(struct flow *flow, enum gap_reason reason, u64 ip);
+void walk_mismatch(struct flow *flow);
+
+/* Goes to an address that a packet gave. */
+void walk_jump(struct flow *flow, u64 ip);
+
+/* Leaves a BLOCK_DIRECT or a BLOCK_LONG. */
+void walk_step(struct flow *flow);
+
+/* Walks to a branch that needs a packet, or else to a direct one that goes to `target`. */
+struct block *walk_to_branch(struct flow *flow, u64 target);
+
+/* Whether the address lies ahead with no packet between, or else missing code does. */
+bool walk_may_reach(struct flow *flow, u64 ip);
+/* For an address that it may reach. */
+void walk_to_address(struct flow *flow, u64 ip);
+
+/* Goes so many instructions on from the last packet's address. False if a packet is due first. */
+bool walk_instructions(struct flow *flow, u64 count);
+
+/* Stops at an indirect branch, because a CPU may send its TIP after the TNT that goes beyond it. */
+void walk_outcomes(struct flow *flow);
