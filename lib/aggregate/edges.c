@@ -218,6 +218,7 @@ void edges_require(struct edges *edges, unsigned details)
     edges_release(edges);
     if (!edges->consumer.states)
         consumer_init(&edges->consumer, &edge_consumer, edges, edges->jobs);
+    edges->consumer.needs_stacks = edges->details & EDGES_OVER_KERNEL;
 }
 
 struct consumer *edges_consumer(struct edges *edges)

@@ -174,7 +174,7 @@ struct event_totals totals_sum(const struct totals *totals)
 static void note_doubts(const struct totals *totals, struct notes *notes)
 {
     /* An edge table's were noted when it was made. */
-    u64 repeats = totals->kinds & KINDS(KIND_EDGE) ? 0 : false_repeats(&totals->repeats);
+    u64 repeats = totals->kinds & KINDS(KIND_SAMPLE) ? false_repeats(&totals->repeats) : 0;
     if (repeats)
         note(notes, &repeated_newest, repeats, NO_OFFSET);
     if (totals->backward_ranges)

@@ -34,7 +34,8 @@ struct consumer {
     const struct consumer_type *type;
     void *context;
     unsigned jobs;
-    void **states; /* by worker; the one after `jobs` is the ordered one */
+    void **states;     /* by worker; the one after `jobs` is the ordered one */
+    bool needs_stacks; /* it takes edges, but a trace's counts would not tell it enough */
 };
 
 struct consumers {

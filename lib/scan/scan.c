@@ -90,10 +90,23 @@ static void free_buffers(struct buffer *buffers, size_t count)
     free(buffers);
 }
 
+/* Whoever takes edge tables has no use for the order of the flow, unless a test looks at it. */
+static bool takes_counts(const struct team *team)
+{
+    vec_each (consumer, &team->unordered.list) {
+        u32 kinds = (*consumer)->type->kinds;
+        if ((kinds & KINDS(KIND_FLOW)) &&
+            (!(kinds & KINDS(KIND_EDGE)) || (*consumer)->needs_stacks))
+            return false;
+    }
+    return (team->kinds & KINDS(KIND_FLOW)) && !team->scan->accept && !team->scan->select;
+}
+
 void scan_samples(const struct scan *scan, struct consumer *const *consumers, size_t count)
 {
     struct sample_scan run = {0};
     team_start(&run.team, scan, consumers, count);
+    run.team.takes_counts = takes_counts(&run.team);
     run.team.take = run.team.ordered.list.count ? take_and_keep : take;
     if (run.team.ordered.list.count) {
         run.batches = xcalloc(pipeline_slots(run.team.jobs), sizeof *run.batches);

@@ -1,5 +1,7 @@
 #include "scan/team.h"
 
+#include "base/workers.h"
+
 static void enlist(struct team *team, struct consumer *consumer)
 {
     const struct consumer_type *type = consumer->type;
@@ -28,7 +30,7 @@ struct team_member *team_member(struct team *team, unsigned worker)
 {
     if (!team->members[worker]) {
         struct team_member *member = NEW(struct team_member);
-        member->sink = (struct sink){team->take, team->kinds, .worker = worker};
+        member->sink = (struct sink){team->take, team->kinds, .worker = worker, team->takes_counts};
         scan_worker_init(&member->worker, worker, team->scan->recording, &member->sink.notes);
         member->team = team;
         team->members[worker] = member;
@@ -86,12 +88,21 @@ static void end_recording(struct consumers *consumers, struct notes *notes)
     vec_free(&consumers->list);
 }
 
+static void finish_sources(void *context, UNUSED unsigned worker, size_t number)
+{
+    struct team *team = context;
+    vec_each (source, &team->scan->recording->sources)
+        if ((*source)->finish && team->members[number])
+            (*source)->finish(*source, &team->members[number]->sink);
+}
+
 void team_finish(struct team *team)
 {
     const struct scan *scan = team->scan;
     CLEANUP(notes_free) struct notes aside = {0};
     struct notes *notes =
         scan->is_quiet || scan->follows_another ? &aside : &scan->recording->notes;
+    run_parallel(team->takes_counts ? team->jobs : 1, scan->jobs, finish_sources, team);
     end_recording(&team->unordered, notes);
     end_recording(&team->ordered, notes);
     for (unsigned worker = 0; worker <= scan->jobs; worker++) {

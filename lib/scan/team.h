@@ -24,6 +24,7 @@ struct team {
     /* The consumers that this recording has samples for, and the kinds that they take. */
     struct consumers unordered, ordered;
     u32 kinds;
+    bool takes_counts; /* as a sink does */
 
     struct team_member *
         *members; /* made on first use; the one after scan->jobs is for ordered consumers */

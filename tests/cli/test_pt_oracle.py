@@ -87,6 +87,15 @@ def stubs(tmp_path_factory):
     return binaries, labels, disassemble(binaries[0]) | disassemble(binaries[1], "i386")
 
 
+def assert_counted_runs_match_the_walk(bsdecode, branches, *arguments):
+    """Any filter makes a view walk the branches one by one."""
+    for view in ("blocks", "branches"):
+        report = ("report", "--view", view, "--format", "json", *arguments)
+        counted, walked = bsdecode(*report).json(), bsdecode(*report, "--mode", "host").json()
+        assert counted["rows"] == walked["rows"] and counted["totals"] == walked["totals"]
+    assert sum(row["count"] for row in counted["rows"]) == branches
+
+
 def our_flow(bsdecode, path, binaries):
     """(from, to, in a transaction) for each branch, and the reason of each gap."""
     options = [word for binary in binaries
@@ -97,6 +106,8 @@ def our_flow(bsdecode, path, binaries):
             flow.append(line["pt"]["reason"])
         flow += [(int(each["from"], 16), int(each["to"], 16), bool(each.get("in_tx")))
                  for each in reversed(line.get("branches", []))]
+    if branches := sum(isinstance(each, tuple) for each in flow):
+        assert_counted_runs_match_the_walk(bsdecode, branches, *options, path)
     return flow
 
 
