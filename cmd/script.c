@@ -18,6 +18,10 @@ static const struct option_spec options[] = {
     {"dsos", "FILE,...", "the same as --dso"},
     {"symbols", "NAME,...", "the same as --symbol", 'S'},
     {"vmlinux", "FILE", "the kernel's ELF image", 'k'},
+    {"call-trace", NULL, "print an instruction trace's calls, indented"},
+    {"insn-trace", NULL, "print each of its instructions"},
+    {"itrace", "LETTERS", "print its branches (b), or an instruction in every so many (i1000i)"},
+    {"last", "N", "with one of those three, print only the last N lines"},
     {"no-itrace", NULL, "do not warn that instruction traces are left out"},
     {"inline", NULL, "print the inlined functions of a call chain (the default)"},
     {"force", NULL, "always so: a file may belong to anybody", 'f'},
@@ -25,7 +29,6 @@ static const struct option_spec options[] = {
     {"addr-range"},
     {"all-cpus", .letter = 'a'},
     {"call-ret-trace"},
-    {"call-trace"},
     {"debug-mode", .letter = 'd'},
     {"deltatime"},
     {"demangle"},
@@ -45,8 +48,6 @@ static const struct option_spec options[] = {
     {"header"},
     {"header-only"},
 
-    {"insn-trace"},
-    {"itrace"},
     {"Latency", .letter = 'L'},
     {"list", .letter = 'l'},
     {"list-dlfilters"},
@@ -74,7 +75,7 @@ static const struct option_spec options[] = {
 static const struct note_kind trace_left_out = {
     "script_trace_left_out", SEVERITY_WARNING,
     "the instruction trace is not shown, only the samples beside it",
-    "bsdecode dump --flow, report and export decode it"};
+    "--call-trace, --insn-trace and --itrace show it"};
 
 static const char *shared_name(const char *name)
 {
@@ -102,15 +103,38 @@ static bool read_filters(struct session *session)
     return true;
 }
 
+/* --itrace only says what to make of a trace if there is one, as in perf. */
+static bool check_trace(const struct recording *recording, const struct itrace_options *itrace,
+                        struct error *error)
+{
+    if (!(recording->offers & HAS_TRACE))
+        return !(itrace->indents_calls || itrace->shows_bytes || itrace->last) ||
+               fail(error, "the input has no instruction trace; record with: perf record -e "
+                           "intel_pt//u -- COMMAND");
+    bool needs_flow = itrace->shows_jumps || itrace->shows_calls || itrace->shows_returns ||
+                      itrace->shows_instructions;
+    if (needs_flow && !(recording->offers & HAS_TRANSFERS))
+        return fail(error, "the trace gives no control flow; it needs a recording without branch=0 "
+                           "and notnt");
+    return !itrace->is_period_time || (recording->offers & HAS_TIME) ||
+           fail(error,
+                "the trace has no times; give a period in instructions, as in --itrace=i1000i");
+}
+
 static bool print_recording(struct session *session, struct recording *recording,
-                            const struct script_options *chosen)
+                            struct script_options *chosen)
 {
     if (!filter_check_events(session->filter, &session->error))
         return session_fail(session, NULL);
     bool is_filtered = !filter_is_empty(session->filter), has_samples = false;
     struct scan scan = session_scan(session, recording);
     unwinder_keep_skid(session->unwinder);
-    filter_apply(session->filter, &scan, chosen->kinds, SYMBOLS_OF_INSTRUCTIONS);
+    bool shows_trace = chosen->itrace.is_wanted;
+    if (shows_trace && !check_trace(recording, &chosen->itrace, &session->error))
+        return session_fail(session, recording->input.path);
+    filter_apply(session->filter, &scan, chosen->kinds | (shows_trace ? KINDS(KIND_CALLS) : 0),
+                 SYMBOLS_OF_INSTRUCTIONS);
+    chosen->itrace.filter = filter_of_calls(session->filter);
     if (destination_is_terminal(&session->destination))
         scan.progress = NULL;
     if (!script_write(chosen, scan, session->symbols, session->unwinder, session->output,
@@ -118,12 +142,16 @@ static bool print_recording(struct session *session, struct recording *recording
         return session_fail(session, session->error.usage ? NULL : recording->input.path);
     if (!(chosen->kinds & KINDS(KIND_SAMPLE)) || chosen->tolerates_absence)
         return true;
-    if ((recording->offers & HAS_TRACE) && !settings_get(session->settings, "no-itrace"))
+    if ((recording->offers & HAS_TRACE) && !shows_trace &&
+        !settings_get(session->settings, "no-itrace"))
         note(&recording->notes, &trace_left_out, 0, NO_OFFSET);
     if (output_flush(session->output) && !has_samples)
-        print_message("%s: %s", display_path(recording->input.path),
-                      is_filtered ? "no samples match the filters"
-                                  : "the recording has no samples");
+        print_message(
+            "%s: %s", display_path(recording->input.path),
+            is_filtered ? "no samples match the filters"
+            : shows_trace && (recording->offers & HAS_TRACE)
+                ? "the trace gave nothing to print; is its code given, by --binary or --symfs?"
+                : "the recording has no samples");
     return true;
 }
 

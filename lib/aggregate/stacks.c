@@ -29,6 +29,7 @@ struct stack_counter {
     u64 weights[MAP_BATCH];
     size_t batched;
     u64 placeless;
+    bool has_samples;
 
     struct grouper grouper;
     struct resolver resolvers[2];   /* without and with inlined frames */
@@ -47,6 +48,7 @@ struct stacks {
     struct grouping grouping;
     struct consumer consumer;
     const struct stack_counter *result;
+    VEC(enum stack_unit) units; /* by event, up to the last that a trace gave */
 };
 
 static bool shape_takes(struct stack_shape shape, u64 traits)
@@ -96,7 +98,7 @@ static struct function coarsen(struct function function, unsigned details)
     bool is_kept =
         function.kind == FUNCTION_TRUNCATED ||
         (function.kind == FUNCTION_PLACE ? details & (STACKS_BY_PLACE | STACKS_WITH_UNNAMED)
-                                         : details & STACKS_BY_FUNCTION);
+                                         : details & (STACKS_BY_FUNCTION | STACKS_BY_PLACE));
     return is_kept ? function : (struct function){function.module, FUNCTION_UNNAMED};
 }
 
@@ -201,6 +203,7 @@ static void take(void *state, struct scan_worker *worker, const struct sample *s
         counter->placeless++;
         return;
     }
+    counter->has_samples = true;
     enter_root(counter, worker, sample, traits);
     bool only_in_leaves = is_only_in_leaves(stacks, traits);
     if (only_in_leaves || (details & STACKS_WITH_LEAVES))
@@ -257,6 +260,7 @@ void stacks_release(struct stacks *stacks)
 void stacks_free(struct stacks *stacks)
 {
     stacks_release(stacks);
+    vec_free(&stacks->units);
     free(stacks);
 }
 
@@ -277,6 +281,52 @@ void stacks_keep_skid(struct stacks *stacks)
 struct consumer *stacks_consumer(struct stacks *stacks)
 {
     return stacks->consumer.states ? &stacks->consumer : NULL;
+}
+
+bool stacks_have_samples(const struct stacks *stacks)
+{
+    for (unsigned worker = 0; stacks->consumer.states && worker < stacks->jobs; worker++) {
+        const struct stack_counter *counter = stacks->consumer.states[worker];
+        if (counter && counter->has_samples)
+            return true;
+    }
+    return false;
+}
+
+void stacks_add_traced(struct stacks *stacks, struct scan_worker *worker,
+                       const struct sample *thread, const struct function *functions, size_t count,
+                       struct amount amount)
+{
+    unsigned traits = TRAIT_INSTRUCTION | TRAIT_STACK | TRAIT_AMONG_STACKS |
+                      (worker->is_selected ? TRAIT_SELECTED : 0U);
+    unsigned details = stacks->details[traits];
+    if (!details)
+        return;
+    while (stacks->units.count <= thread->event)
+        vec_push(&stacks->units, UNIT_SAMPLES);
+    stacks->units.items[thread->event] =
+        thread->has & HAS_TIME ? UNIT_TRACED_NANOSECONDS : UNIT_TRACED_INSTRUCTIONS;
+    struct stack_counter *counter = consumer_state(&stacks->consumer, worker);
+    enter_root(counter, worker, thread, traits);
+    size_t depth = 0;
+    while ((details & OF_FRAMES) && depth < count)
+        depth = descend(counter, depth, coarsen(functions[depth], details));
+    u32 node = depth ? counter->path.items[depth - 1].node : counter->root_node;
+    amount_add(&counter->tree.nodes.items[node].self, amount);
+}
+
+enum stack_unit stacks_unit(const struct stacks *stacks, u32 event)
+{
+    return event < stacks->units.count ? stacks->units.items[event] : UNIT_SAMPLES;
+}
+
+void stacks_remark_on_units(const struct stacks *stacks, struct notes *remarks)
+{
+    for (u32 event = 0; event < stacks->units.count; event++)
+        if (stacks_unit(stacks, event))
+            remark(remarks, "In the trace %s, samples are instructions, and weights are %s.",
+                   symbols_catalog(stacks->symbols)->events.items[event],
+                   stacks_unit(stacks, event) == UNIT_TRACED_NANOSECONDS ? "nanoseconds" : "too");
 }
 
 void stacks_seal(struct stacks *stacks)

@@ -45,6 +45,16 @@ void stacks_require(struct stacks *stacks, struct stack_shape shape);
 void stacks_keep_skid(struct stacks *stacks);
 /* NULL if nobody has required anything. */
 struct consumer *stacks_consumer(struct stacks *stacks);
+/* Whether any sample has come that a reader wants. */
+bool stacks_have_samples(const struct stacks *stacks);
+/*
+ * Between scans or on a scan's own thread: a stack of whole functions, outermost first, that a
+ * trace shows to have run. Its samples are instructions, and its weight is time if `thread` has
+ * one.
+ */
+void stacks_add_traced(struct stacks *stacks, struct scan_worker *worker,
+                       const struct sample *thread, const struct function *functions, size_t count,
+                       struct amount amount);
 /* Call it after the last scan, before all below. */
 void stacks_seal(struct stacks *stacks);
 
@@ -55,6 +65,16 @@ void stacks_release(struct stacks *stacks);
 struct stack_tree stacks_fold(const struct stacks *stacks, struct stack_shape shape);
 /* Whether any of the shape's samples had a stack. */
 bool stacks_were_seen(const struct stacks *stacks, struct stack_shape shape);
+enum stack_unit {
+    UNIT_SAMPLES,
+    UNIT_TRACED_INSTRUCTIONS,
+    UNIT_TRACED_NANOSECONDS,
+};
+
+/* What an event's weights are. It can still be asked after stacks_release. */
+enum stack_unit stacks_unit(const struct stacks *stacks, u32 event);
+/* Says so, for each event whose stacks came from a trace. */
+void stacks_remark_on_units(const struct stacks *stacks, struct notes *remarks);
 /* The samples that had neither a stack nor an instruction, and so are in no tree. */
 u64 stacks_placeless(const struct stacks *stacks);
 

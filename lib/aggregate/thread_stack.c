@@ -48,6 +48,7 @@ static void pop_to(struct thread_stack *stack, size_t count, bool has_ended)
 static void give_up_frames(struct thread_stack *stack)
 {
     pop_to(stack, 0, false);
+    stack->since = stack->time;
     vec_each (observer, &stack->audience->observers)
         if (observer->forget)
             observer->forget(observer->context, stack->worker, stack);
@@ -99,7 +100,9 @@ static void find_caller(struct thread_stack *stack, const struct move *move)
     vec_each (observer, &stack->audience->observers)
         if (observer->find_caller)
             observer->find_caller(observer->context, stack->worker, stack, move->function);
-    push(stack, move);
+    struct call_frame *frame = push(stack, move);
+    frame->begin = stack->since;
+    frame->nested = stack->time - stack->since;
 }
 
 /* The kernel starts an interrupted system call again by going back to its instruction. */
@@ -288,6 +291,7 @@ static void advance(struct thread_stack *stack, const struct move *move)
     } else if (stack->frames.count && stack->stop_type) {
         report_pause(stack, time);
     }
+    stack->since = stack->has_history ? stack->since : time;
     stack->has_cause &= stack->is_running && move->stops;
     stack->time = time;
 }
@@ -335,7 +339,8 @@ void thread_stack_move(struct thread_stack *stack, const struct move *move)
 void thread_stack_switch_in(struct thread_stack *stack, u64 address, u64 time)
 {
     stack->time = MAX(stack->time, time);
-    stack->is_running = true;
+    stack->since = stack->has_history ? stack->since : stack->time;
+    stack->is_running = stack->has_history = true;
     if (!address)
         return;
     struct target_function target =

@@ -25,6 +25,7 @@ struct thread_stack {
     struct sample thread; /* its members before `ip` say who it is, and where it last ran */
     VEC(struct call_frame) frames; /* outermost first */
     u64 time;
+    u64 since; /* when it last started afresh */
     bool is_running, has_history;
     /* Since it stopped: */
     u64 resume;

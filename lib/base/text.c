@@ -145,3 +145,19 @@ bool parse_u64(struct span text, unsigned base, u64 *value)
     }
     return text.size > 0;
 }
+
+bool parse_duration(struct span text, u64 *nanoseconds)
+{
+    static const struct {
+        const char *name;
+        u64 size;
+    } units[] = {{"", 1}, {"ns", 1}, {"us", 1000}, {"ms", 1000000}, {"s", 1000000000}};
+    size_t digits = 0;
+    while (digits < text.size && text.data[digits] >= '0' && text.data[digits] <= '9')
+        digits++;
+    for (size_t i = 0; i < ARRAY_SIZE(units); i++)
+        if (span_equals((struct span){text.data + digits, text.size - digits}, units[i].name))
+            return parse_u64((struct span){text.data, digits}, 10, nanoseconds) &&
+                   !__builtin_mul_overflow(*nanoseconds, units[i].size, nanoseconds);
+    return false;
+}

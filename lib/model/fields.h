@@ -35,6 +35,10 @@ struct details {
     const void *data;
 };
 
+/* The last field of that name; all zero if there is none. Its bytes must outlast the description.
+ */
+struct field find_detail(const struct details *details, const char *name);
+
 static inline void field_number(struct field_sink *sink, const char *name, u64 value)
 {
     sink->put(sink, &(struct field){name, FIELD_NUMBER, .number = value});

@@ -168,6 +168,19 @@ static inline u64 sample_weight(const struct sample *sample)
     return sample->has & HAS_PERIOD ? sample->period : 1;
 }
 
+/* All zero if the sample lacks it. */
+static inline struct field payload_field(const struct sample *sample, const char *name)
+{
+    return sample->has & HAS_PAYLOAD ? find_detail(&sample->payload, name) : (struct field){0};
+}
+
+/* Whether the event is a value that the program wrote into its trace. That is its "payload". */
+static inline bool event_is_write(const struct sample *sample)
+{
+    return sample->kind == KIND_EVENT &&
+           span_equals(payload_field(sample, "event").bytes, "ptwrite");
+}
+
 /* False for a gap where only the code could not be followed. */
 static inline bool gap_lost_data(const struct sample *sample)
 {

@@ -170,11 +170,10 @@ void query_run(struct query *query, struct scan scan)
     scan.jobs = query->setup.jobs;
     filter_apply(query->setup.filter, &scan,
                  (counting.kinds & ~(KINDS(KIND_FLOW) | KINDS(KIND_EDGE))) |
-                     (query->shared.calls.observers.count ? KINDS(KIND_CALLS) : 0),
+                     aggregates_call_kinds(&query->shared, scan.recording),
                  query->scope);
     scan_samples(&scan, consumers.list.items, consumers.list.count);
-    query->shared.calls.filter = filter_of_calls(query->setup.filter);
-    scan_calls(scan, &query->shared.calls);
+    aggregates_scan_calls(&query->shared, scan, filter_of_calls(query->setup.filter));
     totals_add_recording(&query->shared.totals, consumer_result(&totals), scan.recording);
     vec_free(&consumers.list);
 }
@@ -270,6 +269,17 @@ static void choose_rows(struct query *query, const struct running_view *running,
     arrange_rows(&running->arrangement, table, running->request.top);
 }
 
+static void remark_on_samples(const struct query *query, const struct running_view *running,
+                              struct table *table)
+{
+    const struct totals *totals = &query->shared.totals;
+    bool is_traced = running->view->needs & totals->offered & HAS_TRANSFERS;
+    remark_on_grouping(table, &running->run.grouping,
+                       totals->seen | (is_traced ? totals->offered | HAS_MODE : 0));
+    if (is_traced)
+        stacks_remark_on_units(query->shared.stacks, &table->notes);
+}
+
 struct table *query_finish(struct query *query, size_t index, bool *fed)
 {
     struct running_view *running = settle(query, index);
@@ -279,7 +289,7 @@ struct table *query_finish(struct query *query, size_t index, bool *fed)
         table_add_event(table, *event);
     *fed = view->finish(&running->run, table) && running->was_fed;
     if (view->kinds == KINDS(KIND_SAMPLE) && table->rows.count)
-        remark_on_grouping(table, &running->run.grouping, query->shared.totals.seen);
+        remark_on_samples(query, running, table);
     if (!view->orders_itself)
         choose_rows(query, running, table);
     if (view->refine)

@@ -51,6 +51,16 @@ static inline u64 rebased_address(const struct catalog *catalog, struct place pl
     return (BIT(60) | (u64)place.module << 36) + place.offset;
 }
 
+/* script.c */
+const struct event_layout *layout_of(const struct printer *printer, const struct sample *sample);
+/* What every kind of line starts with. */
+void put_origin(struct printer *printer, const struct event_layout *layout,
+                const struct sample *sample, struct buffer *out);
+/* " address symbol (file)", as far as the fields have them. The locator must have been entered. */
+void put_code_address(struct printer *printer, u64 address, u32 fields, struct buffer *out);
+/* A sample, or one of the container's other records. */
+void print_line(void *state, struct scan_worker *worker, const struct sample *sample);
+
 /* script_names.c */
 struct printed_names *printed_names_new(void);
 void put_comm(struct printer *printer, const struct sample *sample, struct buffer *out);

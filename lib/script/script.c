@@ -2,7 +2,7 @@
 #include <linux/perf_event.h>
 
 #include "base/escape.h"
-#include "script/printer.h"
+#include "script/itrace.h"
 
 static const struct note_kind no_branches = {"script_no_branches", SEVERITY_WARNING,
                                              "the samples have no branch stacks to print",
@@ -20,6 +20,7 @@ struct script {
 
     struct event_layout *events; /* by the catalog's numbers */
     struct event_layout records;
+    size_t label_width;
 };
 
 static void put_id(struct buffer *out, i32 id)
@@ -67,9 +68,13 @@ static void put_time(struct buffer *out, u64 time, bool nanoseconds)
     buffer_commit(out, write_literal(at, ": "));
 }
 
-/* What every kind of line starts with. */
-static void put_origin(struct printer *printer, const struct event_layout *layout,
-                       const struct sample *sample, struct buffer *out)
+const struct event_layout *layout_of(const struct printer *printer, const struct sample *sample)
+{
+    return &printer->script->events[sample->event];
+}
+
+void put_origin(struct printer *printer, const struct event_layout *layout,
+                const struct sample *sample, struct buffer *out)
 {
     u32 fields = layout->fields;
     if (fields & SHOW_COMM) {
@@ -108,6 +113,14 @@ static struct location locate_names(struct printer *printer, struct place place,
     /* A symbol alone is found faster than a cache could be asked. */
     return details ? *resolve_cached(&printer->resolvers[details], place)
                    : (struct location){place, symbols_function(printer->symbols, place)};
+}
+
+void put_code_address(struct printer *printer, u64 address, u32 fields, struct buffer *out)
+{
+    struct frame frame = {address, locate(&printer->worker->locator, address)};
+    struct location location = locate_names(printer, frame.place, fields, false);
+    put_char(out, ' ');
+    put_frame(printer, &frame, &location, fields, out);
 }
 
 static void put_chain(struct printer *printer, const struct sample *sample, u32 fields,
@@ -205,7 +218,7 @@ static void destroy(void *state)
     free(printer);
 }
 
-static void print_line(void *state, struct scan_worker *worker, const struct sample *sample)
+void print_line(void *state, struct scan_worker *worker, const struct sample *sample)
 {
     struct printer *printer = state;
     const struct script *script = printer->script;
@@ -250,6 +263,7 @@ static void lay_out(struct script *script, const struct recording *recording)
     size_t width = 0;
     vec_each (event, &recording->events)
         width = MAX(width, event_name(recording, event).size);
+    script->label_width = MIN(width, MAX_LABEL_WIDTH);
     script->events = xcalloc(recording->catalog->events.count, sizeof *script->events);
     vec_each (event, &recording->events) {
         struct event_layout *layout = &script->events[event->event];
@@ -258,7 +272,7 @@ static void lay_out(struct script *script, const struct recording *recording)
                                event_has_chains(recording, event);
         layout->names_address = counts_page_faults(event->pmu);
         put_printable(&layout->label, event_name(recording, event));
-        align_right(&layout->label, 0, MIN(width, MAX_LABEL_WIDTH));
+        align_right(&layout->label, 0, script->label_width);
         put_text(&layout->label, ": ");
         first = event_is_dummy(first) ? event : first;
     }
@@ -285,18 +299,30 @@ bool script_write(const struct script_options *options, struct scan scan, struct
                   struct error *error)
 {
     struct recording *recording = scan.recording;
-    if (!check_fields(&options->fields, recording, error))
+    bool shows_trace = options->itrace.is_wanted && (recording->offers & HAS_TRACE);
+    struct field_choice checked = options->fields;
+    for (size_t type = 0; shows_trace && type < EVENT_TYPE_COUNT; type++)
+        checked.types[type].named &= ~(u32)SHOW_ADDR; /* a branch has one, whatever was recorded */
+    if (!check_fields(&checked, recording, error))
         return options->tolerates_absence;
     AUTO_FREE struct branch_text *branch_text = branch_text_new();
     struct script script = {{options, symbols, branch_text, .unwinder = unwinder}};
     lay_out(&script, recording);
 
-    const struct consumer_type type = {options->kinds, .create = create, .take = print_line,
-                                       .merge = merge, .destroy = destroy};
+    const struct consumer_type type = {
+        options->kinds | (shows_trace ? itrace_kinds(&options->itrace) : 0), .create = create,
+        .take = shows_trace ? itrace_write_record : print_line, .merge = merge, .destroy = destroy};
     CLEANUP(consumer_free) struct consumer printers;
     consumer_init(&printers, &type, &script, scan.jobs);
-    scan_in_time_order(&scan, &printers, output);
-    *has_samples = ((struct printer *)consumer_result(&printers))->has_samples;
+    *has_samples = false;
+    if (shows_trace) {
+        struct printer *reader = create(&script);
+        *has_samples = itrace_print(&scan, &printers, reader, script.label_width, output);
+        destroy(reader);
+    } else {
+        scan_in_time_order(&scan, &printers, output);
+    }
+    *has_samples |= ((struct printer *)consumer_result(&printers))->has_samples;
     if (options->kinds & KINDS(KIND_SAMPLE))
         note_omissions(&script, recording);
 

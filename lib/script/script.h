@@ -4,12 +4,25 @@
  */
 #pragma once
 
-#include "scan/scan.h"
+#include "aggregate/call_observer.h"
 #include "script/fields.h"
 #include "symbols/symbols.h"
 #include "unwind/stack.h"
 
+/* What to print of an instruction trace. */
+struct itrace_options {
+    bool is_wanted;
+    bool shows_jumps, shows_calls, shows_returns; /* the first stands for all branches */
+    bool shows_instructions, is_period_time;
+    u64 period;
+    bool shows_gaps, shows_writes, shows_events;
+    bool indents_calls, shows_bytes; /* --call-trace and --insn-trace */
+    u64 last;                        /* lines; 0 for all */
+    struct call_filter filter;       /* the caller sets it */
+};
+
 struct script_options {
+    struct itrace_options itrace;
     struct field_choice fields;
     u32 kinds; /* samples, and the other records to show */
     bool nanoseconds;
@@ -21,8 +34,7 @@ struct script_options {
     bool tolerates_absence; /* of a field that was named: the output is then empty */
 };
 
-/* Reads --fields, --ns, --hide-call-graph, --no-inline, --max-stack and the --show-*-events flags.
- */
+/* Reads all of script's own options but the filters. */
 bool script_read_options(const struct settings *settings, struct script_options *options,
                          struct error *error);
 

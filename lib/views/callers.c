@@ -17,6 +17,7 @@ static struct stack_shape shape_of(const struct view_run *run)
 static void request(struct view_run *run)
 {
     stacks_require(run->shared->stacks, shape_of(run));
+    run->shared->wants_traced_stacks = true;
 }
 
 /* Adds the way from a node up to its root. */
@@ -87,7 +88,7 @@ const struct view callers_view = {
     .name = "callers",
     .title = "Functions and their callers",
     .kinds = KINDS(KIND_SAMPLE),
-    .needs = HAS_STACK | HAS_CALL_STACK,
+    .needs = HAS_STACK | HAS_CALL_STACK | HAS_TRANSFERS,
     .lack = "call stacks",
     .remedy = STACK_REMEDY,
     .matches_stacks = true,

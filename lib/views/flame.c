@@ -37,6 +37,7 @@ static struct stack_shape shape_of(const struct view_run *run)
 static void request(struct view_run *run)
 {
     stacks_require(run->shared->stacks, shape_of(run));
+    run->shared->wants_traced_stacks = true;
 }
 
 static void add_totals(struct table *table, const struct stack_tree *tree)
@@ -167,7 +168,7 @@ const struct view flame_view = {
     .name = "flame",
     .title = "Flame graph",
     .kinds = KINDS(KIND_SAMPLE),
-    .needs = HAS_IP | HAS_PLACE,
+    .needs = HAS_IP | HAS_PLACE | HAS_TRANSFERS,
     .orders_itself = true,
     .request = request,
     .finish = finish,

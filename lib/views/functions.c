@@ -40,6 +40,10 @@ static void request(struct view_run *run)
     struct stack_shape shape = inclusive_shape(&run->grouping);
     shape.details |= shows_parts(run) ? STACKS_WITH_LEAVES : 0;
     stacks_require(run->shared->stacks, shape);
+    /* A trace's times are too coarse for lines, and the summary shows its branches instead. */
+    enum group_key code = grouping_code_key(&run->grouping);
+    run->shared->wants_traced_stacks |=
+        !run->is_implied && code != GROUP_LINE && code != GROUP_INSTRUCTION;
 }
 
 struct filler {
@@ -197,7 +201,7 @@ const struct view functions_view = {
     .name = "functions",
     .title = "Hottest code",
     .kinds = KINDS(KIND_SAMPLE),
-    .needs = HAS_IP | HAS_PLACE,
+    .needs = HAS_IP | HAS_PLACE | HAS_TRANSFERS,
     .lack = "samples with an instruction address",
     .remedy = STACK_REMEDY,
     .summary_rank = 60,

@@ -16,8 +16,10 @@ bool view_suits(const struct view *view, const struct totals *totals)
     u32 has = totals->seen, kinds = totals->kinds;
     /* A trace's branches are not decoded just to be counted, so there the offer has to do. */
     if ((totals->offered & HAS_TRACE) && (totals->offered & HAS_BRANCHES)) {
-        has |= HAS_BRANCHES | HAS_EXECUTED_BRANCHES | HAS_HISTORY | HAS_TRANSFERS;
-        kinds |= KINDS(KIND_FLOW) | KINDS(KIND_CALLS);
+        has |= HAS_BRANCHES | HAS_EXECUTED_BRANCHES | HAS_HISTORY;
+        kinds |= KINDS(KIND_FLOW);
     }
+    if (totals->offered & view->needs & HAS_TRANSFERS)
+        return true;
     return (kinds & view->kinds) && (has & view->needs) && (has & view->suits) == view->suits;
 }

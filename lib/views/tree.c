@@ -11,6 +11,7 @@ static struct stack_shape shape_of(const struct view_run *run)
 static void request(struct view_run *run)
 {
     stacks_require(run->shared->stacks, shape_of(run));
+    run->shared->wants_traced_stacks = true;
 }
 
 static bool finish(struct view_run *run, struct table *table)
@@ -25,7 +26,7 @@ const struct view tree_view = {
     .name = "tree",
     .title = "Call tree",
     .kinds = KINDS(KIND_SAMPLE),
-    .needs = HAS_STACK | HAS_CALL_STACK,
+    .needs = HAS_STACK | HAS_CALL_STACK | HAS_TRANSFERS,
     .lack = "call stacks",
     .remedy = STACK_REMEDY,
     .orders_itself = true,

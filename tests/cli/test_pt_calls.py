@@ -1,6 +1,5 @@
 """Calls rebuilt from Intel PT, against a single-stepped run's stack pointer and worked examples."""
 
-import re
 import subprocess
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -11,11 +10,8 @@ from support import harness
 from support.perfdata import Mode
 from support.pt import BRANCH, CYC, FUP, OVF, PGD, PGE, START_TSC, TIMED, TIP, Packets
 from support.pt import perf_time, pt_recording
-from support.ptcalls import BY_CYCLES, BY_MTC, CHUNK_SIZE, one_thread, true_calls, two_threads
-from support.trace import TESTS
+from support.ptcalls import BY_CYCLES, BY_MTC, CHUNK_SIZE, OWN, one_thread, true_calls, two_threads
 
-OWN = {"main", "__x86_indirect_thunk_rax",
-       *re.findall(r"^FUNCTION .* (\w+)\(.*\)$", (TESTS / "tracer/calls.cc").read_text(), re.M)}
 # What the source says, apart from any trace.
 COUNTS = {"recurse": 15 + 25 + 41, "ping": 15, "pong": 12, "rare": 1, "dive": 3 * (4 + 2 + 3) + 2,
           "on_signal": 3, "on_fault": 3, "throw_out": 1, "getppid@plt": 3, "main": 1}

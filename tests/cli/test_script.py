@@ -95,7 +95,7 @@ def test_symbol_filter(bsdecode):
 @pytest.mark.parametrize("flags, status, words", [
     (["--header"], 2, "--header is not supported"),
     (["-GD"], 2, "-D/--dump-raw-trace is not supported"),
-    (["--itrace=i1usl"], 2, "--itrace is not supported"),
+    (["--itrace=i1usl"], 2, "--itrace=i1usl is not supported"),
     (["-F", "ip,uregs"], 2, "field 'uregs' is not supported"),
     (["-F", "synth:ip"], 2, "'synth' is not supported"),
     (["-F", "brstak"], 2, "did you mean 'brstack'"),

@@ -5,16 +5,20 @@ branch after which its return address is no longer on the stack.
 """
 
 import bisect
+import re
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from .perfrecords import PID
-from .pt import BRANCH, CYC, EVENT, FUP, PGD, PGE, TIMED, perf_time, pt_recording
+from .pt import BRANCH, CYC, EVENT, FUP, PGD, PGE, TIMED, Packets, perf_time, pt_recording
 from .ptflow import Encoder, Style, flow_recording
 from .trace import TESTS, Flow, Step, Trace
 
+SOURCE = TESTS / "tracer" / "calls.cc"
+OWN = {"main", "__x86_indirect_thunk_rax",
+       *re.findall(r"^FUNCTION .* (\w+)\(.*\)$", SOURCE.read_text(), re.MULTILINE)}
 WITHOUT_PACKET = (Flow.OTHER, Flow.JUMP, Flow.CALL)
 CHUNK_SIZE = 256 << 10
 # With one branch to a TNT packet, CYC packets time each.
@@ -24,8 +28,7 @@ BY_MTC = Style(TIMED, event_spacing=0, psb_spacing=128)
 
 def build_calls(output: Path) -> Path:
     subprocess.run(["g++", "-O2", "-fno-pie", "-no-pie", "-fcf-protection=none", "-Wl,-z,lazy",
-                    "-static-libstdc++", "-static-libgcc", TESTS / "tracer" / "calls.cc",
-                    "-o", output], check=True)
+                    "-static-libstdc++", "-static-libgcc", SOURCE, "-o", output], check=True)
     return output
 
 
@@ -79,11 +82,21 @@ class Instant(NamedTuple):
     true: int
 
 
+class WholeAddressPackets(Packets):
+    """perf 6.1 can misread the first address after a PSB if that is shortened."""
+
+    def ip(self, opcode: int, address: int | None) -> None:
+        self.flush()
+        self.last_ip = self.last_ip or 1 << 62
+        super().ip(opcode, address)
+
+
 class TimedEncoder(Encoder):
     """Also knows signals, and can pad the trace so that a short run spans many chunks."""
 
     def __init__(self, style: Style, padding: int = 0) -> None:
         super().__init__(style)
+        self.packets = WholeAddressPackets(style.timing)
         self.padding = padding
         self.instants: list[Instant] = []
         self.shown = self.packets.tsc
