@@ -14,6 +14,7 @@ enum {
 
 static const struct option_spec options[] = {
     {"to", "KIND", "the format to write; see below"},
+    {"min-duration", "TIME", "in a trace, leave out shorter calls, such as 5us (default: 1ns)"},
     {"gcc-version", "N", "for afdo: the GCC that will read it, from 11 to 16 (default 12)"},
     {0},
 };
@@ -119,11 +120,11 @@ static void add_recording(void *context, struct scan scan)
 }
 
 static bool export_files(struct session *session, const struct exporter *exporter,
-                         const struct target *target)
+                         const struct target *target, u64 min_duration)
 {
     struct export_run run = {session->catalog, session->symbols, session->settings,
                              session->filter,  target,           session->request.jobs,
-                             session->output};
+                             session->output,  min_duration};
     run.tool = exporter->tool;
     run.put_arguments = exporter->put_arguments;
     if (exporter->check && !exporter->check(&run, &session->error))
@@ -153,6 +154,17 @@ static bool export_files(struct session *session, const struct exporter *exporte
     return true;
 }
 
+static bool read_min_duration(const struct settings *settings, const struct exporter *exporter,
+                              u64 *duration, struct error *error)
+{
+    const char *value = settings_get(settings, "min-duration");
+    if (value && !exporter->shows_calls)
+        return fail_usage(error, "--min-duration applies only to --to trace");
+    return !value || parse_duration(span_of(value), duration) ||
+           fail_usage(error, "--min-duration takes a whole number of ns, us, ms or s, not '%s'",
+                      value);
+}
+
 static bool run_export(struct session *session)
 {
     struct error *error = &session->error;
@@ -164,10 +176,13 @@ static bool run_export(struct session *session)
                   exporter->name);
         return session_fail(session, NULL);
     }
+    u64 min_duration = 1;
+    if (!read_min_duration(session->settings, exporter, &min_duration, error))
+        return session_fail(session, NULL);
     struct target *target = exporter->tool ? target_open(session->symbols, error) : NULL;
     if (exporter->tool && !target)
         return session_fail(session, NULL);
-    bool done = export_files(session, exporter, target);
+    bool done = export_files(session, exporter, target, min_duration);
     target_close(target);
     return done;
 }

@@ -28,6 +28,7 @@ struct player {
     VEC(struct thread_stack *) in_order; /* of their first appearance */
     MAP(u64, struct stream_state) streams;
     VEC(struct open_gap) gaps;
+    bool has_gaps;
 };
 
 static struct thread_key key_of(i32 pid, i32 tid, u32 stream, bool is_guest)
@@ -35,7 +36,7 @@ static struct thread_key key_of(i32 pid, i32 tid, u32 stream, bool is_guest)
     return (struct thread_key){pid, tid, tid > 0 ? 0 : stream, is_guest};
 }
 
-static struct thread_stack *thread_of(struct player *player, const struct sample *sample)
+static struct thread_stack *stack_of(struct player *player, const struct sample *sample)
 {
     struct thread_stack **known =
         map_put(&player->threads,
@@ -89,6 +90,7 @@ static void take_gap(struct player *player, struct stream_state *stream, const s
 {
     if (runs_in(stream->current, gap->stream))
         thread_stack_forget(stream->current);
+    player->has_gaps = true;
     forget_thread(player, gap->pid, gap->tid, gap->stream);
     if ((gap->has & HAS_CPU) && !stream->is_in_gap)
         vec_push(&player->gaps, (struct open_gap){gap->stream, gap->cpu, gap->moment});
@@ -111,7 +113,7 @@ static void take_moves(struct player *player, struct stream_state *stream,
 {
     const struct move *moves = (const void *)(batch + 1);
     pass_gaps(player, sample);
-    struct thread_stack *thread = thread_of(player, sample);
+    struct thread_stack *thread = stack_of(player, sample);
     if (thread != stream->current && runs_in(stream->current, sample->stream)) {
         stream->current->is_running = false;
         stream->current->stop_type = BRANCH_UNKNOWN;
@@ -160,10 +162,10 @@ static void player_finish(struct player *player)
     free(player);
 }
 
-void scan_calls(struct scan scan, struct call_audience *audience)
+bool scan_calls(struct scan scan, struct call_audience *audience)
 {
     if (!audience->observers.count || !(scan.recording->offers & HAS_TRANSFERS))
-        return;
+        return false;
     struct consumer_type type = moves_consumer;
     audience->is_unordered = !audience->filter.is_under;
     vec_each (observer, &audience->observers) {
@@ -179,5 +181,7 @@ void scan_calls(struct scan scan, struct call_audience *audience)
     scan.accept = scan.select = NULL;
     scan.follows_another = true;
     scan_and_replay(&scan, &movers, (struct line_reader){play, player});
+    bool has_gaps = player->has_gaps;
     player_finish(player);
+    return has_gaps;
 }

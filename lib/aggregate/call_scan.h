@@ -8,5 +8,5 @@
 #include "aggregate/call_observer.h"
 
 /* Does nothing unless the audience has an observer and the recording has control flow. It sets the
- * scan's tests aside: the audience's filter takes their place. */
-void scan_calls(struct scan scan, struct call_audience *audience);
+ * scan's tests aside: the audience's filter takes their place. Returns whether there were gaps. */
+bool scan_calls(struct scan scan, struct call_audience *audience);

@@ -20,7 +20,9 @@ void export_recording(const struct exporter *exporter, struct export_run *run, s
 {
     run->has_trace |= !!(scan.recording->offers & HAS_TRACE);
     filter_apply(run->filter, &scan,
-                 KINDS(KIND_SAMPLE) | (exporter->stream ? KINDS(KIND_EVENT) : 0),
+                 KINDS(KIND_SAMPLE) | (exporter->stream ? KINDS(KIND_EVENT) : 0) |
+                     (exporter->shows_calls ? KINDS(KIND_CALLS) : 0) |
+                     aggregates_call_kinds(&run->shared, scan.recording),
                  exporter->filters_edges ? SYMBOLS_LATER : SYMBOLS_OF_INSTRUCTIONS);
     if (exporter->stream) {
         exporter->stream(run, scan);
@@ -34,6 +36,7 @@ void export_recording(const struct exporter *exporter, struct export_run *run, s
     aggregates_enlist(&run->shared, &consumers);
     scan_samples(&scan, consumers.list.items, consumers.list.count);
     vec_free(&consumers.list);
+    aggregates_scan_calls(&run->shared, scan, filter_of_calls(run->filter));
 }
 
 bool export_finish(const struct exporter *exporter, struct export_run *run, struct error *error)

@@ -22,6 +22,7 @@ struct export_run {
     const struct target *target; /* for an exporter that has a `tool` */
     unsigned jobs;
     struct output *output;
+    u64 min_duration; /* of the calls that are shown, in nanoseconds */
 
     struct aggregates shared;
     struct joined_cores cores;
@@ -37,6 +38,7 @@ struct export_run {
 struct exporter {
     const char *name;
     const char *summary;
+    bool shows_calls;       /* of a trace, one by one */
     bool is_binary;         /* and so not for a terminal */
     bool filters_edges;     /* --dso and --symbol choose edges by either end, not samples by their
                                instruction */

@@ -140,6 +140,7 @@ static struct stack_shape shape_of(const struct export_run *run)
 static void request(struct export_run *run)
 {
     stacks_require(run->shared.stacks, shape_of(run));
+    run->shared.wants_traced_stacks = true;
 }
 
 static bool finish(struct export_run *run, struct error *error)

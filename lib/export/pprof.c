@@ -131,15 +131,23 @@ static void put_line(struct writer *writer, struct buffer *location, struct func
     put_nested_field(location, LOCATION_LINE, &line);
 }
 
-/* A location has a line for each frame at its address, innermost first. */
-static void put_frames(struct writer *writer, struct buffer *location, struct place place)
+/* A whole function, as a trace gives it, has neither a line nor inlined frames. */
+static unsigned details_of(struct function function, unsigned details)
 {
+    return function.kind == FUNCTION_PLACE ? details : 0;
+}
+
+/* A location has a line for each frame at its address, innermost first. */
+static void put_frames(struct writer *writer, struct buffer *location, struct function function)
+{
+    struct place place = function_place(function);
     u32 id = writer->mappings.ids[place.module];
     struct pprof_mapping *mapping = &writer->mappings.list.items[id - 1];
     put_number_field(location, LOCATION_MAPPING, id);
     put_number_field(location, LOCATION_ADDRESS,
                      pprof_address(mapping, writer->run->symbols, place.offset));
-    struct location frame = resolve(writer->run->symbols, place, writer->details);
+    struct location frame =
+        resolve(writer->run->symbols, place, details_of(function, writer->details));
     if (!frame.symbol || !frame.symbol->raw_name)
         return;
     mapping->has_functions = true;
@@ -160,7 +168,7 @@ static u64 location_id(struct writer *writer, struct function function)
     if (function.kind == FUNCTION_TRUNCATED)
         put_line(writer, &location, function, (struct source_line){0});
     else
-        put_frames(writer, &location, function_place(function));
+        put_frames(writer, &location, function);
     put_nested_field(&writer->out, PROFILE_LOCATION, &location);
     return *id;
 }
@@ -170,6 +178,8 @@ static void label_functions(struct writer *writer, const struct stack_tree *tree
 {
     struct resolver resolver = {writer->run->symbols, writer->details & RESOLVE_INLINED};
     vec_each (node, &tree->nodes) {
+        if (node->depth && node->function.kind == FUNCTION_SYMBOL)
+            labeller_add_function(&writer->labeller, node->function);
         if (!node->depth || node->function.kind != FUNCTION_PLACE)
             continue;
         struct location frame = *resolve_cached(&resolver, function_place(node->function));
@@ -220,7 +230,8 @@ static void write_sample_types(struct writer *writer, const u64 *samples)
             continue;
         const char *name = export_event_name(writer->run, event);
         AUTO_FREE char *counted = xasprintf("%s_samples", name);
-        bool is_time = span_starts_with(span_of(name), "cpu-clock") ||
+        bool is_time = stacks_unit(writer->run->shared.stacks, event) == UNIT_TRACED_NANOSECONDS ||
+                       span_starts_with(span_of(name), "cpu-clock") ||
                        span_starts_with(span_of(name), "task-clock");
         write_sample_type(writer, counted, "count");
         write_sample_type(writer, name, is_time ? "nanoseconds" : "count");
@@ -291,6 +302,7 @@ static void writer_free(struct writer *writer)
 static void request(struct export_run *run)
 {
     stacks_require(run->shared.stacks, exported_stacks(STACKS_BY_PLACE));
+    run->shared.wants_traced_stacks = true;
 }
 
 static bool finish(struct export_run *run, struct error *error)

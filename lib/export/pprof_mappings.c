@@ -14,7 +14,7 @@ struct extent {
 static void count_samples(struct pprof_mappings *mappings, const struct stack_tree *tree)
 {
     vec_each (node, &tree->nodes) {
-        if (!node->depth || node->function.kind != FUNCTION_PLACE)
+        if (!node->depth || node->function.kind == FUNCTION_TRUNCATED)
             continue;
         struct place place = function_place(node->function);
         if (!mappings->ids[place.module]) {

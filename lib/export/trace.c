@@ -1,29 +1,21 @@
 /*
  * Trace Event JSON, for Perfetto. Each recording takes two passes: one pairs events into slices and
- * finds the threads, and one prints the samples in time order. Nothing is held back for the end.
+ * finds the threads, and one prints the instants in time order. A trace's calls take a third.
+ * Nothing is held back for the end.
  */
 #include "aggregate/intervals.h"
-#include "base/escape.h"
-#include "export/exporter.h"
+#include "export/trace_calls.h"
 #include "symbols/labels.h"
 
 /* Slices of different kinds overlap without nesting, so each kind has a track in each stream. */
 enum {
     GAP_TRACK = INTERVAL_INTERRUPTS_OFF + 1,
-    /* Above any real pid or tid. */
-    TRACKS_PID = 1 << 30,
-};
-
-/* A thread's latest sample. */
-struct sighting {
-    u64 moment; /* plus one */
-    const char *name;
 };
 
 /* What the first pass found. */
 struct thread_index {
-    MAP(u64, struct sighting) threads; /* by pid and tid */
-    u64 samples, untimed;
+    struct thread_names names;
+    u64 samples, writes, untimed;
 };
 
 struct track_key {
@@ -31,77 +23,14 @@ struct track_key {
 };
 
 struct trace {
-    struct export_run *run;
-
+    struct trace_file file;
+    struct call_slices calls;
+    bool has_calls; /* the recording in hand */
     struct interval_pairer *pairer;
     MAP(struct track_key, u64) tracks; /* of the recording in hand */
     u64 track_count;
-    bool has_begun;
     u64 samples, slices, unpaired, untimed, unshown_gaps;
 };
-
-struct thread {
-    u64 id; /* the pid, above the tid */
-    const char *name;
-};
-
-static void put_microseconds(struct buffer *out, const char *key, u64 nanoseconds)
-{
-    put_text(out, key);
-    put_decimal(out, nanoseconds / 1000);
-    char *at = write_literal(buffer_reserve(out, 4), ".");
-    buffer_commit(out, write_digits(at, nanoseconds % 1000, 3));
-}
-
-static void put_number(struct buffer *out, const char *key, u64 value)
-{
-    put_text(out, key);
-    put_decimal(out, value);
-}
-
-static void put_string(struct buffer *out, const char *key, const char *text)
-{
-    put_text(out, key);
-    put_json_string(out, span_of(text));
-}
-
-static void put_hex_string(struct buffer *out, const char *key, u64 value)
-{
-    put_text(out, key);
-    put_char(out, '"');
-    put_address(out, value);
-    put_char(out, '"');
-}
-
-/* Every event but the first, which `begin` writes, opens like this. */
-static void open_event(struct buffer *out, char phase, u64 pid, u64 tid, const char *name)
-{
-    put_text(out, ",\n{\"ph\":\"");
-    put_char(out, phase);
-    put_number(out, "\",\"pid\":", pid);
-    put_number(out, ",\"tid\":", tid);
-    put_string(out, ",\"name\":", name);
-}
-
-static void put_metadata(struct buffer *out, u64 pid, u64 tid, const char *what, const char *name)
-{
-    open_event(out, 'M', pid, tid, what);
-    put_string(out, ",\"args\":{\"name\":", name);
-    put_text(out, "}}");
-}
-
-static struct buffer *begin(struct trace *trace)
-{
-    struct buffer *out = &trace->run->output->buffer;
-    if (!trace->has_begun)
-        put_format(out,
-                   "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":%d,"
-                   "\"tid\":%d,\"name\":\"process_name\",\"args\":{\"name\":\"Trace events\"}}",
-                   TRACKS_PID, TRACKS_PID);
-    trace->has_begun = true;
-    output_pace(trace->run->output);
-    return out;
-}
 
 static u64 track_of(struct trace *trace, const struct sample *sample, unsigned kind)
 {
@@ -114,20 +43,20 @@ static u64 track_of(struct trace *trace, const struct sample *sample, unsigned k
                            : sample->has & HAS_TID
                                ? xasprintf("thread %d: %s", sample->tid, kinds[kind])
                                : xasprintf("stream %u: %s", sample->stream, kinds[kind]);
-    put_metadata(begin(trace), TRACKS_PID, *track, "thread_name", name);
+    put_metadata(trace_file_buffer(&trace->file), TRACKS_PID, *track, "thread_name", name);
     return *track;
 }
 
 static const char *name_at(const struct trace *trace, struct place place)
 {
-    return function_name(trace->run->symbols, function_at(trace->run->symbols, place));
+    return function_name(trace->file.run->symbols, function_at(trace->file.run->symbols, place));
 }
 
 /* Opens "args" with the event and the place. */
 static void open_arguments(struct buffer *out, const struct trace *trace,
                            const struct sample *sample, struct place place)
 {
-    const struct catalog *catalog = trace->run->catalog;
+    const struct catalog *catalog = trace->file.run->catalog;
     put_string(out, ",\"args\":{\"event\":", catalog->events.items[sample->event]);
     if (sample->has & HAS_CPU)
         put_number(out, ",\"cpu\":", (u32)sample->cpu);
@@ -178,7 +107,7 @@ static void write_interval(void *context, struct scan_worker *worker,
         put_text(&name, endings[interval->kind]);
     put_text(&name, interval->timed ? "" : " (unpaired)");
     u64 track = track_of(trace, sample, interval->kind);
-    struct buffer *out = begin(trace);
+    struct buffer *out = trace_file_buffer(&trace->file);
     open_event(out, interval->timed ? 'X' : 'i', TRACKS_PID, track, buffer_text(&name));
     put_string(out, ",\"cat\":", categories[interval->kind]);
     put_microseconds(out, ",\"ts\":", sample->time);
@@ -195,31 +124,15 @@ static void take_ordered(void *context, struct scan_worker *worker, const struct
     if (!gap_lost_data(sample))
         return;
     /* Gaps alone make no export. */
-    if (!(sample->has & HAS_TIME) || !trace->has_begun) {
+    if (!(sample->has & HAS_TIME) || !trace->file.has_begun) {
         trace->unshown_gaps++;
         return;
     }
     u64 track = track_of(trace, sample, GAP_TRACK);
-    struct buffer *out = begin(trace);
+    struct buffer *out = trace_file_buffer(&trace->file);
     open_event(out, 'i', TRACKS_PID, track, "trace data lost");
     put_microseconds(out, ",\"cat\":\"gap\",\"ts\":", sample->time);
     put_char(out, '}');
-}
-
-/* Viewers take no negative ids, so an unknown thread goes with the idle one. */
-static u64 thread_of(const struct sample *sample)
-{
-    u32 pid = sample->has & HAS_PID ? (u32)MAX(sample->pid, 0) : 0;
-    return (u64)pid << 32 | (sample->has & HAS_TID ? (u32)MAX(sample->tid, 0) : pid);
-}
-
-/* Ties go by name, whoever saw which. */
-static void keep_latest(void *kept, void *other)
-{
-    struct sighting *into = kept, *from = other;
-    if (from->moment > into->moment || (from->moment == into->moment && from->name &&
-                                        (!into->name || strcmp(from->name, into->name) > 0)))
-        *into = *from;
 }
 
 static void *create_index(UNUSED void *context)
@@ -230,42 +143,42 @@ static void *create_index(UNUSED void *context)
 static void index_sample(void *state, struct scan_worker *worker, const struct sample *sample)
 {
     struct thread_index *index = state;
+    if (sample->kind == KIND_EVENT && !event_is_write(sample))
+        return;
     if (!(sample->has & HAS_TIME)) {
         index->untimed++;
         return;
     }
-    index->samples++;
-    keep_latest(map_put(&index->threads, thread_of(sample)),
-                &(struct sighting){add_saturating(sample->moment, 1),
-                                   tasks_name_of(&worker->recording->tasks, sample)});
+    ++*(sample->kind == KIND_SAMPLE ? &index->samples : &index->writes);
+    thread_names_add(&index->names, worker, sample);
 }
 
 static void merge_indexes(void *state, void *other)
 {
     struct thread_index *into = state, *from = other;
-    map_merge(&into->threads, &from->threads, keep_latest);
+    thread_names_merge(&into->names, &from->names);
+    into->writes += from->writes;
     into->samples += from->samples;
     into->untimed += from->untimed;
 }
 
 static void destroy_index(void *index)
 {
-    map_free(&((struct thread_index *)index)->threads);
+    map_free(&((struct thread_index *)index)->names.threads);
     free(index);
 }
 
-static void print_sample(void *context, struct scan_worker *worker, const struct sample *sample)
+static void print_sample(const struct trace *trace, struct scan_worker *worker,
+                         const struct sample *sample)
 {
-    const struct trace *trace = context;
     struct buffer *out = worker->out;
-    const struct catalog *catalog = trace->run->catalog;
-    if (!(sample->has & HAS_TIME))
-        return;
+    const struct catalog *catalog = trace->file.run->catalog;
     struct place place = locate_sample(&worker->locator, sample);
     const char *name = catalog->events.items[sample->event];
     if ((sample->has & (HAS_IP | HAS_PLACE)) && !(sample->has & HAS_TRACEPOINT)) {
         name = name_at(trace, place);
-        name = name ? name : module_label(&(struct labeller){trace->run->symbols}, place.module);
+        name =
+            name ? name : module_label(&(struct labeller){trace->file.run->symbols}, place.module);
     }
     u64 thread = thread_of(sample);
     open_event(out, 'i', thread >> 32, (u32)thread, name);
@@ -276,25 +189,34 @@ static void print_sample(void *context, struct scan_worker *worker, const struct
     put_text(out, "}}");
 }
 
-static int compare_threads(const void *a, const void *b)
+/* These go among the thread's calls. */
+static void print_write_or_gap(struct buffer *out, const struct sample *sample)
 {
-    return COMPARE(((const struct thread *)a)->id, ((const struct thread *)b)->id);
+    u64 thread = thread_of(sample);
+    bool is_gap = sample->kind == KIND_GAP;
+    AUTO_BUFFER name = {0};
+    put_text(&name, is_gap ? "gap: " : "ptwrite ");
+    if (is_gap) {
+        struct span reason = payload_field(sample, "reason").bytes;
+        put_bytes(&name, reason.data, reason.size);
+    } else {
+        put_address(&name, payload_field(sample, "payload").number);
+    }
+    open_event(out, 'i', thread >> 32, (u32)thread, buffer_text(&name));
+    put_string(out, ",\"cat\":", is_gap ? "gap" : "ptwrite");
+    put_microseconds(out, ",\"ts\":", sample->time);
+    put_char(out, '}');
 }
 
-static void name_threads(struct trace *trace, const struct thread_index *index)
+static void print_instant(void *context, struct scan_worker *worker, const struct sample *sample)
 {
-    VEC(struct thread) threads = {0};
-    map_each (seen, &index->threads)
-        if (seen->value.name)
-            vec_push(&threads, (struct thread){seen->key, seen->value.name});
-    vec_sort(&threads, compare_threads);
-    vec_each (thread, &threads) {
-        u64 pid = thread->id >> 32, tid = (u32)thread->id;
-        if (pid == tid)
-            put_metadata(begin(trace), pid, tid, "process_name", thread->name);
-        put_metadata(begin(trace), pid, tid, "thread_name", thread->name);
-    }
-    vec_free(&threads);
+    const struct trace *trace = context;
+    if (!(sample->has & HAS_TIME))
+        return;
+    if (sample->kind == KIND_SAMPLE)
+        print_sample(trace, worker, sample);
+    else if (sample->kind == KIND_GAP ? trace->has_calls : event_is_write(sample))
+        print_write_or_gap(worker->out, sample);
 }
 
 static void end_recording(void *state, struct notes *notes)
@@ -304,47 +226,65 @@ static void end_recording(void *state, struct notes *notes)
     map_free(&trace->tracks);
 }
 
-static const struct consumer_type indexer = {KINDS(KIND_SAMPLE), .create = create_index,
-                                             .take = index_sample, .merge = merge_indexes,
-                                             .destroy = destroy_index};
+static const struct consumer_type indexer = {KINDS(KIND_SAMPLE) | KINDS(KIND_EVENT),
+                                             .create = create_index, .take = index_sample,
+                                             .merge = merge_indexes, .destroy = destroy_index};
 static const struct consumer_type slicer = {KINDS(KIND_EVENT) | KINDS(KIND_GAP), HAS_TRACE_EVENT,
                                             .is_ordered = true, .take = take_ordered,
                                             .end_recording = end_recording};
-static const struct consumer_type printer = {KINDS(KIND_SAMPLE), .take = print_sample};
+
+static void write_instants(struct trace *trace, struct scan scan, const struct thread_index *index)
+{
+    /* Only a walk through the code finds the gaps in it. */
+    const u32 gaps = KINDS(KIND_GAP) | KINDS(KIND_CALLS);
+    const struct consumer_type printer = {
+        KINDS(KIND_SAMPLE) | (index->writes ? KINDS(KIND_EVENT) : 0) |
+            (trace->has_calls && trace->calls.has_gaps ? gaps : 0),
+        .take = print_instant};
+    if (!index->samples && printer.kinds == KINDS(KIND_SAMPLE))
+        return;
+    CLEANUP(consumer_free) struct consumer instants;
+    consumer_init(&instants, &printer, trace, scan.jobs);
+    trace_file_buffer(&trace->file);
+    write_thread_names(&trace->file, &index->names);
+    scan.is_quiet = true;
+    scan_in_time_order(&scan, &instants, trace->file.run->output);
+}
 
 static void stream(struct export_run *run, struct scan scan)
 {
     struct trace *trace = run->state;
-    CLEANUP(consumer_free) struct consumer threads, slices, samples;
+    CLEANUP(consumer_free) struct consumer threads, slices;
     consumer_init(&threads, &indexer, NULL, run->jobs);
     consumer_init(&slices, &slicer, trace, run->jobs);
-    consumer_init(&samples, &printer, trace, run->jobs);
     scan_samples(&scan, (struct consumer *[]){&threads, &slices}, 2);
 
     const struct thread_index *index = consumer_result(&threads);
     trace->untimed += index->untimed;
     trace->samples += index->samples;
-    if (!index->samples)
-        return;
-    begin(trace);
-    name_threads(trace, index);
-    scan.is_quiet = true;
-    scan_in_time_order(&scan, &samples, run->output);
+    u64 calls_before = trace->calls.written;
+    write_call_slices(&trace->calls, scan);
+    trace->has_calls = trace->calls.written > calls_before;
+    write_instants(trace, scan, index);
 }
 
 static bool finish(struct export_run *run, struct error *error)
 {
     struct trace *trace = run->state;
-    remark_count(&run->remarks, "samples and spans left out for having no time", trace->untimed,
-                 "");
+    remark_count(&run->remarks, "samples and spans left out for having no time",
+                 trace->untimed + trace->calls.untimed, "");
     remark_count(&run->remarks, "gaps left out for having no time or preceding all slices",
                  trace->unshown_gaps, "");
-    if (!trace->has_begun)
+    remark_count(&run->remarks, "calls left out for being shorter than --min-duration",
+                 trace->calls.too_short, "");
+    if (!trace->file.has_begun && trace->calls.too_short)
+        return fail(error, "the export would be empty: no call lasts as long as --min-duration");
+    if (!trace->file.has_begun)
         return export_lacks(run, "samples or trace events with a time", "perf record -T -- COMMAND",
                             error);
-    put_text(begin(trace), "\n]}\n");
-    remark_on_export(run, trace->slices, "slice", "slices", "and", trace->samples, "sample",
-                     "samples");
+    put_text(trace_file_buffer(&trace->file), "\n]}\n");
+    remark_on_export(run, trace->slices + trace->calls.written, "slice", "slices", "and",
+                     trace->samples, "sample", "samples");
     remark_count(&run->remarks, "events with no partner, shown as instants", trace->unpaired, "");
     return true;
 }
@@ -352,7 +292,10 @@ static bool finish(struct export_run *run, struct error *error)
 static void request(struct export_run *run)
 {
     struct trace *trace = run->state = NEW(struct trace);
-    *trace = (struct trace){run, interval_pairer_new(ALL_INTERVAL_KINDS, write_interval, trace)};
+    *trace =
+        (struct trace){{run},
+                       {&trace->file},
+                       .pairer = interval_pairer_new(ALL_INTERVAL_KINDS, write_interval, trace)};
 }
 
 static void release(struct export_run *run)
@@ -364,7 +307,8 @@ static void release(struct export_run *run)
 const struct exporter trace_exporter = {
     .name = "trace",
     .summary =
-        "Trace Event JSON for Perfetto: interrupts and VM exits as slices, samples as instants",
+        "Trace Event JSON for Perfetto: calls, interrupts and VM exits as slices, and samples",
+    .shows_calls = true,
     .next = {"open ", " in Perfetto"},
     .request = request,
     .stream = stream,

@@ -48,7 +48,7 @@ bool put_trace_event(struct printer *printer, const struct event_layout *layout,
 /* itrace.c */
 u32 itrace_kinds(const struct itrace_options *options);
 /* The `take` of a consumer whose state is a printer. */
-void itrace_write_record(void *printer, struct scan_worker *worker, const struct sample *sample);
+void itrace_write_record(void *state, struct scan_worker *worker, const struct sample *sample);
 /* Scans with that consumer, and prints with a printer of its own. Returns whether the trace gave
  * any line. */
 bool itrace_print(const struct scan *scan, struct consumer *writers, struct printer *printer,

@@ -1,0 +1,13 @@
+/* The part of a trace export that shows each thread's calls, as slices that nest. */
+#pragma once
+
+#include "export/trace_json.h"
+
+struct call_slices {
+    struct trace_file *file;
+    bool has_gaps; /* the last recording */
+    u64 written, too_short, untimed;
+};
+
+/* Takes a scan of its own. */
+void write_call_slices(struct call_slices *slices, struct scan scan);

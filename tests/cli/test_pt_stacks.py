@@ -1,0 +1,178 @@
+"""A trace's stacks in the views and exports, against a single-stepped run's stack pointer."""
+
+import json
+import re
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from support.pt import FUP, OVF, PGD, PGE, Packets, little
+from support.ptcalls import BY_CYCLES, BY_MTC, OWN, one_thread, true_calls, two_threads
+from support.ptflow import flow_recording
+
+THUNK = "__x86_indirect_thunk_rax"
+
+
+@pytest.fixture(scope="module")
+def calls(calls_trace):
+    return true_calls(calls_trace)
+
+
+@pytest.fixture(scope="module")
+def run(calls_trace, tmp_path_factory):
+    return one_thread(calls_trace, tmp_path_factory.mktemp("run") / "perf.data", BY_CYCLES)
+
+
+def report(bsdecode, view, path, *options):
+    return bsdecode("report", "--view", view, "--format", "json", path, *options).json()["rows"]
+
+
+def own(names):
+    return tuple(name for name in names if name in OWN)
+
+
+def folded(bsdecode, path, *options):
+    """By the program's own frames, for the stacks that end in one."""
+    weights = Counter()
+    for line in bsdecode("export", "--to", "folded", path, *options).stdout.splitlines():
+        stack, weight = line.rsplit(" ", 1)
+        if stack.split(";")[-1] in OWN:
+            weights[own(stack.split(";"))] += int(weight)
+    return weights
+
+
+def true_stacks(calls):
+    steps = Counter()
+    for call in calls:
+        # A retpoline calls a label of its own, which has no name.
+        if call.name in OWN or call.callers[-1:] == [THUNK] and not call.name:
+            steps[own([*call.callers, call.name])] += call.steps
+    return +steps
+
+
+def test_without_times_stacks_weigh_their_instructions(bsdecode, calls_trace, calls, tmp_path):
+    run = one_thread(calls_trace, tmp_path / "perf.data", replace(BY_MTC, timing=0))
+    assert folded(bsdecode, run.path) == true_stacks(calls)
+
+
+def test_callers_that_are_found_later_go_over_the_earlier_stacks(bsdecode, calls_trace, calls,
+                                                                 tmp_path):
+    deep = next(call for call in calls if call.callers.count("recurse") == 5)
+    run = one_thread(calls_trace, tmp_path / "perf.data", BY_CYCLES, first=deep.begin + 1)
+    stacks = folded(bsdecode, run.path)
+    assert own([*deep.callers, deep.name]) in stacks
+    assert set(stacks) <= {own([*call.callers, call.name]) for call in calls}
+
+
+def test_with_times_they_weigh_the_time_that_was_traced(bsdecode, calls, run):
+    """An instruction takes 1 ns, and the interrupts among them far longer."""
+    rows = {row.get("symbol"): row for row in report(bsdecode, "functions", run.path)}
+    spins = [call for call in calls if call.name == "spin"]
+    assert rows["spin"]["samples"] == sum(call.steps for call in spins)
+    assert 0 <= rows["spin"]["period"] - rows["spin"]["samples"] <= 10 * len(spins)
+    assert rows["recurse"]["inclusive_samples"] == sum(
+        call.steps for call in calls if "recurse" in (call.name, *call.callers))
+    assert "weights are nanoseconds" in bsdecode("report", "--view", "tree", run.path).stdout
+
+
+def test_tree_callers_and_under(bsdecode, calls, run):
+    tree = report(bsdecode, "tree", run.path, "--under", "through_retpoline")
+    assert [row["symbol"] for row in tree[-5:-2]] == ["main", "round_of_calls", "through_retpoline"]
+    assert {row["symbol"] for row in tree[-2:]} == {"spin", THUNK}
+    callers = Counter()
+    for call in calls:
+        if call.name == "spin" and call.callers[-1]:
+            callers[call.callers[-1]] += call.steps
+    rows = report(bsdecode, "callers", run.path, "--symbol", "spin")
+    assert {row["symbol"]: row["samples"] for row in rows
+            if row["depth"] == 1 and row.get("symbol") in OWN} == callers
+
+
+def test_time_selects_the_slowest_call(bsdecode, run):
+    slowest = next(row for row in report(bsdecode, "durations", run.path)
+                   if row.get("symbol") == "try_catch")
+    stacks = folded(bsdecode, run.path, "--time", slowest["longest_span"])
+    assert {stack[:2] for stack in +stacks} == {("main", "try_catch")}
+
+
+def test_threads_and_cpus_divide_the_stacks(bsdecode, calls_trace, calls, tmp_path):
+    path = two_threads(calls_trace, tmp_path / "perf.data", BY_MTC).path
+    rows = [row for row in report(bsdecode, "functions", path, "--by", "function,thread,cpu")
+            if row.get("symbol") == "spin"]
+    assert len(rows) == 4
+    for tid in (100, 101):
+        assert sum(row["samples"] for row in rows if row["tid"] == tid) == sum(
+            call.steps for call in calls if call.name == "spin")
+    assert folded(bsdecode, path, "--jobs", 1) == folded(bsdecode, path, "--jobs", 4)
+
+
+def test_pprof_and_the_flame_graph(bsdecode, tool, run, tmp_path):
+    spin = next(row for row in report(bsdecode, "functions", run.path)
+                if row.get("symbol") == "spin")
+    bsdecode("export", "--to", "pprof", "-o", tmp_path / "profile.pb.gz", run.path)
+    top = tool("go")("tool", "pprof", "-symbolize=none", "-top", "-unit=ns", "-nodefraction=0",
+                     tmp_path / "profile.pb.gz").stdout
+    assert re.search(rf"^ *{spin['period']}ns .* spin$", top, re.MULTILINE)
+    page = bsdecode("report", "--format", "html", run.path).stdout
+    assert "Flame graph" in page and "Calls and their durations" in page
+
+
+def test_the_summary_keeps_its_tables(bsdecode, run):
+    tables = bsdecode("report", "--format", "json", run.path).json()["tables"]
+    assert not {"functions", "durations"} & {table["view"] for table in tables}
+
+
+def events_of(bsdecode, path, *options):
+    text = bsdecode("export", "--to", "trace", path, *options).stdout
+    return json.loads(text, parse_float=lambda digits: int(digits.replace(".", "")))["traceEvents"]
+
+
+def nest(slices):
+    """Gives each the names of those around it, as a viewer would."""
+    stack = []
+    for each in sorted(slices, key=lambda each: (each["ts"], -each["dur"])):
+        while stack and stack[-1]["ts"] + stack[-1]["dur"] <= each["ts"]:
+            stack.pop()
+        assert not stack or each["ts"] + each["dur"] <= stack[-1]["ts"] + stack[-1]["dur"]
+        yield each, [outer["name"] for outer in stack]
+        stack.append(each)
+
+
+def test_slices_are_the_calls(bsdecode, calls, run):
+    slices = [each for each in events_of(bsdecode, run.path, "--min-duration", 0)
+              if each.get("cat") == "call"]
+    for name in OWN:
+        found = sorted((each["ts"], -each["dur"]) for each in slices if each["name"] == name)
+        spans = [run.span(call) for call in calls if call.name == name]
+        for (start, length), (begin, end) in zip(found, spans, strict=True):
+            assert begin.shown <= start <= begin.true and end.shown <= start - length <= end.true
+
+
+def test_slices_nest_with_the_interrupts_among_them(bsdecode, calls, run):
+    events = events_of(bsdecode, run.path)
+    nested = list(nest(each for each in events if each["ph"] == "X" and each["tid"] == 100))
+    assert {own([*outer, each["name"]]) for each, outer in nested if each["name"] in OWN} <= {
+        own([*call.callers, call.name]) for call in calls}
+    assert {"[system call]", "[#PF]", "[interrupt]"} <= {each["name"] for each, _ in nested}
+    long = [each for each in events_of(bsdecode, run.path, "--min-duration", "2us")
+            if each["ph"] == "X" and each["tid"] == 100]
+    assert sorted(map(str, long)) == sorted(str(each) for each, _ in nested if each["dur"] >= 2000)
+    assert "whole number" in bsdecode("export", "--to", "trace", "--min-duration", "soon",
+                                      run.path, status=2).stderr
+
+
+def test_writes_and_gaps_are_instants_of_the_thread(bsdecode, demo_trace, tmp_path):
+    trace, packets = demo_trace("frozen"), Packets()
+    packets.psb()
+    packets.ip(PGE, trace.steps[0].address)
+    packets.wait(200)
+    packets.add(b"\x02\x12" + little(0x2a, 4))
+    packets.wait(200)
+    packets.ip(FUP, trace.steps[2].address)
+    packets.ip(PGD, None)
+    packets.add(OVF)
+    events = events_of(bsdecode, flow_recording(trace, packets.data).write(tmp_path / "perf.data"))
+    assert [(each["name"], each["ts"] % 1000, each.get("dur")) for each in events
+            if each["tid"] == 100 and each["ph"] != "M"] == [
+        ("_start", 0, 200), ("ptwrite 0x2a", 100, None), ("gap: overflow", 200, None)]
