@@ -15,6 +15,7 @@ static const struct option_spec options[] = {
 struct dump {
     struct namer namer;
     bool json;
+    bool shows_readings; /* otherwise a sample is one line, which has all its counter values */
     atomic_bool has_samples;
 };
 
@@ -29,6 +30,8 @@ static const char *name_at(void *symbols, struct place place, u64 *offset)
 static void print_record(void *context, struct scan_worker *worker, const struct sample *sample)
 {
     struct dump *dump = context;
+    if ((sample->has & HAS_READING) && !dump->shows_readings)
+        return;
     /* Read first, so that workers do not fight over the cache line. */
     if (sample->kind < KIND_GAP && !dump->has_samples)
         dump->has_samples = true;
@@ -53,7 +56,8 @@ static void dump_recording(struct session *session, struct recording *recording,
         session_fail(session, recording->input.path);
         return;
     }
-    struct dump dump = {{name_at, session->symbols}, json};
+    struct dump dump = {
+        {name_at, session->symbols}, json, settings_get(session->settings, "event")};
     if (!json)
         put_dump_heading(&session->output->buffer, recording);
     const struct consumer_type type = {kinds, .take = print_record};

@@ -248,7 +248,8 @@ static void count_sample(void *state, struct scan_worker *worker, const struct s
 {
     struct module_counts *counts = state;
     if (sample->has & (HAS_IP | HAS_PLACE))
-        counts->samples[locate_sample(&worker->locator, sample).module]++;
+        counts->samples[locate_sample(&worker->locator, sample).module] +=
+            !(sample->has & HAS_READING);
 }
 
 static void merge_counts(void *into, void *from)

@@ -1,5 +1,6 @@
 /* The second pass: one chunk's records become samples. */
 #include "decoders/perf/clock.h"
+#include "decoders/perf/counters.h"
 #include "decoders/perf/framing.h"
 #include "decoders/perf/sample.h"
 #include "decoders/perf/sideband.h"
@@ -32,9 +33,45 @@ struct chunk_decoder {
     const struct perf_data *perf;
     struct sink *sink;
     u64 clock;
+    struct counters counters;
+    VEC(struct increase) increases; /* of the sample in hand, but for its own event's */
     struct payload_space space;
     struct parsed_sample parsed;
 };
+
+/* The sample's own counter gives its period. As in perf, others that stood still are left out. */
+static void read_counters(struct chunk_decoder *decoder, const struct perf_event *event,
+                          const struct record *record)
+{
+    struct sample *sample = &decoder->parsed.sample;
+    struct readings readings = readings_of(decoder->perf, event, record->body);
+    decoder->increases.count = 0;
+    while (readings.left) {
+        struct increase increase = next_increase(&decoder->counters, decoder->perf, &readings,
+                                                 &decoder->sink->notes, record->offset);
+        if (increase.event == event) {
+            sample->period = increase.amount;
+            sample->has |= HAS_PERIOD;
+        } else if (increase.amount && !increase.event->is_hidden) {
+            vec_push(&decoder->increases, increase);
+        }
+    }
+}
+
+/* They share the sample's place and stack. What it says beyond that must be counted once. */
+static void deliver_increases(struct chunk_decoder *decoder)
+{
+    struct sample *sample = &decoder->parsed.sample;
+    u32 shared = HAS_EVENT | HAS_TIME | HAS_IP | HAS_EXACT_IP | HAS_PID | HAS_TID | HAS_CPU |
+                 HAS_ADDRESS | HAS_CHAIN | HAS_USER_STATE |
+                 (sample->branches.kind == STACK_CALLS ? HAS_BRANCHES : 0);
+    sample->has = (sample->has & shared) | HAS_PERIOD | HAS_READING;
+    vec_each (increase, &decoder->increases) {
+        sample->event = increase->event->pmu.event;
+        sample->period = increase->amount;
+        deliver(decoder->sink, sample);
+    }
+}
 
 static void decode_sample(struct chunk_decoder *decoder, const struct record *record)
 {
@@ -57,6 +94,8 @@ static void decode_sample(struct chunk_decoder *decoder, const struct record *re
         note(&sink->notes, &missing_frames, 1, record->offset);
     if (UNLIKELY((parsed->fields.present & SAMPLE_AUX) && parsed->fields.aux.size))
         note(&sink->notes, &aux_samples, parsed->fields.aux.size, record->offset);
+    if (UNLIKELY(event->reads_counters))
+        read_counters(decoder, event, record);
     if (event->claim) {
         if (!event->claim->decode(event->claim, parsed->fields.raw, record->offset, sample,
                                   &decoder->space, &sink->notes))
@@ -64,6 +103,8 @@ static void decode_sample(struct chunk_decoder *decoder, const struct record *re
         parsed->fields.raw_is_claimed = sample->has & HAS_PAYLOAD;
     }
     deliver(sink, sample);
+    if (UNLIKELY(event->reads_counters))
+        deliver_increases(decoder);
 }
 
 static void decode_sideband(struct chunk_decoder *decoder, const struct record *record)
@@ -90,6 +131,8 @@ void decode_chunk(struct source *source, size_t number, struct sink *sink)
     decoder->sink = sink;
     decoder->clock = chunk->clock;
     decoder->parsed.sample = (struct sample){0};
+    decoder->increases = (__typeof__(decoder->increases)){0};
+    counters_start(&decoder->counters, perf, chunk);
     struct span bytes = {chunk->file->content.bytes.data, chunk->end};
     struct record record;
     for (size_t at = chunk->begin; next_record(perf, bytes, &at, &record) == FRAMED;) {
@@ -98,5 +141,7 @@ void decode_chunk(struct source *source, size_t number, struct sink *sink)
         else if (record.type < KERNEL_RECORD_END)
             decode_sideband(decoder, &record);
     }
+    map_free(&decoder->counters.states);
+    vec_free(&decoder->increases);
     mapped_release_behind(&chunk->file->content, chunk->begin, chunk->end);
 }

@@ -18,16 +18,13 @@ static const struct note_kind ambiguous_events = {
     "ambiguous_events", SEVERITY_WARNING, "the samples do not say which event they belong to",
     "all are counted as the first"};
 
-static const struct note_kind unused_counts = {
-    "unused_counts", SEVERITY_WARNING, "the samples carry counter values, as with a group's :S",
-    "each counts for its own event alone, and only dump shows the values"};
-
 enum {
     MONOTONIC_CLOCK = 1
 };
 
 static void read_attr_flags(struct perf_event *event, u64 flags, bool big_endian)
 {
+    event->is_inherited = bit_field(flags, 1, 1, big_endian);
     event->pmu.excludes_user = bit_field(flags, 4, 1, big_endian);
     event->pmu.excludes_kernel = bit_field(flags, 5, 1, big_endian);
     event->excludes_hypervisor = bit_field(flags, 6, 1, big_endian);
@@ -36,6 +33,7 @@ static void read_attr_flags(struct perf_event *event, u64 flags, bool big_endian
     event->has_trailer = bit_field(flags, 18, 1, big_endian);
     event->excludes_host = bit_field(flags, 19, 1, big_endian);
     event->excludes_guest = bit_field(flags, 20, 1, big_endian);
+    event->is_written_backward = bit_field(flags, 27, 1, big_endian);
 }
 
 static struct perf_event read_attr(const struct perf_data *perf, struct span attr)
@@ -266,8 +264,6 @@ bool finish_events(struct perf_data *perf, struct error *error)
                                  &event->pmu.event, error))
             return false;
         vec_last(&recording->events)->pmu = &event->pmu;
-        if (event->readable_fields & SAMPLE_READ)
-            note(&recording->notes, &unused_counts, 0, NO_OFFSET);
         if (event->readable_fields != event->pmu.sample_type)
             note_detail(&recording->notes, &unknown_fields, 1, NO_OFFSET,
                         "sample_type %#" PRIx64 ", read_format %#" PRIx64, event->pmu.sample_type,

@@ -1,5 +1,5 @@
 /* Records that the tool wrote: in a pipe they do the header's work. */
-#include "decoders/perf/perf.h"
+#include "decoders/perf/counters.h"
 
 enum {
 
@@ -94,6 +94,9 @@ bool index_tool_record(struct perf_data *perf, const struct record_file *file,
         break;
     case RECORD_BUILD_ID:
         read_build_id(perf, record->misc, record->body);
+        break;
+    case RECORD_ID_INDEX:
+        read_id_index(perf, &body);
         break;
     case RECORD_AUXTRACE_INFO:
         perf->aux.type = cursor_u32(&body);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "decoders/perf/counters.h"
 #include "decoders/perf/sample.h"
 #include "decoders/perf/sideband.h"
 
@@ -195,6 +196,7 @@ static void close_perf(struct source *source)
     vec_free(&perf->events);
     vec_free(&perf->files);
     vec_free(&perf->chunks);
+    vec_free(&perf->counter_starts);
     vec_free(&perf->pmu_caps);
     vec_free(&perf->build_ids);
     vec_free(&perf->aux_buffers);
@@ -232,6 +234,7 @@ static bool open_perf(struct recording *recording, const struct open_request *re
         !finish_mappings(perf, request, error) || !tasks_seal(&recording->tasks, error))
         return false;
     perf->source.chunk_count = perf->chunks.count;
+    index_counters(perf);
     report_losses(perf);
     return offer_payloads(perf, request, error);
 }

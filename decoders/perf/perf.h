@@ -10,6 +10,22 @@
 #include "model/decoder.h"
 #include "model/tsc.h"
 
+/* Where a sample has its counter values: see counters.h. */
+struct counter_layout {
+    size_t offset, tid_offset; /* in the sample; the latter is 0 if it has none */
+    size_t heading_size;       /* between a group's size and its values */
+    size_t stride, id_offset;  /* of each value */
+};
+
+struct counter_key {
+    u64 id, thread;
+};
+
+struct counter_value {
+    struct counter_key key;
+    u64 value;
+};
+
 struct perf_event {
     struct pmu_event pmu;
     const char *name;
@@ -26,6 +42,9 @@ struct perf_event {
     struct span first_raw;
     struct claim *claim;
     bool is_hidden; /* another source was selected */
+    bool reads_counters;
+    bool is_inherited, is_written_backward;
+    struct counter_layout counters;
 };
 
 /* The header, or a data.N of a directory, or decompressed records. */
@@ -40,6 +59,7 @@ struct perf_chunk {
     u64 first_moment;
     u64 clock; /* at its start: see clock.h */
     bool has_samples;
+    size_t first_counter, counter_count; /* in `counter_starts` */
 };
 
 /* Every event may repeat a name, or search the capabilities. */
@@ -105,6 +125,7 @@ struct perf_data {
     struct hashmap event_by_id; /* an index, plus one */
     VEC(struct record_file *) files;
     VEC(struct perf_chunk) chunks;
+    VEC(struct counter_value) counter_starts;
     struct hashmap deferred_chains; /* (tid, cookie) to the address and size of the frames */
     struct losses losses;
     u64 clock;

@@ -120,6 +120,8 @@ static void take(void *state, struct scan_worker *worker, const struct sample *s
     event->trace_events += sample->kind == KIND_EVENT;
     if (sample->has & HAS_TIME)
         add_times(totals, sample->time, sample->time);
+    if (UNLIKELY(sample->has & HAS_READING))
+        event->readings++;
     totals->kinds |= KINDS(sample->kind);
     totals->seen |= sample->mode ? HAS_MODE : 0;
     totals->seen |= sample->kind == KIND_GAP ? sample->has & ~(u32)HAS_TRACE_EVENT : sample->has;
@@ -132,6 +134,7 @@ static void take(void *state, struct scan_worker *worker, const struct sample *s
 static void add_counts(struct event_totals *into, const struct event_totals *from)
 {
     into->samples += from->samples;
+    into->readings += from->readings;
     into->branches += from->branches;
     into->call_stack_entries += from->call_stack_entries;
     into->mispredicts += from->mispredicts;
@@ -168,6 +171,7 @@ struct event_totals totals_sum(const struct totals *totals)
     struct event_totals total = {0};
     vec_each (event, &totals->events)
         add_counts(&total, event);
+    total.samples -= total.readings;
     return total;
 }
 

@@ -6,6 +6,7 @@
 
 struct event_totals {
     u64 samples;
+    u64 readings;            /* those of them that another event's sample brought along */
     u64 branches;            /* all entries but padding */
     u64 call_stack_entries;  /* those of them that count no executions */
     u64 mispredicts, judged; /* the latter are known to be predicted or mispredicted */
@@ -31,5 +32,5 @@ void totals_free(struct totals *totals);
 /* Adds the totals of one recording, which it empties, and notes what is doubtful in them. */
 void totals_add_recording(struct totals *all, struct totals *one, struct recording *recording);
 
-/* The sum over all events. */
+/* The sum over all events. A sample counts once, however many counters it read. */
 struct event_totals totals_sum(const struct totals *totals);

@@ -25,6 +25,7 @@ void catalog_free(struct catalog *catalog)
     pool_free(&catalog->strings);
     vec_free(&catalog->modules);
     vec_free(&catalog->events);
+    vec_free(&catalog->event_groups);
     hashmap_free(&catalog->module_numbers);
     hashmap_free(&catalog->event_numbers);
     hashmap_free(&catalog->first_with_path);
@@ -43,11 +44,20 @@ bool catalog_add_event(struct catalog *catalog, const char *name, u32 *event, st
     if (!*successor) {
         if (catalog->events.count == MAX_EVENTS)
             return fail(error, "more than %d events, which is the limit", MAX_EVENTS);
+        vec_push(&catalog->event_groups, (u32)catalog->events.count);
         vec_push(&catalog->events, name);
         *successor = catalog->events.count;
     }
     *event = (u32)*successor - 1;
     return true;
+}
+
+void catalog_join_events(struct catalog *catalog, u32 event, u32 sampler)
+{
+    u32 a = catalog->event_groups.items[event], b = catalog->event_groups.items[sampler];
+    for (size_t i = 0; a != b && i < catalog->event_groups.count; i++)
+        if (catalog->event_groups.items[i] == MAX(a, b))
+            catalog->event_groups.items[i] = MIN(a, b);
 }
 
 static void count_kernel_build(struct catalog *catalog, const struct module *kernel, u32 number)

@@ -85,11 +85,17 @@ enum revision {
     REVISION_CURRENT,
 };
 
+enum {
+    HAS_READING = 1 << 30 /* a counter's increase, which another event's sample brought along */
+};
+
 struct catalog {
     enum revision revision;
     struct pool strings;
     VEC(struct module) modules;
     VEC(const char *) events;
+    /* By event: the first of those whose counters are read together with its own, or itself. */
+    VEC(u32) event_groups;
     struct hashmap module_numbers, event_numbers, first_with_path;
     /* One kernel is one module however it was relocated; its `address` is the first boot's. */
     bool joins_boots;
@@ -104,6 +110,9 @@ void catalog_free(struct catalog *catalog);
 bool catalog_add_event(struct catalog *catalog, const char *name, u32 *event, struct error *error);
 bool catalog_add_module(struct catalog *catalog, const struct module *module, u32 *number,
                         struct error *error);
+
+/* A sample of `sampler` read the counter of `event`. */
+void catalog_join_events(struct catalog *catalog, u32 event, u32 sampler);
 
 /* The pointer lasts until the next recording is opened. */
 static inline const struct module *catalog_module(const struct catalog *catalog, u32 number)

@@ -25,14 +25,16 @@ def test_info_gives_the_manifests_counts(bsdecode, entry):
 
 @pytest.mark.parametrize("entry", manifest("perf"))
 def test_report_and_dump_account_for_every_sample(bsdecode, entry):
-    samples = bsdecode("info", "--format", "json", entry.path).json()["samples"]
+    info = bsdecode("info", "--format", "json", entry.path).json()
+    samples = info["samples"]
     summary = bsdecode("report", entry.path)
     assert f"{samples:,} sample" in summary.stdout if samples else "no samples" in summary.stderr
     assert len(summary.stdout.splitlines()) <= 30
     assert max(map(len, summary.stdout.splitlines())) <= 100
 
     rows = bsdecode("report", "--view", "functions", "--format", "json", entry.path).json()["rows"]
-    assert sum(row["samples"] for row in rows) == samples
+    assert sum(row["samples"] for row in rows) == sum(event["samples"] for event in info["events"])
+    assert sum(row["samples"] for row in rows) == samples or "sample-read" in entry.features
     dumped = [line for line in bsdecode("dump", "--format", "jsonl", entry.path).jsonl()
               if line["kind"] == "sample"]
     assert len(dumped) == samples

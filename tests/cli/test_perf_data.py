@@ -185,7 +185,7 @@ def test_every_field(bsdecode, tmp_path, order):
         code_page_size=22, aux=bytes(24), pid=25, tid=26, cpu=27, time=28)
     assert samples(bsdecode, recording.write(tmp_path / "perf.data"), "--strict") == [{
         "source": "perf", "kind": "sample", "event": "cycles", "time": 28, "cpu": 27, "pid": 25,
-        "tid": 26, "mode": "user", "ip": "0x1", "dso": "[unknown]", "offset": "0x1", "period": 3,
+        "tid": 26, "mode": "user", "ip": "0x1", "dso": "[unknown]", "offset": "0x1", "period": 4,
         "address": "0x2", "id": 1, "stream_id": 1, "data_src": "0x142", "transaction": "0x11",
         "memory": {"load": 1, "store": 0, "level": "L1", "l1_miss": 0, "latency": 13},
         "phys_addr": "0x13", "cgroup": 20, "data_page_size": 21, "code_page_size": 22,
@@ -257,7 +257,7 @@ def test_events_with_different_layouts(bsdecode, tmp_path, id_field):
     path = recording.write(tmp_path / "perf.data")
     assert [(s["event"], s["ip"]) for s in samples(bsdecode, path)] \
         == [("a#2", "0x100"), ("a", "0x200")]
-    assert notes(bsdecode, path) == {"unknown_events": 1, "unused_counts": None}
+    assert notes(bsdecode, path) == {"unknown_events": 1}
 
 
 def test_deferred_call_chain(bsdecode, tmp_path):

@@ -52,13 +52,15 @@ def random_perf(rng, count):
         regs_user=specimens.BP_SP_IP, regs_intr=3,
         read_format=rng.getrandbits(5) & ~Read.GROUP) for number in range(rng.randint(1, 3))]
     specimens.add_mappings(recording)
-    expected = []
+    expected, counted = [], {event.name: 0 for event in events}
     for _ in range(count):
         event, ip, cpu = rng.choice(events), code_address(rng), rng.randrange(4)
         period, page_size = rng.randint(1, 9999), 1 << rng.randint(12, 30)
         stack = [Branch(code_address(rng), code_address(rng), rng.random() < 0.3, rng.randrange(99))
                  for _ in range(rng.randrange(9))]
+        counted[event.name] += period
         recording.sample(event, ip=ip, cpu=cpu, period=period, branches=stack,
+                         read=[counted[event.name]],
                          callchain=[Context.USER, ip, *specimens.USER_CHAIN[rng.randint(1, 4):]],
                          raw=rng.randbytes(rng.randrange(20)), regs_user=[0, 0, ip],
                          regs_intr=[1, 2], stack_user=bytes(rng.randrange(30)),

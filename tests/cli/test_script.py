@@ -179,7 +179,7 @@ def test_names_stay_text(script):
 
 def test_what_is_left_out_is_said(script):
     recording = Recording()
-    recording.event("cycles", BASIC | Sample.READ, read_format=Read.ID)
+    recording.event("cycles", BASIC | Sample.READ, read_format=Read.LOST)
     assert "has no samples" in script(recording).stderr
     recording.sample(ip=1, read=[5])
     assert "counter values" in script(recording).stderr

@@ -77,9 +77,7 @@ def check_instruction(entry, theirs, ours):
 
 def samples_side_by_side(entry, texts):
     theirs, ours = map(parse_samples, texts)
-    assert len(ours) == entry.samples
-    if entry.name.endswith("add_counter.data"):
-        theirs = theirs[::2]  # perf makes a sample of each counter in the group
+    assert len(ours) == entry.samples * (2 if "sample-read" in entry.features else 1)
     return zip(theirs, ours, strict=True)
 
 
@@ -92,7 +90,7 @@ def test_default_fields(both, entry):
         assert (ours.pid, ours.tid, ours.cpu, ours.time) == (theirs.pid, theirs.tid, theirs.cpu,
                                                              theirs.time)
         assert same_comm(theirs.comm, ours.comm, ours.tid)
-        assert ours.period == theirs.period or entry.name.endswith("add_counter.data")
+        assert ours.period == theirs.period
         assert ours.event == theirs.event or has_own_names
         if ours.period is not None:
             check_instruction(entry, theirs, ours)
