@@ -2,6 +2,10 @@
 
 #include "decoders/pt/layouts.h"
 
+enum {
+    CFE_INTERRUPT = 1
+};
+
 /* By a CFE packet's type. */
 static const struct cfe_form {
     const char *name;
@@ -9,7 +13,7 @@ static const struct cfe_form {
     enum interrupt_class interrupt_class;
     bool has_vector, is_asynchronous;
 } cfe_forms[32] = {
-    [1] = {"intr", TRACE_INTERRUPT, .has_vector = true, .is_asynchronous = true},
+    [CFE_INTERRUPT] = {"intr", TRACE_INTERRUPT, .has_vector = true, .is_asynchronous = true},
     [2] = {"iret", TRACE_INTERRUPT_RETURN},
     [3] = {"smi", TRACE_INTERRUPT, INTERRUPT_MANAGEMENT, .is_asynchronous = true},
     [4] = {"rsm", TRACE_INTERRUPT_RETURN, INTERRUPT_MANAGEMENT, .is_asynchronous = true},
@@ -31,6 +35,16 @@ static const char *const datum_names[DATUM_COUNT] = {"fault_address", "exit_qual
 bool cfe_is_asynchronous(const struct packet *packet)
 {
     return cfe_forms[cfe_type(packet)].is_asynchronous;
+}
+
+unsigned cfe_possible_data(const struct packet *packet)
+{
+    const struct cfe_form *form = &cfe_forms[cfe_type(packet)];
+    if (!form->name)
+        return BIT(DATUM_COUNT) - 1;
+    if (form->type == TRACE_VM_EXIT)
+        return BIT(DATUM_EXIT_QUALIFICATION) | BIT(DATUM_EXIT_REASON);
+    return cfe_type(packet) == CFE_INTERRUPT ? BIT(DATUM_FAULT_ADDRESS) : 0;
 }
 
 struct trace_event to_trace_event(const struct pt_event *event)

@@ -47,6 +47,9 @@ static inline u64 trig_count(const struct packet *packet)
 /* Whether the event diverts the flow between two instructions, so that a FUP gives its source. */
 bool cfe_is_asynchronous(const struct packet *packet);
 
+/* A bit for each datum that EVD packets may give it. */
+unsigned cfe_possible_data(const struct packet *packet);
+
 struct trace_event to_trace_event(const struct pt_event *event);
 
 /* For a sample's payload; `data` is a pt_event. */

@@ -10,6 +10,10 @@ enum {
 static const struct note_kind unknown_data_note = {"pt_unknown_event_data", SEVERITY_WARNING,
                                                    "Intel PT EVD packets of unknown types",
                                                    "dump --packets shows them"};
+static const struct note_kind stray_data_note = {
+    "pt_stray_event_data", SEVERITY_WARNING,
+    "Intel PT events whose EVD packets do not fit their type, and are left out",
+    "dump --packets shows them"};
 static const struct note_kind blocks_note = {
     "pt_pebs_blocks", SEVERITY_INFO, "blocks of PEBS data in the Intel PT trace, not made samples",
     "dump --packets shows them"};
@@ -56,6 +60,11 @@ static void end_binding(struct interpreter *state, const struct packet *packet)
 
 static void take_cfe(struct interpreter *state, const struct packet *packet)
 {
+    struct event_data *data = &state->reporter.data;
+    if (data->present & ~cfe_possible_data(packet)) {
+        chunk_state_note(&state->chunk_state, &stray_data_note);
+        *data = (struct event_data){0};
+    }
     reporter_start(&state->reporter, packet);
     state->fup_role = packet_owns_fup(packet) ? FUP_LOCATION : FUP_SOURCE;
     if (!packet_owns_fup(packet) && !cfe_is_asynchronous(packet))

@@ -9,11 +9,11 @@ from support import harness
 from support.naming import Jitdump
 from support.perfdata import Mode
 from support.pt import BRANCH, CYC, FUP, OVF, PGD, PGE, PSB, PSBEND, TIME_ZERO, TIMED, TIP
-from support.pt import Packets, perf_time, pt_recording
+from support.pt import ET_CORE, ET_EXEC, Cfe, Packets, code_file, perf_time, pt_recording
 
 BASE, KERNEL = 0x1000, 0xffffffff81000000
 SKIP = "7402 9090 90c3"  # je +2; nop; nop; nop; ret
-ET_EXEC, ET_CORE, TEXT_POKE = 2, 4, 20
+TEXT_POKE = 20
 GUEST = bytes.fromhex("0243 011000000000")
 HOST = bytes.fromhex("0243 001000000000")
 
@@ -24,13 +24,6 @@ def code_of(parts):
     for offset, text in ({0: parts} if isinstance(parts, str) else parts).items():
         code = code.ljust(offset, b"\xcc") + bytes.fromhex(text)
     return code
-
-
-def elf(code, address, kind=ET_EXEC):
-    header = b"\x7fELF\2\1\1" + bytes(9) + struct.pack(
-        "<HHIQQQIHHHHHH", kind, 62, 1, 0, 64, 0, 0, 64, 56, 1, 64, 0, 0)
-    segment = struct.pack("<IIQQQQQQ", 1, 5, 4096, address, address, len(code), len(code), 4096)
-    return (header + segment).ljust(4096, b"\0") + code
 
 
 def packets(*items, timing=0):
@@ -68,7 +61,7 @@ def flow(bsdecode, file):
     def run(source, *options, code=None):
         content = source.data if isinstance(source, Packets) else source.file()
         if code:
-            options += ("--binary", file("code", elf(code_of(code), BASE)))
+            options += ("--binary", file("code", code_file(code_of(code), BASE)))
         found = []
         for line in bsdecode("dump", "--pt", "--flow", "--format", "jsonl", *options,
                              file("trace", content)).jsonl():
@@ -86,7 +79,7 @@ def flow(bsdecode, file):
 @pytest.mark.parametrize("address", [BASE, KERNEL + BASE])
 @pytest.mark.parametrize("kind", [ET_EXEC, ET_CORE, None])
 def test_a_raw_trace_takes_any_code_for_any_mode(flow, file, kind, address, guest):
-    binary = (file("code", elf(code_of(SKIP), address, kind)) if kind else
+    binary = (file("code", code_file(code_of(SKIP), address, kind)) if kind else
               f"{file('memory', code_of(SKIP))}@{address:#x}")
     trace = packets(GUEST if guest else HOST, *skipping(address))
     assert flow(trace, "--binary", binary) == ["1000>1004"]
@@ -106,7 +99,7 @@ def test_a_dump_overrules_the_program_and_is_missed_if_unused(flow, file, bsdeco
 def test_a_core_file_stands_in_for_a_mapping(flow, file, name):
     recording = pt_recording(packets(*skipping(0x7f0000001000)).data, BRANCH)
     recording.mmap2(0x7f0000001000, 0x1000, name, 0x3000)
-    core = file("core", elf(code_of(SKIP), 0x7f0000001000, ET_CORE))
+    core = file("core", code_file(code_of(SKIP), 0x7f0000001000, ET_CORE))
     assert flow(recording) == ["missing_code"]
     assert flow(recording, "--binary", core) == ["1000>1004"]
 
@@ -185,7 +178,7 @@ def test_a_write_to_cr3_that_has_a_pip_is_traced_on(flow):
 
 
 def test_a_recorded_filter_is_by_offset_in_its_file(flow, file):
-    path = file("library", elf(code_of(CALLS), 0))
+    path = file("library", code_file(code_of(CALLS), 0))
     recording = pt_recording(packets((PGE, 0x71000), (PGD, None)).data, BRANCH,
                              address_filter=f"filter 0x1000/0x100@{path}")
     recording.mmap2(0x71000, 0x1000, str(path), 0x1000)
@@ -241,6 +234,16 @@ def test_a_trigger_is_at_the_instruction_that_its_count_reaches(flow):
                     trigger(5), (FUP, BASE + 9), (PGD, None))
     found = flow(trace, code="90 eb01 f4 90 90 90 90 90 7400")
     assert found == ["1001>1004", "trig@1005", "trig@1006", "trig@1008", "trig@"]
+
+
+def test_event_data_that_does_not_fit_its_event_is_left_out(bsdecode):
+    trace = packets()
+    trace.cfe(Cfe.IRET, fault_address=0xf00)
+    trace.cfe(Cfe.INTR, BASE, vector=14, exit_qualification=1)
+    result = bsdecode("dump", "--format", "jsonl", "-", stdin=bytes(trace.data))
+    assert [line["pt"] for line in result.jsonl()] == [{"event": "iret"},
+                                                       {"event": "intr", "vector": 14}]
+    assert "do not fit their type, and are left out: 2" in result.stderr
 
 
 def test_a_psb_group_ends_at_what_it_cannot_hold(flow):

@@ -88,6 +88,24 @@ def patched_trace() -> bytes:
     return recording.file()
 
 
+def traced_code(directory: Path) -> Specimens:
+    """Dumps and a core file, for a trace that starts at each of their first bytes in each width."""
+    trace = pt.Packets(0)
+    trace.psb()
+    for address in range(0x1000, 0x1040):
+        for width in (0, 1, 2):
+            trace.add(bytes([0x99, width]))
+            trace.ip(pt.PGE, address)
+            trace.tnt(address % 2 == 0)
+            trace.ip(pt.TIP, address + 0x40)
+            trace.ip(pt.PGD, None)
+    (directory / "wander.pt").write_bytes(trace.data)
+    code = DEMO.read_bytes()[0x1000:0x1200]
+    prefixes = bytes.fromhex("d500a1 0010000000000000 62f4fc1081c1 45230100 c4e27d1800 c5f877"
+                             "8fe878c0c100 660f78c00102 670f3a0f0001 0f22d8 c7f8 00000000 7400 c3")
+    return {"dump": code, "prefixes": prefixes, "core": pt.code_file(code, 0x1000, pt.ET_CORE)}
+
+
 def elf_files(directory: Path) -> Specimens:
     def made(*command: str | Path, source: str = LIBRARY) -> bytes:
         output(directory, *command, stdin=source.encode())
@@ -136,6 +154,7 @@ def main(bsdecode: Path, directory: Path) -> None:
         "edges": {"table": edges, "utf-16": edges[:1500].decode().encode("utf-16")},
         "saved": reports,
         "elf": elf_files(directory),
+        "code": traced_code(directory),
         "jitdump": generated_code(directory),
         "apk": archives(directory),
         "perf": {f"simpleperf-{feature}": with_stored_symbols(feature) for feature in (128, 132)},

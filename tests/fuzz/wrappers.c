@@ -19,7 +19,7 @@ WRAP(mapped_release_behind);
 int wrapped_open_regular_file(const char *path)
 {
     if (!strcmp(path, "demo") || !strcmp(path, "in/demo") || !strcmp(path, "jit-100.dump") ||
-        !strcmp(path, "base.apk"))
+        !strcmp(path, "base.apk") || !strcmp(path, "memory"))
         return real_open_regular_file(path);
     errno = ENOENT;
     return -1;

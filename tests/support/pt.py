@@ -9,6 +9,7 @@
 `trace.events` then lists what a decoder should find. ptflow.py encodes a whole program's run.
 """
 
+import struct
 from enum import IntEnum
 from typing import Any
 
@@ -24,6 +25,7 @@ PT, CYC, MTC, TSC, BRANCH, EVENT, NOTNT = (1 << bit for bit in (0, 1, 9, 10, 13,
 MTC_PERIOD = 3
 TIMED = TSC | MTC | MTC_PERIOD << 14
 PMU_TYPE = 8
+ET_EXEC, ET_CORE = 2, 4
 
 # The TSC runs at 2 GHz, as does the core, and the crystal at a 50th of that.
 TSC_PER_CRYSTAL = 50
@@ -48,6 +50,14 @@ def perf_time(tsc: int) -> int:
 
 def little(value: int, size: int) -> bytes:
     return (value % (1 << 8 * size)).to_bytes(size, "little")
+
+
+def code_file(code: bytes, address: int, kind: int = ET_EXEC) -> bytes:
+    """An ELF file with one executable segment and nothing else."""
+    header = b"\x7fELF\2\1\1" + bytes(9) + struct.pack(
+        "<HHIQQQIHHHHHH", kind, 62, 1, 0, 64, 0, 0, 64, 56, 1, 64, 0, 0)
+    segment = struct.pack("<IIQQQQQQ", 1, 5, 4096, address, address, len(code), len(code), 4096)
+    return (header + segment).ljust(4096, b"\0") + code
 
 
 class Packets:
