@@ -6,20 +6,26 @@
 #include "aggregate/stacks.h"
 #include "aggregate/totals.h"
 #include "aggregate/traced_stacks.h"
+#include "aggregate/waits.h"
 
 struct aggregates {
     struct edges *edges;
     struct stacks *stacks;
     struct call_audience calls; /* of a trace, which take a scan of their own */
     bool wants_traced_stacks;   /* a trace may stand in for samples in the stack tree */
-    struct totals totals;       /* filled by whoever runs a totals_consumer */
+    struct waits waits;
+    struct unwinder *unwinder;
+    struct totals totals; /* filled by whoever runs a totals_consumer */
 };
 
 static inline void aggregates_init(struct aggregates *aggregates, struct symbols *symbols,
                                    struct unwinder *unwinder, unsigned jobs)
 {
-    *aggregates =
-        (struct aggregates){edges_new(jobs), stacks_new(symbols, unwinder, jobs), {symbols}};
+    *aggregates = (struct aggregates){edges_new(jobs),
+                                      stacks_new(symbols, unwinder, jobs),
+                                      {symbols},
+                                      .waits = {symbols},
+                                      unwinder};
 }
 
 static inline void aggregates_free(struct aggregates *aggregates)

@@ -161,6 +161,12 @@ static void add_leaf(struct stack_counter *counter, struct place place, u64 weig
         flush(counter);
 }
 
+static unsigned traits_of_wait(enum wait_reason reason)
+{
+    return TRAIT_WAIT | (reason == WAIT_BLOCKED ? TRAIT_BLOCKED : 0U) |
+           (reason == WAIT_PREEMPTED ? TRAIT_PREEMPTED : 0U);
+}
+
 static unsigned traits_of(const struct scan_worker *worker, const struct sample *sample)
 {
     bool has_records = (sample->has & HAS_BRANCHES) && sample->branches.kind != STACK_CALLS;
@@ -170,7 +176,8 @@ static unsigned traits_of(const struct scan_worker *worker, const struct sample 
            (sample_has_stack(sample) ? TRAIT_STACK | TRAIT_AMONG_STACKS : 0U) |
            (worker->recording->offers & (HAS_CHAIN | HAS_USER_STATE) ? TRAIT_AMONG_STACKS : 0U) |
            (has_history ? TRAIT_HISTORY : 0U) | (has_records ? TRAIT_BRANCH_RECORDS : 0U) |
-           (worker->is_selected ? TRAIT_SELECTED : 0U);
+           (worker->is_selected ? TRAIT_SELECTED : 0U) |
+           (UNLIKELY(sample->has & HAS_WAIT) ? traits_of_wait(sample->thread_switch->reason) : 0U);
 }
 
 static void enter_root(struct stack_counter *counter, struct scan_worker *worker,

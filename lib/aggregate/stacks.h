@@ -16,7 +16,10 @@ enum stack_traits {
     TRAIT_BRANCH_RECORDS = 1 << 3, /* of executed branches */
     TRAIT_SELECTED = 1 << 4,
     TRAIT_HISTORY = 1 << 5, /* those are of every taken branch, and there is at least one */
-    TRAIT_SETS = 1 << 6,
+    TRAIT_WAIT = 1 << 6,    /* its weight is time off the CPU */
+    TRAIT_BLOCKED = 1 << 7,
+    TRAIT_PREEMPTED = 1 << 8,
+    TRAIT_SETS = 1 << 9,
 };
 
 /* With none of these there are only roots. */

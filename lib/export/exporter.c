@@ -19,12 +19,14 @@ const struct exporter *const *all_exporters(void)
 void export_recording(const struct exporter *exporter, struct export_run *run, struct scan scan)
 {
     run->has_trace |= !!(scan.recording->offers & HAS_TRACE);
+    filter_join_waits(run->filter, &run->shared.waits, &scan);
     filter_apply(run->filter, &scan,
                  KINDS(KIND_SAMPLE) | (exporter->stream ? KINDS(KIND_EVENT) : 0) |
                      (exporter->shows_calls ? KINDS(KIND_CALLS) : 0) |
                      aggregates_call_kinds(&run->shared, scan.recording),
                  exporter->filters_edges ? SYMBOLS_LATER : SYMBOLS_OF_INSTRUCTIONS);
     if (exporter->stream) {
+        scan.derive = NULL;
         exporter->stream(run, scan);
         return;
     }
@@ -43,6 +45,7 @@ bool export_finish(const struct exporter *exporter, struct export_run *run, stru
 {
     cores_remark(&run->cores, run->catalog, &run->remarks);
     bool is_done = exporter->finish(run, error);
+    remark_on_waits(&run->shared.waits.doubts, &run->remarks);
     if (run->target && target_assumed_no_slide(run->target))
         remark(&run->remarks,
                "warning: %s was taken to have run where it was linked, since the recording lacks "

@@ -157,6 +157,8 @@ static bool finish(struct export_run *run, struct error *error)
     stack_tree_free(&stacks);
     u64 written = write_lines(&folder, run->output);
     remark_on_export(run, samples[event], "sample", "samples", "in", written, "stack", "stacks");
+    if (run->shared.waits.were_passed_over)
+        remark(&run->remarks, "--event " WAIT_EVENT " exports the time off the CPU instead");
     return true;
 }
 

@@ -3,4 +3,5 @@ sources += files(
   'exporter.c', 'folded.c', 'lcov.c', 'line_counts.c', 'line_profile.c', 'llvm.c', 'of_edges.c',
   'of_stacks.c', 'pairs.c', 'pprof.c', 'pprof_mappings.c', 'profile.c', 'range_check.c',
   'sampled.c', 'sampleprof.c', 'trace.c', 'usage.c', 'trace_calls.c', 'trace_json.c', 'wanted.c',
+  'trace_switches.c',
 )

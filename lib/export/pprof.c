@@ -222,6 +222,17 @@ static void write_sample_type(struct writer *writer, const char *name, const cha
     put_nested_field(&writer->out, PROFILE_SAMPLE_TYPE, &type);
 }
 
+/* The waits that were worked out come after every event that was recorded. */
+static u32 default_event(const struct export_run *run, const u64 *samples)
+{
+    const struct waits *waits = &run->shared.waits;
+    AUTO_FREE u64 *recorded = xcalloc(run->catalog->events.count, sizeof *recorded);
+    for (u32 event = 0; event < run->catalog->events.count; event++)
+        recorded[event] = waits->were_joined && event == waits->event ? 0 : samples[event];
+    u32 largest;
+    return largest_event(run->catalog, recorded, &largest) ? largest : waits->event;
+}
+
 static void write_sample_types(struct writer *writer, const u64 *samples)
 {
     const struct catalog *catalog = writer->run->catalog;
@@ -231,15 +242,15 @@ static void write_sample_types(struct writer *writer, const u64 *samples)
         const char *name = export_event_name(writer->run, event);
         AUTO_FREE char *counted = xasprintf("%s_samples", name);
         bool is_time = stacks_unit(writer->run->shared.stacks, event) == UNIT_TRACED_NANOSECONDS ||
+                       span_starts_with(span_of(name), WAIT_EVENT) ||
                        span_starts_with(span_of(name), "cpu-clock") ||
                        span_starts_with(span_of(name), "task-clock");
         write_sample_type(writer, counted, "count");
         write_sample_type(writer, name, is_time ? "nanoseconds" : "count");
         writer->columns[event] = writer->column_count++;
     }
-    u32 largest;
-    largest_event(catalog, samples, &largest);
-    u64 name = string_index(writer, export_event_name(writer->run, largest));
+    u64 name =
+        string_index(writer, export_event_name(writer->run, default_event(writer->run, samples)));
     put_number_field(&writer->out, PROFILE_DEFAULT_SAMPLE_TYPE, name);
 }
 
@@ -303,6 +314,7 @@ static void request(struct export_run *run)
 {
     stacks_require(run->shared.stacks, exported_stacks(STACKS_BY_PLACE));
     run->shared.wants_traced_stacks = true;
+    waits_require(&run->shared.waits, WAITS_WITH_STACKS);
 }
 
 static bool finish(struct export_run *run, struct error *error)

@@ -1,10 +1,11 @@
 /*
  * Trace Event JSON, for Perfetto. Each recording takes two passes: one pairs events into slices and
- * finds the threads, and one prints the instants in time order. A trace's calls take a third.
- * Nothing is held back for the end.
+ * finds the threads, and one prints the instants in time order. A trace's calls take a third, and
+ * so do switches. Nothing is held back for the end.
  */
 #include "aggregate/intervals.h"
 #include "export/trace_calls.h"
+#include "export/trace_switches.h"
 #include "symbols/labels.h"
 
 /* Slices of different kinds overlap without nesting, so each kind has a track in each stream. */
@@ -168,9 +169,30 @@ static void destroy_index(void *index)
     free(index);
 }
 
-static void print_sample(const struct trace *trace, struct scan_worker *worker,
+/* One worker's state. */
+struct instant_printer {
+    const struct trace *trace;
+    struct stack_namer namer;
+};
+
+static void *create_printer(void *context)
+{
+    const struct trace *trace = context;
+    struct instant_printer *printer = NEW(struct instant_printer);
+    *printer = (struct instant_printer){trace, {trace->file.run}};
+    return printer;
+}
+
+static void destroy_printer(void *printer)
+{
+    stack_namer_free(&((struct instant_printer *)printer)->namer);
+    free(printer);
+}
+
+static void print_sample(struct instant_printer *printer, struct scan_worker *worker,
                          const struct sample *sample)
 {
+    const struct trace *trace = printer->trace;
     struct buffer *out = worker->out;
     const struct catalog *catalog = trace->file.run->catalog;
     struct place place = locate_sample(&worker->locator, sample);
@@ -186,6 +208,8 @@ static void print_sample(const struct trace *trace, struct scan_worker *worker,
     open_arguments(out, trace, sample, place);
     if (sample->has & HAS_PERIOD)
         put_number(out, ",\"period\":", sample->period);
+    if (sample_has_stack(sample))
+        put_stack(out, &printer->namer, worker, sample);
     put_text(out, "}}");
 }
 
@@ -208,14 +232,14 @@ static void print_write_or_gap(struct buffer *out, const struct sample *sample)
     put_char(out, '}');
 }
 
-static void print_instant(void *context, struct scan_worker *worker, const struct sample *sample)
+static void print_instant(void *state, struct scan_worker *worker, const struct sample *sample)
 {
-    const struct trace *trace = context;
+    struct instant_printer *printer = state;
     if (!(sample->has & HAS_TIME))
         return;
     if (sample->kind == KIND_SAMPLE)
-        print_sample(trace, worker, sample);
-    else if (sample->kind == KIND_GAP ? trace->has_calls : event_is_write(sample))
+        print_sample(printer, worker, sample);
+    else if (sample->kind == KIND_GAP ? printer->trace->has_calls : event_is_write(sample))
         print_write_or_gap(worker->out, sample);
 }
 
@@ -240,7 +264,7 @@ static void write_instants(struct trace *trace, struct scan scan, const struct t
     const struct consumer_type printer = {
         KINDS(KIND_SAMPLE) | (index->writes ? KINDS(KIND_EVENT) : 0) |
             (trace->has_calls && trace->calls.has_gaps ? gaps : 0),
-        .take = print_instant};
+        .create = create_printer, .take = print_instant, .destroy = destroy_printer};
     if (!index->samples && printer.kinds == KINDS(KIND_SAMPLE))
         return;
     CLEANUP(consumer_free) struct consumer instants;
@@ -265,6 +289,7 @@ static void stream(struct export_run *run, struct scan scan)
     u64 calls_before = trace->calls.written;
     write_call_slices(&trace->calls, scan);
     trace->has_calls = trace->calls.written > calls_before;
+    trace->slices += write_thread_states(&trace->file, scan);
     write_instants(trace, scan, index);
 }
 
@@ -306,8 +331,8 @@ static void release(struct export_run *run)
 
 const struct exporter trace_exporter = {
     .name = "trace",
-    .summary =
-        "Trace Event JSON for Perfetto: calls, interrupts and VM exits as slices, and samples",
+    .summary = "Trace Event JSON for Perfetto: calls, interrupts and running threads as slices, "
+               "and samples",
     .shows_calls = true,
     .next = {"open ", " in Perfetto"},
     .request = request,

@@ -1,6 +1,7 @@
 #include "export/trace_json.h"
 
 #include "base/escape.h"
+#include "symbols/labels.h"
 
 struct thread {
     u64 id; /* the pid, above the tid */
@@ -68,6 +69,42 @@ u64 thread_of(const struct sample *sample)
 {
     u32 pid = sample->has & HAS_PID ? (u32)MAX(sample->pid, 0) : 0;
     return (u64)pid << 32 | (sample->has & HAS_TID ? (u32)MAX(sample->tid, 0) : pid);
+}
+
+void stack_namer_free(struct stack_namer *namer)
+{
+    map_free(&namer->frames);
+    pool_free(&namer->texts);
+}
+
+static const char *frames_at(struct stack_namer *namer, struct place place)
+{
+    const char **known = map_put(&namer->frames, place_key(place));
+    if (*known)
+        return *known;
+    struct symbols *symbols = namer->run->symbols;
+    struct location location =
+        resolve(symbols, place, wants_inlined(namer->run->settings, true) ? RESOLVE_INLINED : 0);
+    AUTO_BUFFER text = {0}, label = {0};
+    for (;; location_step_out(symbols, &location), label.size = 0) {
+        put_function_label(&label, &(struct labeller){symbols},
+                           location.call ? location_function(&location) : real_function(&location));
+        put_json_string(&text, buffer_span(&label));
+        if (!location.call)
+            return *known = pool_intern(&namer->texts, buffer_span(&text));
+        put_char(&text, ',');
+    }
+}
+
+void put_stack(struct buffer *out, struct stack_namer *namer, struct scan_worker *worker,
+               const struct sample *sample)
+{
+    struct stack stack = walk_stack(namer->run->shared.unwinder, worker, sample);
+    for (size_t i = 0; i < stack.count; i++) {
+        put_text(out, i ? "," : ",\"stack\":[");
+        put_text(out, frames_at(namer, frame_call_site(&stack.frames[i])));
+    }
+    put_text(out, stack.is_truncated ? ",\"" TRUNCATED_LABEL "\"]" : "]");
 }
 
 /* Ties go by name, whoever saw which. */

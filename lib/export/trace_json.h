@@ -27,6 +27,18 @@ void put_hex_string(struct buffer *out, const char *key, u64 value);
  * one. */
 u64 thread_of(const struct sample *sample);
 
+/* One worker's means of writing stacks. */
+struct stack_namer {
+    const struct export_run *run;
+    MAP(struct place_key, const char *) frames; /* the JSON strings of a place's, with commas */
+    struct pool texts;
+};
+
+void stack_namer_free(struct stack_namer *namer);
+/* Adds the key "stack": the sample's frames, innermost first. */
+void put_stack(struct buffer *out, struct stack_namer *namer, struct scan_worker *worker,
+               const struct sample *sample);
+
 /* A thread's latest sample. */
 struct sighting {
     u64 moment; /* plus one */

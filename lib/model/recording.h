@@ -31,6 +31,10 @@ static inline void deliver(struct sink *sink, const struct sample *sample)
         sink->take(sink, sample);
 }
 
+struct moment_ranges {
+    VEC(struct moment_range) list;
+};
+
 /*
  * Embed this in the decoder's own state. Chunks are a few hundred kilobytes of input, their borders
  * never depend on the number of jobs, and those of one stream are numbered in that stream's order.
@@ -46,6 +50,8 @@ struct source {
     u64 (*first_moment)(const struct source *source, size_t chunk);
     /* Optional: the stream whose trace the chunk holds. */
     u32 (*stream)(const struct source *source, size_t chunk);
+    /* Optional: adds, in any order, the times in which records may have been lost. */
+    void (*find_losses)(const struct source *source, struct moment_ranges *losses);
     /* If set, `dump` prints this, chunk by chunk, in place of samples. For raw packets. */
     void (*list)(struct source *source, size_t chunk, bool json, struct buffer *out,
                  struct notes *notes);
@@ -84,6 +90,7 @@ struct recording {
     bool big_endian;
     u32 offers; /* the HAS_* bits that its samples can have: decides which views apply */
     struct tasks tasks;
+    struct scheduling scheduling;
     struct notes notes;
     VEC(struct fact) facts;
     VEC(struct recorded_event) events;

@@ -18,6 +18,14 @@ const char *sample_kind_name(enum sample_kind kind)
     return names[kind];
 }
 
+u64 chain_marker_of(enum mode mode)
+{
+    static const u64 negated[MODE_COUNT] = {
+        [MODE_UNKNOWN] = 1, [MODE_HYPERVISOR] = 32,     [MODE_KERNEL] = 128,
+        [MODE_USER] = 512,  [MODE_GUEST_KERNEL] = 2176, [MODE_GUEST_USER] = 2560};
+    return -negated[mode];
+}
+
 enum mode chain_marker_mode(u64 marker)
 {
     switch (-marker) {

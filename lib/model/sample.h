@@ -8,6 +8,7 @@
 #include "model/branch.h"
 #include "model/fields.h"
 #include "model/place.h"
+#include "model/switches.h"
 #include "model/trace_event.h"
 #include "model/transfer.h"
 
@@ -62,6 +63,8 @@ enum {
     HAS_PLACE = 1 << 9,
     HAS_BRANCHES = 1 << 10,
     HAS_CHAIN = 1 << 11,
+    HAS_SWITCH = 1 << 29, /* a sample has it only for a sink that wants KIND_SWITCH */
+    HAS_WAIT = 1 << 30,   /* the period is time off the CPU, after `thread_switch` */
     HAS_USER_STATE = 1 << 12,
     HAS_MEMORY = 1 << 13,
     HAS_FETCH = 1 << 14,
@@ -86,7 +89,8 @@ enum {
 struct call_chain {
     const u64 *addresses;
     u32 count;
-    bool is_full; /* it is as deep as the recorder allowed */
+    bool is_full;   /* it is as deep as the recorder allowed */
+    bool is_walked; /* it is what walk_stack gave, and needs no repair */
 };
 
 #define CHAIN_MARKERS ((u64)-4095)
@@ -158,8 +162,9 @@ struct sample {
     const struct fetch_access *fetch;
     const struct edge *edge;          /* with KIND_EDGE */
     const struct task_change *change; /* with KIND_MMAP to KIND_EXIT */
-    struct details details;           /* the container's other fields */
-    struct details payload;           /* the fields of the decoder that claimed the sample */
+    const struct thread_switch *thread_switch;
+    struct details details; /* the container's other fields */
+    struct details payload; /* the fields of the decoder that claimed the sample */
 };
 
 /* How much of the event a sample stands for. */
@@ -212,6 +217,7 @@ struct chain_entry {
 
 /* The mode that a call chain's marker announces. */
 enum mode chain_marker_mode(u64 marker);
+u64 chain_marker_of(enum mode mode);
 
 static inline bool next_chain_entry(const struct sample *sample, struct chain_entry *entry)
 {

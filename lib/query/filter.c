@@ -350,6 +350,17 @@ struct call_filter filter_of_calls(struct filter *filter)
     return calls;
 }
 
+void filter_join_waits(struct filter *filter, struct waits *waits, struct scan *scan)
+{
+    const struct scheduling *scheduling = &scan->recording->scheduling;
+    if (!scheduling->wait_end || !filter_accepts_event(filter, scheduling->wait_event))
+        return;
+    if (filter->events.lists.count)
+        waits_require(waits, WAITS_ALL);
+    struct call_filter span = filter_of_calls(filter);
+    waits_join_scan(waits, scan, span.since, span.until);
+}
+
 void filter_apply(struct filter *filter, struct scan *scan, u32 kinds, enum symbol_scope scope)
 {
     if (filter->is_empty)

@@ -1,6 +1,7 @@
 /* --pid, --time and the like. A sample that lacks a field does not match a filter on it. */
 #pragma once
 
+#include "aggregate/waits.h"
 #include "query/code_filter.h"
 
 extern const struct option_spec filter_options[];
@@ -23,6 +24,9 @@ struct code_filter *filter_of_code(const struct filter *filter);
 /* From now on, records that are no samples are filtered by their CPU alone, as perf script does it.
  */
 void filter_spare_records(struct filter *filter);
+
+/* Before filter_apply: adds the waits to the scan, if anybody wants them or --event names them. */
+void filter_join_waits(struct filter *filter, struct waits *waits, struct scan *scan);
 
 /* For a scan of a trace's calls, after filter_apply with KIND_CALLS. */
 struct call_filter filter_of_calls(struct filter *filter);

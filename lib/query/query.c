@@ -168,6 +168,7 @@ void query_run(struct query *query, struct scan scan)
     vec_push(&consumers.list, &totals);
 
     scan.jobs = query->setup.jobs;
+    filter_join_waits(query->setup.filter, &query->shared.waits, &scan);
     filter_apply(query->setup.filter, &scan,
                  (counting.kinds & ~(KINDS(KIND_FLOW) | KINDS(KIND_EDGE))) |
                      aggregates_call_kinds(&query->shared, scan.recording),
@@ -290,6 +291,9 @@ struct table *query_finish(struct query *query, size_t index, bool *fed)
     *fed = view->finish(&running->run, table) && running->was_fed;
     if (view->kinds == KINDS(KIND_SAMPLE) && table->rows.count)
         remark_on_samples(query, running, table);
+    if (view->kinds == KINDS(KIND_SAMPLE) &&
+        (!running->request.is_implied || (view->needs & HAS_WAIT)))
+        remark_on_waits(&query->shared.waits.doubts, &table->notes);
     if (!view->orders_itself)
         choose_rows(query, running, table);
     if (view->refine)

@@ -116,6 +116,11 @@ void scan_samples(const struct scan *scan, struct consumer *const *consumers, si
     } else {
         run_parallel(run.team.jobs, run.team.chunks.count, decode_chunk, &run);
     }
+    if (scan->derive) {
+        struct sink *sink = &team_member(&run.team, 0)->sink;
+        sink->take = take;
+        scan->derive(scan->derive_context, scan, sink);
+    }
     team_finish(&run.team);
 }
 

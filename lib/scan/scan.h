@@ -19,6 +19,10 @@ struct scan {
     /* Optional, by event: the one that unordered consumers see in its place, after those tests. */
     const u32 *counted_events;
 
+    /* Optional, at the end of scan_samples: delivers samples that follow from the recording's. */
+    void (*derive)(void *context, const struct scan *scan, struct sink *sink);
+    void *derive_context;
+
     /* Optional: called from any worker after each chunk. */
     void (*progress)(void *context, size_t done, size_t total);
     void *progress_context;

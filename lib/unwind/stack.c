@@ -132,7 +132,7 @@ static void walk(const struct unwinder *unwinder, struct stack_walker *walker,
         walk_calls(walker, locator, sample);
     else if (!walk_chain(walker, locator, sample, false) && (sample->has & HAS_USER_STATE))
         walk_user_state(walker, worker, sample);
-    else if (worker->machine->chain_has_link_register)
+    else if (worker->machine->chain_has_link_register && !sample->chain.is_walked)
         repair_link_register(walker);
 
     if (!walker->frames.count)

@@ -18,6 +18,7 @@ static void request(struct view_run *run)
 {
     stacks_require(run->shared->stacks, shape_of(run));
     run->shared->wants_traced_stacks = true;
+    waits_require(&run->shared->waits, WAITS_WITH_STACKS);
 }
 
 /* Adds the way from a node up to its root. */

@@ -12,6 +12,7 @@ static void request(struct view_run *run)
 {
     stacks_require(run->shared->stacks, shape_of(run));
     run->shared->wants_traced_stacks = true;
+    waits_require(&run->shared->waits, WAITS_WITH_STACKS);
 }
 
 static bool finish(struct view_run *run, struct table *table)
