@@ -63,8 +63,8 @@ enum {
     HAS_PLACE = 1 << 9,
     HAS_BRANCHES = 1 << 10,
     HAS_CHAIN = 1 << 11,
-    HAS_SWITCH = 1 << 29, /* a sample has it only for a sink that wants KIND_SWITCH */
-    HAS_WAIT = 1 << 30,   /* the period is time off the CPU, after `thread_switch` */
+    HAS_SWITCH = 1 << 27, /* a sample has it only for a sink that wants KIND_SWITCH */
+    HAS_WAIT = 1 << 28,   /* the period is time off the CPU, after `thread_switch` */
     HAS_USER_STATE = 1 << 12,
     HAS_MEMORY = 1 << 13,
     HAS_FETCH = 1 << 14,
