@@ -1,16 +1,22 @@
 #include "base/text.h"
+#include "cmd/baseline.h"
 #include "cmd/messages.h"
 #include "cmd/report.h"
 #include "diff/compare.h"
-#include "diff/load.h"
+#include "model/event_name.h"
+#include "render/shorten.h"
 
 static const struct option_spec options[] = {
     {"view", "NAME", "the table to compare (default: a saved report's, or one that suits both)"},
+    {"absolute", NULL, "compare times or counts, not shares: for two runs of the same work"},
+    {"inclusive", NULL, "compare functions with all that they call"},
     {"fail-above", "PERCENT",
-     "exit with status 1 if a share grew beyond noise, and by more percentage points than this"},
+     "exit with status 1 if a row grew beyond noise, and by more than this much of the total"},
     {"offsets", NULL, "keep the places in a function apart, for two runs of one build"},
     {"format", "FORMAT", "text (the default), json or csv"},
-    {"top", "N", "rows for each event, or 0 for all (default: 20 as text, otherwise all)", 'n'},
+    {"top", "N",
+     "rows for each event, or 0 for all (default: 20 as text and more of a tree, otherwise all)",
+     'n'},
     {"width", "N", "fit text into N columns, or 0 to shorten nothing (default: the terminal's)"},
     {0},
 };
@@ -36,7 +42,6 @@ struct diff {
     struct operand operands[SIDES];
     VEC(const struct view *) views; /* those that may be compared, the best first */
     enum table_format format;
-    u64 top;
     struct text_style style;
     struct comparison_options options;
 };
@@ -48,8 +53,11 @@ static bool read_limit(const char *text, struct comparison_options *limit, struc
     char *end;
     limit->has_limit = true;
     limit->limit = strtod(text, &end);
-    return (end > text && (!*end || !strcmp(end, "%")) && limit->limit >= 0 &&
-            limit->limit < 100) ||
+    bool is_number = end > text && (!*end || !strcmp(end, "%")) && limit->limit >= 0;
+    if (limit->is_absolute)
+        return is_number ||
+               fail_usage(error, "--fail-above takes a percentage such as 2.5, not '%s'", text);
+    return (is_number && limit->limit < 100) ||
            fail_usage(
                error,
                "--fail-above takes percentage points from 0 to below 100, such as 2.5, not '%s'",
@@ -78,19 +86,23 @@ static bool configure(struct diff *diff, struct error *error)
         return fail_usage(error, "only one side can be standard input");
     if (!settings_choice(settings, "format", formats, &diff->format, error))
         return false;
-    diff->top = diff->format == FORMAT_TEXT ? TEXT_ROWS : 0;
-    diff->options.keeps_offsets = settings_get(settings, "offsets") ||
-                                  asks_for_instructions(settings, "by") ||
-                                  asks_for_instructions(settings, "sort");
+    diff->options.is_absolute = settings_get(settings, "absolute");
+    diff->options.is_inclusive = settings_get(settings, "inclusive");
     const char *name = settings_get(settings, "view");
     if (name)
         vec_push(&diff->views, find_view(name, error));
-    if (name && diff->views.items[0] && diff->views.items[0]->is_tree)
-        return fail_usage(error, TREES_DO_NOT_COMPARE);
+    u64 top = 0;
     return (!name || diff->views.items[0]) &&
-           settings_number(settings, "top", 0, UINT32_MAX, &diff->top, error) &&
+           settings_number(settings, "top", 0, UINT32_MAX, &top, error) &&
            read_limit(settings_get(settings, "fail-above"), &diff->options, error) &&
            destination_style(&diff->session->destination, settings, &diff->style, error);
+}
+
+/* A table says only of other events that they are times. */
+static void mark_clocks(struct table *table)
+{
+    vec_each (event, &table->events)
+        event->is_time |= weighs_periods(table) && event_is_clock(event->name);
 }
 
 static bool open_operand(struct session *session, struct operand *operand, const char *path)
@@ -113,6 +125,8 @@ static bool open_operand(struct session *session, struct operand *operand, const
     /* Or rows that have since been corrected would count as changes. */
     if (operand->saved.revision <= REVISION_FIRST)
         session->catalog->revision = REVISION_FIRST;
+    vec_each (table, &operand->saved.tables)
+        mark_clocks(*table);
     CLEANUP(notes_free) struct notes notes = {0};
     if (operand->saved.had_damage)
         note(&notes, &damaged_origin, 0, NO_OFFSET);
@@ -144,22 +158,40 @@ static int compare_ranks(const void *a, const void *b)
                    (*(const struct view *const *)b)->summary_rank);
 }
 
+static bool regroups(const struct settings *settings)
+{
+    return settings_get(settings, "by") || settings_get(settings, "sort");
+}
+
+static bool match_options(struct diff *diff)
+{
+    struct session *session = diff->session;
+    const struct operand *old = &diff->operands[OLD], *new = &diff->operands[NEW];
+    if (old->is_saved != new->is_saved) {
+        const struct operand *saved = old->is_saved ? old : new;
+        return adopt_options(session, &saved->saved, saved->path);
+    }
+    if (!old->is_saved)
+        return true;
+    if (regroups(session->settings) || !filter_is_empty(session->filter)) {
+        error_set(&session->error, true,
+                  "both sides are saved reports, and --by, --sort and filters act only on "
+                  "recordings");
+        return session_fail(session, NULL);
+    }
+    return check_same_options(&old->saved, &new->saved, &session->error) ||
+           session_fail(session, old->path);
+}
+
 static bool choose_views(struct diff *diff, struct error *error)
 {
     const struct settings *settings = diff->session->settings;
     const struct operand *old = &diff->operands[OLD], *new = &diff->operands[NEW];
     const struct operand *saved = old->is_saved ? old : new->is_saved ? new : NULL;
-    bool regroups = settings_get(settings, "by") || settings_get(settings, "sort");
-    bool filters = !filter_is_empty(diff->session->filter);
-    if (old->is_saved && new->is_saved && (regroups || filters))
-        return fail_usage(error, "both sides are saved reports, and --by, --sort and filters act "
-                                 "only on recordings");
-    if (saved && filters)
-        print_message("%s is compared as it was saved: filters act only on the recording",
-                      display_path(saved->path));
     if (diff->views.count)
         return true;
-    if (regroups && !(saved && saved->saved.tables.count == 1)) {
+    if ((regroups(settings) || diff->options.is_inclusive) &&
+        !(saved && saved->saved.tables.count == 1)) {
         vec_push(&diff->views, find_view("functions", error));
         return true;
     }
@@ -198,6 +230,7 @@ static const struct table *table_of(struct diff *diff, struct operand *operand, 
     if (!operand->is_saved) {
         table_free(operand->made);
         operand->made = query_finish(operand->query, index, &fed);
+        mark_clocks(operand->made);
     }
     const struct table *table =
         operand->is_saved ? saved_table(operand, diff->views.items[index]) : operand->made;
@@ -226,23 +259,78 @@ static bool refuse_empty(struct diff *diff, struct operand *operand)
     return session_fail(session, operand->path);
 }
 
-static void apply_limit(struct session *session, const struct comparison *comparison, double limit)
+static void apply_limit(struct session *session, const struct comparison *comparison,
+                        const struct comparison_options *gate)
 {
     if (!comparison->regressions)
         return;
     output_flush(session->output);
-    print_message("%zu %s by more than %g percentage points, beyond noise; the most: %s",
-                  comparison->regressions,
-                  comparison->regressions == 1 ? "share grew" : "shares grew", limit,
+    print_message("%zu %s%s grew by more than %g%s, beyond noise; the most: %s",
+                  comparison->regressions, gate->is_absolute ? "amount" : "share",
+                  comparison->regressions == 1 ? "" : "s", gate->limit,
+                  gate->is_absolute ? "% of the old total" : " percentage points",
                   comparison->worst);
     session->status = STATUS_THRESHOLD;
+}
+
+static void put_headlines(struct buffer *out, const struct notes *headlines, size_t width)
+{
+    vec_each (headline, &headlines->list)
+        put_wrapped(out, span_of(headline->detail), 0, 2, width);
+    put_text(out, headlines->list.count ? "\n" : "");
+}
+
+/* Shares say that untouched code shrank when other code grew, so point to what says more. */
+static void suggest_amounts(struct diff *diff, struct comparison *comparison)
+{
+    if (diff->options.is_absolute || !comparison->has_other_total)
+        return;
+    const struct query *old = diff->operands[OLD].query, *new = diff->operands[NEW].query;
+    bool has_trees = old && new && !table_is_tree(comparison->table) &&
+                     (query_totals(old)->seen & query_totals(new)->seen & HAS_STACK);
+    remark(&comparison->table->notes,
+           "The totals differ, and shares hide that. If both runs did the same work, %s.",
+           has_trees ? "diff --absolute --view tree points at the cause"
+                     : "compare amounts with --absolute");
+}
+
+static void print_comparison(struct diff *diff, struct comparison *comparison)
+{
+    struct session *session = diff->session;
+    if (diff->format == FORMAT_JSON) {
+        render_json(comparison->table, &comparison->totals, 1, session_all_notes(session),
+                    session->output);
+        return;
+    }
+    if (diff->format == FORMAT_TEXT) {
+        put_headlines(&session->output->buffer, &comparison->headlines, diff->style.width);
+        suggest_amounts(diff, comparison);
+    } else if (diff->options.is_absolute) {
+        print_remarks(&comparison->headlines);
+    }
+    print_table(session, comparison->table, diff->format, &diff->style);
+}
+
+static void fit_options_to(struct diff *diff, const struct view *view)
+{
+    const struct settings *settings = diff->session->settings;
+    u64 top = diff->format != FORMAT_TEXT ? 0 : view->is_tree ? view->text_rows : TEXT_ROWS;
+    settings_number(settings, "top", 0, UINT32_MAX, &top, &diff->session->error);
+    diff->options.top = top;
+    diff->options.is_bottom_up = view->matches_stacks;
+    diff->options.keeps_offsets = settings_get(settings, "offsets") ||
+                                  asks_for_instructions(settings, "by") ||
+                                  asks_for_instructions(settings, "sort");
 }
 
 static bool show_changes(struct diff *diff, const struct view *view,
                          const struct table *const tables[SIDES])
 {
     struct session *session = diff->session;
-    AUTO_FREE char *title = xasprintf("%s, old and new", view->title);
+    AUTO_FREE char *title =
+        xasprintf("%s%s, old and new", view->title,
+                  diff->options.is_inclusive && !view->is_tree ? " with its callees" : "");
+    fit_options_to(diff, view);
     diff->options.title = title;
     struct query_setup setup = session_query_setup(session);
     struct table *look = view_columns(&setup, view);
@@ -258,9 +346,8 @@ static bool show_changes(struct diff *diff, const struct view *view,
                   "give --binary for each build, or save the report where its binary is");
         return session_fail(session, NULL);
     }
-    table_sort(comparison.table, &comparison.size_column, 1, diff->top);
-    print_table(session, comparison.table, diff->format, &diff->style);
-    apply_limit(session, &comparison, diff->options.limit);
+    print_comparison(diff, &comparison);
+    apply_limit(session, &comparison, &diff->options);
     return true;
 }
 
@@ -288,7 +375,7 @@ static bool run_diff(struct session *session)
     bool done =
         (configure(&diff, &session->error) || session_fail(session, NULL)) &&
         open_operand(session, old, session->arguments->files.items[OLD]) &&
-        open_operand(session, new, session->arguments->files.items[NEW]) &&
+        open_operand(session, new, session->arguments->files.items[NEW]) && match_options(&diff) &&
         (choose_views(&diff, &session->error) || session_fail(session, NULL)) &&
         analyse_operand(&diff, old) && analyse_operand(&diff, new) &&
         (filter_check_events(session->filter, &session->error) || session_fail(session, NULL)) &&
@@ -302,7 +389,7 @@ static bool run_diff(struct session *session)
 const struct command diff_command = {
     .name = "diff",
     .usage = "[--view NAME] [OPTION...] OLD NEW",
-    .summary = "Show how shares changed between two recordings or saved JSON reports",
+    .summary = "Show what changed between two recordings or saved JSON reports",
     .options = options,
     .takes = TAKES_VIEWS | TAKES_FILTERS | TAKES_SYMBOLS,
     .max_files = SIDES,

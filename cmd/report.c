@@ -1,5 +1,6 @@
 #include "cmd/report.h"
 
+#include "cmd/baseline.h"
 #include "cmd/messages.h"
 #include "cmd/options.h"
 #include "cmd/summary.h"
@@ -80,6 +81,7 @@ static bool report_view(const struct report *report)
     struct table *table = session_table(report->session, report->query, 0);
     if (!table)
         return false;
+    record_options(table, report->session->settings);
     print_table(report->session, table, report->format, &report->style);
     table_free(table);
     return true;
@@ -90,6 +92,7 @@ static bool report_summary(const struct report *report)
     struct session *session = report->session;
     struct summary summary;
     summary_make(&summary, session, report->query, query_view_count(report->query), SUMMARY_TABLES);
+    record_options(summary.overview, session->settings);
     if (report->format == FORMAT_JSON)
         render_json(summary.overview, summary.tables.items, summary.tables.count,
                     session_all_notes(session), session->output);

@@ -27,7 +27,7 @@ static bool select_decoder(struct open_request *request, struct error *error)
     return true;
 }
 
-static bool configure(struct session *session, struct error *error)
+static bool apply_settings(struct session *session, struct error *error)
 {
     u64 jobs = MIN(available_cpus(), MAX_JOBS);
     if (!settings_number(session->settings, "jobs", 1, MAX_JOBS, &jobs, error))
@@ -43,7 +43,33 @@ static bool configure(struct session *session, struct error *error)
     session->unwinder = unwinder_new(session->symbols, session->request.jobs);
     session->filter = filter_new(session->settings, session->symbols, session->unwinder,
                                  session->request.jobs, error);
-    return session->filter && destination_open(&session->destination, session->arguments, error);
+    return session->filter;
+}
+
+static void drop_settings(struct session *session)
+{
+    filter_free(session->filter);
+    unwinder_free(session->unwinder);
+    if (session->symbols)
+        symbols_close(session->symbols);
+    session->filter = NULL;
+    session->unwinder = NULL;
+    session->symbols = NULL;
+}
+
+bool session_add_settings(struct session *session, const struct settings *more, struct error *error)
+{
+    struct pool *texts = &session->amendments;
+    if (session->settings != &session->amended)
+        vec_each (setting, &session->settings->given)
+            vec_push(&session->amended.given, *setting);
+    vec_each (setting, &more->given)
+        vec_push(&session->amended.given,
+                 (struct setting){pool_intern(texts, span_of(setting->name)),
+                                  pool_intern(texts, span_of(setting->value))});
+    drop_settings(session);
+    session->settings = &session->amended;
+    return apply_settings(session, error);
 }
 
 bool session_start(struct session *session, const struct arguments *arguments)
@@ -52,7 +78,9 @@ bool session_start(struct session *session, const struct arguments *arguments)
     session->destination.output.fd = -1;
     session->output = &session->destination.output;
     session->shows_progress = progress_start(&session->progress);
-    return configure(session, &session->error) || session_fail(session, NULL);
+    return (apply_settings(session, &session->error) &&
+            destination_open(&session->destination, arguments, &session->error)) ||
+           session_fail(session, NULL);
 }
 
 struct recording *session_open_input(struct session *session, const struct input *input)
@@ -224,10 +252,9 @@ enum status session_end(struct session *session)
                            &session->error))
         session_fail(session, NULL);
     notes_free(&session->notes);
-    filter_free(session->filter);
-    unwinder_free(session->unwinder);
-    if (session->symbols)
-        symbols_close(session->symbols);
+    drop_settings(session);
+    vec_free(&session->amended.given);
+    pool_free(&session->amendments);
     catalog_free(session->catalog);
     return session->status;
 }

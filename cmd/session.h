@@ -11,6 +11,8 @@
 struct session {
     const struct arguments *arguments;
     const struct settings *settings;
+    struct settings amended; /* what `settings` points to after session_add_settings */
+    struct pool amendments;
     enum status status;
     struct error error; /* scratch space for session_fail */
     struct catalog *catalog;
@@ -28,6 +30,10 @@ struct session {
 /* Call session_end whatever this returns. */
 bool session_start(struct session *session, const struct arguments *arguments);
 enum status session_end(struct session *session);
+
+/* As if they had been on the command line. Only before the first recording is opened. */
+bool session_add_settings(struct session *session, const struct settings *more,
+                          struct error *error);
 
 /* Prints session->error, and returns false. `path` may be NULL. */
 bool session_fail(struct session *session, const char *path);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "table/leaders.h"
+
 enum {
     DEPTH_COLUMN,
     SHARE_COLUMN,
@@ -24,32 +26,6 @@ static const struct column_spec columns[GROUP_COLUMNS] = {
     {"self_period", NULL, COLUMN_COUNT},
     {"inlined", NULL, COLUMN_FLAG, COLUMN_KEY},
 };
-
-struct ranked {
-    double priority;
-    u32 position;
-};
-
-static int compare_ranked(const void *left, const void *right)
-{
-    const struct ranked *a = left, *b = right;
-    int order = COMPARE(b->priority, a->priority);
-    return order ? order : COMPARE(a->position, b->position);
-}
-
-/* No node's priority is above its parent's, and ties go by `order`, so the marked nodes are a tree.
- */
-static void mark_foremost(const double *priorities, const u32 *order, size_t count, size_t most,
-                          bool *marks)
-{
-    AUTO_FREE struct ranked *ranking = xcalloc(count, sizeof *ranking);
-    for (u32 i = 0; i < count; i++)
-        ranking[i] = (struct ranked){priorities[order[i]], i};
-    if (most < count)
-        qsort(ranking, count, sizeof *ranking, compare_ranked);
-    for (size_t i = 0; i < MIN(most, count); i++)
-        marks[order[ranking[i].position]] = true;
-}
 
 struct tree_order {
     const struct stack_tree *tree;

@@ -1,221 +1,212 @@
 /* Folds both sides' rows together, and judges each change. */
-#include <math.h>
-
+#include "diff/causes.h"
+#include "diff/figures.h"
 #include "diff/keys.h"
 #include "diff/noise.h"
+#include "diff/totals.h"
 
-/* What a folded row adds up. All but the last come once for each side. */
-enum {
-    WEIGHT = 0,
-    OBSERVATIONS = WEIGHT + SIDES,
-    ROWS = OBSERVATIONS + SIDES,
-    IS_COARSE = ROWS + SIDES,
-    SUMS
+/* The rows of the result, in the order in which they were met. */
+struct folding {
+    struct hashmap
+        rows; /* by key, whose first word has the event and the parent: a row, plus one */
+    VEC(struct folded_row) sums;
+    VEC(struct compared_node) nodes; /* of a tree */
 };
 
-enum {
-    SHARE_COLUMNS = 0,
-    CHANGE_COLUMN = SHARE_COLUMNS + SIDES,
-    NOISE_COLUMN,
-    VERDICT_COLUMN,
-    REGRESSION_COLUMN,
-    MARK_COLUMN,
-    SIZE_COLUMN,
-    WEIGHT_COLUMNS,
-    OBSERVATIONS_COLUMNS = WEIGHT_COLUMNS + SIDES,
-    KEY_COLUMNS = OBSERVATIONS_COLUMNS + SIDES,
-};
-
-static const struct column_spec columns[KEY_COLUMNS] = {
-    {"old_share", "Old", COLUMN_PERCENT},
-    {"new_share", "New", COLUMN_PERCENT},
-    {"change", "Change", COLUMN_PERCENT},
-    {"noise", "Noise", COLUMN_PERCENT, COLUMN_OPTIONAL},
-    {"verdict", "Verdict", COLUMN_TEXT},
-    {"regression", NULL, COLUMN_COUNT},
-    {"mark", "Limit", COLUMN_TEXT, COLUMN_NO_DATA},
-    {"size", NULL, COLUMN_REAL, COLUMN_NO_DATA},
-    {"old_weight", NULL, COLUMN_COUNT},
-    {"new_weight", NULL, COLUMN_COUNT},
-    {"old_observations", NULL, COLUMN_COUNT},
-    {"new_observations", NULL, COLUMN_COUNT},
-};
-
-struct judgement {
-    double change, noise; /* in percentage points */
-    bool is_bounded;      /* a side left out rows that may belong here */
-    const char *verdict;
-};
-
-static void find_weights(struct comparer *comparer)
+static size_t inclusive_column(const struct table *table, size_t column)
 {
-    const char *names[SIDES];
-    for (enum side side = OLD; side < SIDES; side++) {
-        const struct table *table = comparer->tables[side];
-        size_t summed = table_find_column(table, SUMMED_COLUMN);
-        bool is_longest = table->weight == table_find_column(table, LONGEST_COLUMN);
-        comparer->weights[side] = is_longest && summed != NO_COLUMN ? summed : table->weight;
-        names[side] = table->columns.items[comparer->weights[side]].spec.name;
-    }
-    if (strcmp(names[OLD], names[NEW]) != 0)
-        remark(&comparer->result->notes, "The old shares are of %s, and the new of %s.", names[OLD],
-               names[NEW]);
+    AUTO_FREE char *name = xasprintf(INCLUSIVE_PREFIX "%s", table->columns.items[column].spec.name);
+    size_t found = table_find_column(table, name);
+    return found != NO_COLUMN && table->columns.items[found].cells ? found : NO_COLUMN;
 }
 
-static void fold_side(struct comparer *comparer, enum side side, struct hashmap *folded)
+static bool find_side_weights(struct comparer *comparer, enum side side, struct error *error)
 {
     const struct table *table = comparer->tables[side];
+    size_t summed = table_find_column(table, SUMMED_COLUMN);
+    bool is_longest = table->weight == table_find_column(table, LONGEST_COLUMN);
+    size_t *weight = &comparer->weights[side], *observations = &comparer->observations[side];
+    *weight = is_longest && summed != NO_COLUMN ? summed : table->weight;
+    *observations = table->observations;
+    if (!comparer->options->is_inclusive || comparer->is_tree)
+        return true;
+    *weight = inclusive_column(table, *weight);
+    *observations = inclusive_column(table, *observations);
+    return (*weight != NO_COLUMN && *observations != NO_COLUMN) ||
+           fail(error,
+                "the %s side has no inclusive figures in the %s view; --inclusive needs functions "
+                "with call stacks, as from perf record -g",
+                side == OLD ? "old" : "new", table->view);
+}
+
+static bool find_weights(struct comparer *comparer, struct error *error)
+{
+    if (table_is_tree(comparer->tables[OLD]) != comparer->is_tree)
+        return fail(error, "the rows of one side are a tree, and those of the other are not");
+    if (!find_side_weights(comparer, OLD, error) || !find_side_weights(comparer, NEW, error))
+        return false;
+    if (!has_one_weight(comparer))
+        remark(&comparer->result->notes, "The old shares are of %s, and the new of %s.",
+               weight_name(comparer, OLD), weight_name(comparer, NEW));
+    return true;
+}
+
+static u32 folded_row_for(struct comparer *comparer, struct folding *folding, u64 *key, u32 event,
+                          u32 parent)
+{
+    key[0] = (u64)parent << 32 | event;
+    u64 *number = hashmap_put(&folding->rows, key);
+    if (!*number) {
+        *number = table_add_row(comparer->result, event) + 1;
+        comparer->result->events.items[event].rows++;
+        vec_push(&folding->sums, (struct folded_row){0});
+        if (comparer->is_tree)
+            vec_push(&folding->nodes, (struct compared_node){parent});
+    }
+    return (u32)(*number - 1);
+}
+
+/* Two functions of one name may call each other, so their inclusive weights need not add up. Only
+ * the greater is certain. */
+static void add_to_side(struct folded_side *sum, u64 weight, u64 observations, bool may_overlap)
+{
+    sum->rows++;
+    if (may_overlap) {
+        sum->overlap = add_saturating(sum->overlap, MIN(sum->weight, weight));
+        sum->weight = MAX(sum->weight, weight);
+        sum->observations = MAX(sum->observations, observations);
+    } else {
+        sum->weight = add_saturating(sum->weight, weight);
+        sum->observations += observations;
+    }
+}
+
+static void fold_side(struct comparer *comparer, enum side side, struct folding *folding)
+{
+    const struct table *table = comparer->tables[side];
+    VEC(u32) path = {0}; /* the result's rows for the frames above this one */
     for (size_t row = 0; row < table->rows.count; row++) {
+        u32 event = comparer->event_of[side][table->rows.items[row]];
+        if (event == UNPAIRED)
+            continue;
         u64 key[MAX_KEY_WORDS];
-        key[0] = comparer->event_of[side][table->rows.items[row]];
-        if (key[0] == UNPAIRED)
-            continue;
         bool is_coarse = make_key(comparer, side, row, key);
-        size_t known = folded->count;
-        u64 *sums = hashmap_put(folded, key);
-        comparer->result->events.items[key[0]].rows += folded->count - known;
-        sums[WEIGHT + side] =
-            add_saturating(sums[WEIGHT + side], table_get(table, row, comparer->weights[side]));
-        sums[OBSERVATIONS + side] += table_get(table, row, table->observations);
-        sums[ROWS + side]++;
-        sums[IS_COARSE] |= is_coarse;
+        path.count = comparer->is_tree ? MIN(table_get(table, row, table->depth), path.count) : 0;
+        u32 folded = folded_row_for(comparer, folding, key, event,
+                                    path.count ? *vec_last(&path) : NO_PARENT);
+        if (comparer->is_tree)
+            table_set(comparer->result, folded, comparer->result->depth, path.count);
+        vec_push(&path, folded);
+        folding->sums.items[folded].is_coarse |= is_coarse;
+        add_to_side(&folding->sums.items[folded].sides[side],
+                    table_get(table, row, comparer->weights[side]),
+                    table_get(table, row, comparer->observations[side]),
+                    comparer->options->is_inclusive && !comparer->is_tree);
     }
+    vec_free(&path);
 }
 
-/* The most weight that the folded row can have among the rows that a side left out. */
-static double slack(const struct population *population, const u64 *sums, enum side side)
+static char *describe_regression(const struct table *result, size_t row, const char *label)
 {
-    if (sums[IS_COARSE])
-        return population->hidden;
-    double missing = (double)sums[ROWS + !side] - (double)sums[ROWS + side];
-    return MIN(MAX(missing, 0) * population->heaviest, population->hidden);
+    return xasprintf("%s (%s), by %.2f", label, result->events.items[result->rows.items[row]].name,
+                     table_get_real(result, row, CHANGE_COLUMN));
 }
 
-static struct estimate estimate(const struct population *population, const u64 *sums,
-                                enum side side, double added_weight)
-{
-    double seen = (double)sums[OBSERVATIONS + side] / MAX(population->observations, 1);
-    double added = added_weight / population->weight;
-    return (struct estimate){MIN((double)sums[WEIGHT + side] / population->weight + added, 1),
-                             (seen + added) * population->independent, population->independent};
-}
-
-/* What a side left out is taken to have gone wherever it makes the change smallest. */
-static struct judgement judge(const struct compared_event *event, const u64 *sums,
-                              double deviations)
-{
-    struct estimate sides[SIDES];
-    for (enum side side = OLD; side < SIDES; side++)
-        sides[side] = estimate(&event->sides[side], sums, side, 0);
-    enum side lower = sides[OLD].share < sides[NEW].share ? OLD : NEW;
-    const struct population *population = &event->sides[lower];
-    double room = slack(population, sums, lower);
-    sides[lower] = estimate(population, sums, lower, room);
-    double size = 100 * MAX(sides[!lower].share - sides[lower].share, 0);
-
-    struct judgement judgement = {lower == OLD ? size : -size,
-                                  100 * noise_margin(sides[OLD], sides[NEW], deviations),
-                                  room > 0 || slack(&event->sides[!lower], sums, !lower) > 0};
-    if (size <= judgement.noise)
-        judgement.verdict = judgement.is_bounded ? "unknown" : "noise";
-    else if (!sums[ROWS + lower] && !(room > 0))
-        judgement.verdict = lower == OLD ? "new" : "gone";
-    else
-        judgement.verdict = lower == OLD ? "grew" : "shrank";
-    return judgement;
-}
-
-static void set_figures(struct table *result, size_t row, const struct compared_event *event,
-                        const u64 *sums, const struct judgement *judgement)
-{
-    for (enum side side = OLD; side < SIDES; side++) {
-        if (!sums[ROWS + side] && event->sides[side].hidden > 0)
-            continue;
-        table_set_real(result, row, SHARE_COLUMNS + side,
-                       100 * (double)sums[WEIGHT + side] / event->sides[side].weight);
-        table_set(result, row, WEIGHT_COLUMNS + side, sums[WEIGHT + side]);
-        table_set(result, row, OBSERVATIONS_COLUMNS + side, sums[OBSERVATIONS + side]);
-    }
-    if (!judgement->is_bounded || fabs(judgement->change) > 0) {
-        table_set_real(result, row, CHANGE_COLUMN, judgement->change);
-        table_set_real(result, row, NOISE_COLUMN, judgement->noise);
-        /* Rounded, so that changes which print alike are ordered by their keys on any machine. */
-        table_set_real(result, row, SIZE_COLUMN, round(1e6 * fabs(judgement->change)));
-    }
-    table_set_text(result, row, VERDICT_COLUMN, judgement->verdict);
-}
-
-static void add_regression(struct comparison *comparison, double *largest, double change,
-                           const char *label, const char *event)
+/* The worst is the one that the table would show first. */
+static void add_regression(struct comparison *comparison, double *largest, size_t row,
+                           const char *label)
 {
     comparison->regressions++;
-    if (change < *largest)
+    double size = table_get_real(comparison->table, row, SIZE_COLUMN);
+    if (size < *largest)
         return;
-    char *text = xasprintf("%s (%s), by %.2f", label, event, change);
-    bool is_worst = !comparison->worst || change > *largest || strcmp(text, comparison->worst) < 0;
+    char *text = describe_regression(comparison->table, row, label);
+    bool is_worst = !comparison->worst || size > *largest || strcmp(text, comparison->worst) < 0;
     free(is_worst ? comparison->worst : text);
     if (is_worst)
         comparison->worst = text;
-    *largest = change;
+    *largest = size;
 }
 
-static void add_rows(struct comparer *comparer, const struct hashmap *folded,
-                     struct comparison *comparison)
+static void judge_rows(struct comparer *comparer, struct folding *folding,
+                       struct comparison *comparison)
 {
     struct table *result = comparer->result;
     const struct comparison_options *options = comparer->options;
-    double deviations = noise_deviations(folded->count), largest = 0;
-    /* The allowance keeps rounding from carrying a change that equals the limit over it. */
-    double limit = options->limit + 1e-9;
+    double deviations = noise_deviations(result->rows.count), largest = 0;
     size_t undecided = 0;
     AUTO_BUFFER label = {0};
-    hashmap_each (slot, folded) {
-        const struct compared_event *event = &comparer->events.items[slot[0]];
-        const u64 *sums = slot + folded->key_words;
-        struct judgement judgement = judge(event, sums, deviations);
-        size_t row = table_add_row(result, (u32)slot[0]);
-        set_figures(result, row, event, sums, &judgement);
+    hashmap_each (slot, &folding->rows) {
+        size_t row = slot[folding->rows.key_words] - 1;
+        const struct folded_row *sums = &folding->sums.items[row];
+        struct judgement judgement = judge(comparer, result->rows.items[row], sums, deviations);
         label.size = 0;
         set_key_cells(comparer, row, slot, &label);
-        bool is_over = judgement.change > MAX(judgement.noise, limit);
-        undecided += !is_over && judgement.change > limit;
-        if (options->has_limit)
-            table_set(result, row, REGRESSION_COLUMN, is_over);
-        if (options->has_limit && is_over) {
-            table_set_text(result, row, MARK_COLUMN, "OVER");
-            add_regression(comparison, &largest, judgement.change, buffer_text(&label),
-                           result->events.items[slot[0]].name);
+        if (set_figures(comparer, result, row, sums, &judgement))
+            add_regression(comparison, &largest, row, buffer_text(&label));
+        else
+            undecided += exceeds_limit(options, &judgement);
+        if (comparer->is_tree) {
+            folding->nodes.items[row].judgement = judgement;
+            folding->nodes.items[row].label = table_keep(result, buffer_span(&label));
         }
     }
-    if (options->has_limit && options->limit > 0 && undecided)
-        remark(&comparer->result->notes,
-               "Shares that grew by more than the limit, but within noise: %zu; record more "
+    if (options->limit > 0 && undecided)
+        remark(&result->notes,
+               "%s that grew by more than the limit, but within noise: %zu; record more "
                "samples to tell.",
-               undecided);
+               options->is_absolute ? "Amounts" : "Shares", undecided);
+}
+
+/* Every caller of a regression is over the limit too, so the cause is the one to name. */
+static void finish_tree(struct comparer *comparer, const struct compared_node *nodes,
+                        struct comparison *comparison)
+{
+    u32 cause = comparer->options->is_bottom_up
+                    ? NO_PARENT
+                    : find_causes(comparer, nodes, &comparison->headlines);
+    if (cause != NO_PARENT && table_get(comparer->result, cause, REGRESSION_COLUMN)) {
+        free(comparison->worst);
+        comparison->worst = describe_regression(comparer->result, cause, nodes[cause].label);
+    }
+    arrange_tree(comparer->result, nodes, comparer->options->top);
 }
 
 static void fill_result(struct comparer *comparer, struct comparison *comparison)
 {
     struct table *result = comparer->result;
     comparison->is_blind = pair_files(comparer);
-    table_add_columns(result, columns, KEY_COLUMNS);
+    add_figure_columns(result, comparer->options);
+    if (comparer->is_tree)
+        result->depth = table_add_column(result, (struct column_spec){"depth", NULL, COLUMN_COUNT});
     add_key_columns(comparer);
-    CLEANUP(hashmap_free) struct hashmap folded;
-    hashmap_init(&folded, key_words(comparer), SUMS);
-    fold_side(comparer, OLD, &folded);
-    fold_side(comparer, NEW, &folded);
-    add_rows(comparer, &folded, comparison);
+    struct folding folding = {0};
+    hashmap_init(&folding.rows, key_words(comparer), 1);
+    fold_side(comparer, OLD, &folding);
+    fold_side(comparer, NEW, &folding);
+    judge_rows(comparer, &folding, comparison);
+    hashmap_free(&folding.rows);
+    vec_free(&folding.sums);
+    compare_totals(comparer, comparison);
+    if (comparer->is_tree)
+        finish_tree(comparer, folding.nodes.items, comparison);
+    else
+        table_sort(result, (size_t[]){SIZE_COLUMN}, 1, comparer->options->top);
+    vec_free(&folding.nodes);
 }
 
 bool compare_tables(struct comparison *comparison, const struct table *const tables[SIDES],
                     const struct comparison_options *options, struct error *error)
 {
-    *comparison = (struct comparison){table_new(tables[NEW]->view, options->title), SIZE_COLUMN};
-    struct comparer comparer = {{tables[OLD], tables[NEW]}, options, comparison->table};
+    *comparison = (struct comparison){table_new(tables[NEW]->view, options->title)};
+    struct comparer comparer = {{tables[OLD], tables[NEW]},
+                                options,
+                                comparison->table,
+                                .is_tree = table_is_tree(tables[NEW])};
     hashmap_init(&comparer.file_numbers, 1, 1);
     hashmap_init(&comparer.texts, 1, 1);
-    find_weights(&comparer);
-    bool comparable = find_keys(&comparer, error) && pair_events(&comparer, error);
+    bool comparable = find_weights(&comparer, error) && find_keys(&comparer, error) &&
+                      pair_events(&comparer, error);
     if (comparable)
         fill_result(&comparer, comparison);
     vec_free(&comparer.keys);
@@ -225,12 +216,13 @@ bool compare_tables(struct comparison *comparison, const struct table *const tab
     vec_free(&comparer.files);
     hashmap_free(&comparer.file_numbers);
     hashmap_free(&comparer.texts);
-
     return comparable;
 }
 
 void comparison_free(struct comparison *comparison)
 {
     table_free(comparison->table);
+    table_free(comparison->totals);
+    notes_free(&comparison->headlines);
     free(comparison->worst);
 }

@@ -1,5 +1,5 @@
 /*
- * Compares two tables of one view, share by share. It goes by the column names that JSON has, so a
+ * Compares two tables of one view, row by row. It goes by the column names that JSON has, so a
  * saved table and a fresh one are alike to it. Rows are folded by what outlasts a rebuild: a place
  * becomes its file's base name and its symbol. bsdecode-diff(1) defines the figures.
  */
@@ -23,21 +23,27 @@ enum {
 #define LONGEST_COLUMN "max_ns"
 #define SUMMED_COLUMN "total_ns"
 
-#define TREES_DO_NOT_COMPARE \
-    "the rows of a tree cannot be compared; use the functions or calls view"
+/* Before the name of the weight or of the observations: the column that includes callees. */
+#define INCLUSIVE_PREFIX "inclusive_"
 
 struct comparison_options {
     const char *title;
     /* Has the view's columns, to tell how they are shown: a saved table knows only their names. */
     const struct table *look;
     bool keeps_offsets; /* places in one function stay apart */
+    bool is_inclusive;
+    bool is_bottom_up; /* a tree whose children are callers, which explain nothing */
+    bool is_absolute;  /* amounts are compared, as percentages of the old total */
     bool has_limit;
     double limit; /* in percentage points */
+    size_t top;   /* each event's most rows, or 0 for all */
 };
 
 struct comparison {
-    struct table *table; /* not yet sorted; its remark says where the comparison is weak */
-    size_t size_column;  /* to sort by, for the biggest change first */
+    struct table *table;    /* its remark says where the comparison is weak */
+    struct table *totals;   /* a row for each event */
+    struct notes headlines; /* for people: the totals, and the causes in a tree */
+    bool has_other_total;   /* by enough that shares may mislead */
     size_t regressions;
     char *worst; /* describes the largest regression, if there is one */
     /* Most of a side is in files that have symbols on only one, so a limit would prove nothing. */

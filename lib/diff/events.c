@@ -27,7 +27,14 @@ static void pair(struct comparer *comparer, size_t old, size_t new)
     const char *after = comparer->tables[NEW]->events.items[new].name;
     comparer->event_of[OLD][old] = comparer->event_of[NEW][new] =
         table_add_event(comparer->result, after);
-    vec_push(&comparer->events, (struct compared_event){0});
+    bool was_time = comparer->tables[OLD]->events.items[old].is_time;
+    bool is_time = comparer->tables[NEW]->events.items[new].is_time;
+    bool is_same = table_keep(comparer->result, without_modifiers(before)) ==
+                   table_keep(comparer->result, without_modifiers(after));
+    vec_push(&comparer->events,
+             (struct compared_event){.is_time = is_time,
+                                     .has_one_unit = was_time == is_time && (is_time || is_same) &&
+                                                     has_one_weight(comparer)});
     if (strcmp(before, after) != 0)
         remark(&comparer->result->notes, "The event %s is compared with %s.", before, after);
 }
@@ -83,7 +90,8 @@ static struct population population_of(const struct table_event *event, const st
 {
     struct population population = {(double)event->weight, (double)event->observations,
                                     (double)event->independent};
-    population.hidden = population.heaviest = (double)(event->weight - listed->weight);
+    population.rows_weight = (double)MAX(event->weight, listed->weight);
+    population.hidden = population.heaviest = population.rows_weight - (double)listed->weight;
     double unlisted = (double)event->rows - (double)listed->rows;
     /* Unless --sort chose the rows, none that was left out outweighs the last one kept. */
     if (!listed->is_unranked && population.hidden <= unlisted * (double)listed->last)
@@ -106,16 +114,19 @@ static bool weigh_side(struct comparer *comparer, enum side side, struct error *
         struct table_event event = table->events.items[i];
         if (comparer->event_of[side][i] == UNPAIRED)
             continue;
-        if (comparer->weights[side] != table->weight && events[i].rows < event.rows)
+        bool is_reweighed = comparer->weights[side] != table->weight;
+        if ((is_reweighed || comparer->is_tree) && events[i].rows < event.rows)
             return fail(error,
-                        "a saved %s report compares only if it is whole; save it with --top 0",
-                        table->view);
-        if (comparer->weights[side] != table->weight)
+                        "a saved %s report compares %sonly if it is whole; save it with --top 0",
+                        table->view, comparer->options->is_inclusive ? "inclusively " : "");
+        if (is_reweighed && !includes_callees(comparer))
             event.weight = MAX(events[i].weight, 1);
         /* Durations vary within a row too. Exponential ones would double the variance. */
         if (comparer->weights[side] == table_find_column(table, SUMMED_COLUMN))
             event.independent /= 2;
         struct population population = population_of(&event, &events[i]);
+        if (includes_callees(comparer))
+            population.hidden = population.heaviest = 0;
         comparer->events.items[comparer->event_of[side][i]].sides[side] = population;
         most_hidden = MAX(most_hidden, population.hidden / population.weight);
     }
@@ -143,8 +154,6 @@ static void take_shares_of_wholes(struct comparer *comparer)
 
     for (size_t i = 0; i < comparer->events.count; i++) {
         struct population *sides = comparer->events.items[i].sides;
-        for (enum side side = OLD; side < SIDES; side++)
-            sides[side].rows_weight = sides[side].weight;
         enum side known = wholes[i][OLD] > 0 ? OLD : NEW;
         if (!(wholes[i][known] > 0))
             continue;
@@ -180,6 +189,12 @@ bool pair_events(struct comparer *comparer, struct error *error)
     if (!comparer->events.count)
         return fail(error, "no event is on both sides: the old has %s, and the new has %s",
                     old.size ? buffer_text(&old) : "none", new.size ? buffer_text(&new) : "none");
+    for (size_t i = 0; comparer->options->is_absolute && i < comparer->events.count; i++)
+        if (!comparer->events.items[i].has_one_unit)
+            return fail(error,
+                        "the old side counts something else than the new side's %s, so only "
+                        "shares compare; leave out --absolute",
+                        comparer->result->events.items[i].name);
     if (!weigh_side(comparer, OLD, error) || !weigh_side(comparer, NEW, error))
         return false;
     take_shares_of_wholes(comparer);

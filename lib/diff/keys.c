@@ -95,7 +95,8 @@ static bool find_place(const struct comparer *comparer, struct compared_key *key
     return true;
 }
 
-/* An offset is part of its place, and the ids of tasks change from run to run. */
+/* An offset is part of its place, and the ids of tasks change from run to run. In a tree, a row's
+ * parent implies its depth, and a function stays itself when a rebuild inlines it. */
 static bool is_implied(const struct comparer *comparer, size_t column)
 {
     const struct table *table = comparer->tables[NEW];
@@ -103,6 +104,8 @@ static bool is_implied(const struct comparer *comparer, size_t column)
         if (key->is_place && key->columns[NEW][PART_OFFSET] == column)
             return true;
     const char *name = table->columns.items[column].spec.name;
+    if (comparer->is_tree && (column == table->depth || !strcmp(name, "inlined")))
+        return true;
     return (!strcmp(name, "pid") || !strcmp(name, "tid")) &&
            is_key(table, table_find_column(table, "comm"));
 }
@@ -211,7 +214,7 @@ static void add_place(struct table *result, const struct compared_key *key, bool
     }
     AUTO_FREE char *title = key->prefix ? title_from(key->name, key->prefix - 1) : xstrdup("Code");
     table_add_column(result, (struct column_spec){"label", is_shown ? title : NULL, COLUMN_TEXT,
-                                                  COLUMN_NO_DATA});
+                                                  COLUMN_NO_DATA | COLUMN_BRANCHES});
     table_add_column(result, (struct column_spec){"file", key->prefix ? NULL : "File", COLUMN_TEXT,
                                                   COLUMN_NO_DATA | COLUMN_OPTIONAL});
 }

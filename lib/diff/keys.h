@@ -12,7 +12,7 @@ bool find_keys(struct comparer *comparer, struct error *error);
 
 unsigned key_words(const struct comparer *comparer);
 
-/* The first word is left for the event. Returns whether neighbouring code folds to the same key. */
+/* The first word is left to the caller. Returns whether neighbouring code folds to the same key. */
 bool make_key(struct comparer *comparer, enum side side, size_t row, u64 *words);
 
 void add_key_columns(struct comparer *comparer);

@@ -74,6 +74,12 @@ static enum column_type key_type(const json_t *rows, const char *name)
     return COLUMN_ID;
 }
 
+static void add_inclusive_column(struct table *table, const char *name)
+{
+    AUTO_FREE char *inclusive = xasprintf(INCLUSIVE_PREFIX "%s", name);
+    need_column(table, inclusive, COLUMN_COUNT);
+}
+
 static bool load_columns(struct loader *loader)
 {
     struct table *table = loader->table;
@@ -88,6 +94,10 @@ static bool load_columns(struct loader *loader)
         return fail(loader->error, "it has more than %d keys", MAX_COMPARED_KEYS);
     table->weight = need_column(table, weight, COLUMN_COUNT);
     table->observations = need_column(table, observations, COLUMN_COUNT);
+    add_inclusive_column(table, weight);
+    add_inclusive_column(table, observations);
+    if (json_is_true(json_object_get(loader->source, "tree")))
+        table->depth = need_column(table, "depth", COLUMN_COUNT);
     if (!strcmp(weight, LONGEST_COLUMN))
         need_column(table, SUMMED_COLUMN, COLUMN_COUNT);
     for (size_t i = 0, prefix; i < json_array_size(keys); i++) {
@@ -127,6 +137,7 @@ static bool load_totals(struct loader *loader)
                         "\"independent\" as counts",
                         name);
         read_amount(json_object_get(total, "whole"), &event->whole);
+        event->is_time = json_is_true(json_object_get(total, "is_time"));
     }
     return true;
 }
@@ -148,6 +159,17 @@ static bool load_cell(struct table *table, size_t row, size_t column, const json
     return valid;
 }
 
+static u64 depth_of(const struct table *table, size_t row)
+{
+    return table->depth == NO_COLUMN ? 0 : table_get(table, row, table->depth);
+}
+
+static bool has_parent_above(const struct table *table, size_t row)
+{
+    return row && table->rows.items[row - 1] == table->rows.items[row] &&
+           depth_of(table, row) - 1 <= depth_of(table, row - 1);
+}
+
 static bool load_rows(struct loader *loader)
 {
     struct table *table = loader->table;
@@ -167,7 +189,11 @@ static bool load_rows(struct loader *loader)
             if (is_absent ? column == table->observations : !load_cell(table, row, column, value))
                 return fail(loader->error, "row %zu has no valid \"%s\"", row + 1, key);
         }
-        sums[number] = add_saturating(sums[number], table_get(table, row, table->weight));
+        if (depth_of(table, row) && !has_parent_above(table, row))
+            return fail(loader->error, "row %zu of the tree has no parent above it", row + 1);
+        /* The rows of a tree overlap. */
+        sums[number] = add_saturating(table_is_tree(table) ? 0 : sums[number],
+                                      table_get(table, row, table->weight));
         if (sums[number] > table->events.items[number].weight)
             return fail(loader->error, "at row %zu, %s weighs more than its total", row + 1, name);
     }
@@ -179,14 +205,24 @@ static bool load_table(struct saved_report *report, const json_t *source, struct
     const char *view = text_member(source, "view");
     if (!view)
         return fail(error, "it names no \"view\", so it is not the output of bsdecode report");
-    if (json_is_true(json_object_get(source, "tree")))
-        return fail(error, TREES_DO_NOT_COMPARE);
     struct loader loader = {source, table_new(view, view), .error = error};
     vec_push(&report->tables, loader.table);
     hashmap_init(&loader.events, 1, 1);
     bool loaded = load_columns(&loader) && load_totals(&loader) && load_rows(&loader);
     hashmap_free(&loader.events);
     return loaded;
+}
+
+static bool load_options(struct table *heading, const json_t *options, struct error *error)
+{
+    for (size_t i = 0; i < json_array_size(options); i++) {
+        const char *name = text_member(json_array_get(options, i), "name");
+        const char *value = text_member(json_array_get(options, i), "value");
+        if (!name || !value)
+            return fail(error, "option %zu needs \"name\" and \"value\" as strings", i + 1);
+        table_add_option(heading, name, value);
+    }
+    return true;
 }
 
 static bool load_report(struct saved_report *report, const json_t *root, unsigned newest_schema,
@@ -207,6 +243,8 @@ static bool load_report(struct saved_report *report, const json_t *root, unsigne
         const char *severity = text_member(json_array_get(notes, i), "severity");
         report->had_damage |= severity && !strcmp(severity, "damage");
     }
+    if (!load_options(report->heading, json_object_get(root, "options"), error))
+        return false;
     const char *view = text_member(root, "view");
     if (!view || strcmp(view, "summary") != 0)
         return load_table(report, root, error);
@@ -221,7 +259,7 @@ bool saved_report_load(struct saved_report *report, struct span bytes, unsigned 
 {
     CLEANUP(text_close) struct text text;
     text_open(&text, bytes);
-    *report = (struct saved_report){0};
+    *report = (struct saved_report){.heading = table_new("", "")};
     const char *start = (const char *)text.rest.data;
     json_error_t why;
     json_t *root = json_loadb(start, text.rest.size, 0, &why);
@@ -241,4 +279,5 @@ void saved_report_free(struct saved_report *report)
     vec_each (table, &report->tables)
         table_free(*table);
     vec_free(&report->tables);
+    table_free(report->heading);
 }

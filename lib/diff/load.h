@@ -9,6 +9,7 @@
 
 struct saved_report {
     VEC(struct table *) tables; /* one, or those of a summary in its order */
+    struct table *heading;      /* has only the options with which it was made */
     u64 revision;               /* of the rules under which it was made */
     bool had_damage;            /* in the recordings that it was made from */
 };

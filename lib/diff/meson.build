@@ -1,3 +1,4 @@
 sources += files(
-  'compare.c', 'events.c', 'files.c', 'keys.c', 'load.c', 'noise.c',
+  'causes.c', 'compare.c', 'events.c', 'figures.c', 'files.c', 'judge.c', 'keys.c', 'load.c',
+  'noise.c', 'totals.c',
 )

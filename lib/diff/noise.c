@@ -27,12 +27,15 @@ static double variance(struct estimate side, double pooled)
     return MAX(pooled * (1 - pooled) / side.draws, own);
 }
 
-double noise_margin(struct estimate old, struct estimate new, double deviations)
+double noise_margin(struct estimate old, struct estimate new, double scale, double deviations)
 {
     old.draws = MAX(old.draws, 1);
     new.draws = MAX(new.draws, 1);
-    double pooled = (old.share * old.draws + new.share *new.draws) / (old.draws + new.draws);
-    double continuity = (1 / old.draws + 1 / new.draws) / 2;
-    double margin = deviations * sqrt(variance(old, pooled) + variance(new, pooled)) + continuity;
-    return MIN(margin, 1);
+    /* The old share that both sides suggest, if the row did not change. */
+    double hits = old.share * old.draws + new.share *new.draws;
+    double pooled = hits / (old.draws + new.draws / scale);
+    double spread =
+        variance(old, MIN(pooled, 1)) + scale * scale * variance(new, MIN(pooled / scale, 1));
+    double continuity = (1 / old.draws + scale / new.draws) / 2;
+    return MIN(deviations * sqrt(spread) + continuity, MAX(scale, 1));
 }

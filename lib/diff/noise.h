@@ -13,5 +13,5 @@ struct estimate {
 /* The standard deviations that chance exceeds in any of so many rows once in 1,000 comparisons. */
 double noise_deviations(size_t rows);
 
-/* As a share. */
-double noise_margin(struct estimate old, struct estimate new, double deviations);
+/* As a share of the old side, where the new side's shares count `scale` times. */
+double noise_margin(struct estimate old, struct estimate new, double scale, double deviations);

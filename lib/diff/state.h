@@ -23,6 +23,8 @@ struct population {
 
 struct compared_event {
     struct population sides[SIDES];
+    bool is_time;
+    bool has_one_unit; /* the sides count the same thing, so their amounts compare */
 };
 
 struct compared_file {
@@ -41,6 +43,8 @@ struct comparer {
     const struct comparison_options *options;
     struct table *result;
     size_t weights[SIDES]; /* the columns that shares are taken of */
+    size_t observations[SIDES];
+    bool is_tree;
     VEC(struct compared_key) keys;
     u32 *event_of[SIDES];              /* the result's number for each of a side's, or UNPAIRED */
     VEC(struct compared_event) events; /* by the result's numbers */
@@ -48,6 +52,22 @@ struct comparer {
     struct hashmap file_numbers; /* by a side's pointer to a path, and by our own to a base name */
     struct hashmap texts;        /* our copy, by a side's pointer */
 };
+
+static inline const char *weight_name(const struct comparer *comparer, enum side side)
+{
+    return comparer->tables[side]->columns.items[comparer->weights[side]].spec.name;
+}
+
+static inline bool has_one_weight(const struct comparer *comparer)
+{
+    return !strcmp(weight_name(comparer, OLD), weight_name(comparer, NEW));
+}
+
+/* Then a row includes those of its callees, and so rows overlap. */
+static inline bool includes_callees(const struct comparer *comparer)
+{
+    return comparer->is_tree || comparer->options->is_inclusive;
+}
 
 /*
  * The result's copy of a text cell, or NULL. It is made printable, because a saved report has

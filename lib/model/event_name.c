@@ -61,3 +61,9 @@ void put_event_in_full(struct buffer *out, struct event_name name)
     put_text(out, name.pmu.size ? "/" : name.modifiers.size ? ":" : "");
     put_bytes(out, name.modifiers.data, name.modifiers.size);
 }
+
+bool event_is_clock(const char *name)
+{
+    return span_starts_with(span_of(name), "cpu-clock") ||
+           span_starts_with(span_of(name), "task-clock");
+}

@@ -16,6 +16,9 @@ struct event_name {
 /* The parts point into `name`. What fits no spelling, such as sched:sched_switch, is all base. */
 struct event_name split_event_name(const char *name);
 
+/* Whether its periods are nanoseconds. */
+bool event_is_clock(const char *name);
+
 /* Leaves out a PMU that is a kind of core, so that one event has one name on all of them. */
 void put_event_of_any_core(struct buffer *out, struct event_name name);
 /* With whichever PMU it has. */

@@ -21,6 +21,17 @@ static void put_fixed(struct buffer *out, double value, unsigned decimals)
     buffer_commit(out, write_digits(buffer_reserve(out, decimals), scaled % scale, decimals));
 }
 
+/* Puts the sign of a negative difference, or `plus`, and returns the size. */
+static u64 put_sign(struct buffer *out, const struct table *table, size_t row, size_t column,
+                    const char *plus)
+{
+    u64 cell = table_get(table, row, column);
+    if (!(table->columns.items[column].spec.flags & COLUMN_SIGNED) || !cell)
+        return cell;
+    put_text(out, (i64)cell < 0 ? "-" : plus);
+    return (i64)cell < 0 ? -cell : cell;
+}
+
 void put_cell_number(struct buffer *out, const struct table *table, size_t row, size_t column)
 {
     switch (table->columns.items[column].spec.type) {
@@ -40,7 +51,7 @@ void put_cell_number(struct buffer *out, const struct table *table, size_t row, 
             out->size--;
         break;
     default:
-        put_decimal(out, table_get(table, row, column));
+        put_decimal(out, put_sign(out, table, row, column, ""));
     }
 }
 
@@ -50,10 +61,10 @@ void put_cell_for_people(struct buffer *out, const struct table *table, size_t r
         return;
     switch (table->columns.items[column].spec.type) {
     case COLUMN_COUNT:
-        put_grouped(out, table_get(table, row, column));
+        put_grouped(out, put_sign(out, table, row, column, "+"));
         break;
     case COLUMN_DURATION:
-        put_duration(out, table_get(table, row, column));
+        put_duration(out, put_sign(out, table, row, column, "+"));
         break;
     case COLUMN_REAL:
         put_fixed(out, table_get_real(table, row, column), 1);

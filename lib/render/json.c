@@ -56,10 +56,22 @@ static void put_basis(struct buffer *out, const struct table *table)
                    event->rows, event->weight, event->observations, event->independent);
         if (event->whole)
             put_format(out, ",\"whole\":%" PRIu64, event->whole);
+        if (event->is_time)
+            put_text(out, ",\"is_time\":true");
         put_char(out, '}');
         separator = ",";
     }
     put_char(out, ']');
+}
+
+static void put_options(struct buffer *out, const struct settings *options)
+{
+    vec_each (option, &options->given) {
+        put_text(out, option == options->given.items ? ",\n\"options\":[" : ",");
+        put_text_member(out, "{\"name\":", option->name);
+        put_text_member(out, ",\"value\":", option->value);
+        put_text(out, option == vec_last(&options->given) ? "}]" : "}");
+    }
 }
 
 static void put_table(const struct table *table, struct output *output)
@@ -71,6 +83,7 @@ static void put_table(const struct table *table, struct output *output)
         put_text_member(out, ",\"remark\":", buffer_text(&remarks));
     if (table_is_tree(table))
         put_text(out, ",\"tree\":true");
+    put_options(out, &table->options);
     put_basis(out, table);
     put_text(out, ",\n\"rows\":[");
     for (size_t row = 0; row < table->rows.count && output_pace(output); row++) {

@@ -17,6 +17,7 @@ struct shown_column {
     size_t index;
     const struct column_spec *spec;
     size_t width;
+    bool is_narrowed;
     struct shortener shortener; /* of a text column that had to be narrowed */
 };
 
@@ -94,16 +95,19 @@ static void fit_columns(struct sheet *sheet)
         continue;
     while (screen && cap > NARROWEST && line_width(sheet, cap) > screen)
         cap--;
-    vec_each (column, &sheet->columns)
-        if (column->spec->type == COLUMN_TEXT)
-            column->width = MIN(column->width, cap);
+    vec_each (column, &sheet->columns) {
+        column->is_narrowed = column->spec->type == COLUMN_TEXT && column->width > cap;
+        if (column->is_narrowed)
+            column->width = cap;
+    }
 }
 
 /* The room that a row's text has. Deep in a tree it rather overflows than vanishes. */
 static size_t room_for(const struct sheet *sheet, const struct shown_column *column, size_t row)
 {
     size_t taken = text_width(span_of(branches_before(&sheet->branches, column->spec, row)));
-    return taken ? MAX(column->width, taken + NARROWEST) - taken : column->width;
+    size_t least = taken && column->is_narrowed ? taken + NARROWEST : taken;
+    return MAX(column->width, least) - taken;
 }
 
 static bool is_shortened(const struct sheet *sheet, const struct shown_column *column)

@@ -38,3 +38,27 @@ bool leaders_admit(struct leaders *leaders, u32 event, u64 weight, u64 observati
     }
     return true;
 }
+
+struct ranked {
+    double priority;
+    u32 position;
+};
+
+static int compare_ranked(const void *left, const void *right)
+{
+    const struct ranked *a = left, *b = right;
+    int order = COMPARE(b->priority, a->priority);
+    return order ? order : COMPARE(a->position, b->position);
+}
+
+void mark_foremost(const double *priorities, const u32 *order, size_t count, size_t most,
+                   bool *marks)
+{
+    AUTO_FREE struct ranked *ranking = xcalloc(count, sizeof *ranking);
+    for (u32 i = 0; i < count; i++)
+        ranking[i] = (struct ranked){priorities[order[i]], i};
+    if (most < count)
+        qsort(ranking, count, sizeof *ranking, compare_ranked);
+    for (size_t i = 0; i < MIN(most, count); i++)
+        marks[order[ranking[i].position]] = true;
+}

@@ -32,3 +32,10 @@ static inline bool leaders_may_show(const struct leaders *leaders, size_t row)
 
 /* Whether to add the row. One that is turned away is counted in the table's totals. */
 bool leaders_admit(struct leaders *leaders, u32 event, u64 weight, u64 observations);
+
+/*
+ * Marks the `most` nodes of `order` that have the highest priorities. Ties go by that order, so if
+ * parents come first in it and no node outranks its parent, the marked nodes are a tree.
+ */
+void mark_foremost(const double *priorities, const u32 *order, size_t count, size_t most,
+                   bool *marks);

@@ -20,6 +20,7 @@ void table_free(struct table *table)
     vec_free(&table->columns);
     vec_free(&table->events);
     vec_free(&table->rows);
+    vec_free(&table->options.given);
     notes_free(&table->notes);
     pool_free(&table->strings);
     free(table);
@@ -66,6 +67,12 @@ size_t table_add_row(struct table *table, u32 event)
         }
     }
     return table->rows.count - 1;
+}
+
+void table_add_option(struct table *table, const char *name, const char *value)
+{
+    vec_push(&table->options.given,
+             (struct setting){table_keep(table, span_of(name)), table_keep(table, span_of(value))});
 }
 
 size_t table_find_column(const struct table *table, const char *name)

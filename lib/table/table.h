@@ -8,6 +8,7 @@
 #include "base/histogram.h"
 #include "base/notes.h"
 #include "base/pool.h"
+#include "base/settings.h"
 
 enum column_type {
     COLUMN_COUNT,    /* an amount */
@@ -29,6 +30,7 @@ enum column_flags {
     COLUMN_PLACE = 1 << 4,    /* the first of a place's columns: see columns/places.h */
     COLUMN_ADDED = 1 << 5,    /* newer than its table, so CSV has it after the others */
     COLUMN_BRANCHES = 1 << 6, /* in a tree, the text before which the branches are drawn */
+    COLUMN_SIGNED = 1 << 7,   /* a difference of counts or durations, which may be negative */
 };
 
 struct column_spec {
@@ -52,6 +54,7 @@ struct table_event {
     u64 observations;
     u64 independent; /* what those are worth as independent draws: a stack's branches are one */
     u64 whole;       /* what shares are of, where rows overlap and so add up to more; otherwise 0 */
+    bool is_time;    /* its periods are nanoseconds, although it is no clock */
 };
 
 #define NO_COLUMN SIZE_MAX
@@ -69,6 +72,7 @@ struct table {
     /* NO_COLUMN unless the rows are a tree, depth first. A row's parent is the last one above it
      * that is less deep. */
     size_t depth;
+    struct settings options; /* those that decided its rows, for a report that may be saved */
     struct pool strings;
 };
 
@@ -83,6 +87,8 @@ u32 table_add_event(struct table *table, const char *name);
 size_t table_add_column(struct table *table, struct column_spec spec);
 size_t table_add_columns(struct table *table, const struct column_spec *specs, size_t count);
 size_t table_add_row(struct table *table, u32 event);
+
+void table_add_option(struct table *table, const char *name, const char *value);
 
 /* NO_COLUMN if there is none. */
 size_t table_find_column(const struct table *table, const char *name);
@@ -127,6 +133,11 @@ static inline double table_get_real(const struct table *table, size_t row, size_
 static inline u64 table_event_whole(const struct table_event *event)
 {
     return event->whole ? event->whole : event->weight;
+}
+
+static inline bool weighs_periods(const struct table *table)
+{
+    return table->weight != NO_COLUMN && table->weight == table_find_column(table, "period");
 }
 
 /* Adds the rows to their events' totals, and works out their shares. */

@@ -51,13 +51,14 @@ class Build:
                 recording.sample(ip=start, branches=stack * (depth // 2), pid=self.pid)
         return recording.write(self.path)
 
-    def stacks(self, counts: Mapping[tuple[str, ...], int]) -> Path:
+    def stacks(self, counts: Mapping[tuple[str, ...], int], event: str = "cycles",
+               period: int = 10) -> Path:
         """So many samples with each call chain, outermost function first."""
-        recording = self._start(["cycles"], Sample.CALLCHAIN)
+        recording = self._start([event], Sample.CALLCHAIN)
         for names, count in counts.items():
             chain = [self.addresses[name] + 4 for name in reversed(names)]
             for _ in range(count):
-                recording.sample(ip=chain[0], callchain=[Context.USER, *chain], period=10,
+                recording.sample(ip=chain[0], callchain=[Context.USER, *chain], period=period,
                                  pid=self.pid)
         return recording.write(self.path)
 

@@ -1,0 +1,178 @@
+#include "diff/causes.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "diff/figures.h"
+#include "table/leaders.h"
+
+enum {
+    MOST_CAUSES = 3
+};
+
+/* A callee that has this much of a frame's change explains it as well, and says more. */
+static const double NEARLY_ALL = 0.9;
+/* A further cause must have this much of the first one's change. */
+static const double NOTABLE = 0.25;
+
+struct search {
+    const struct comparer *comparer;
+    const struct compared_node *nodes;
+    size_t count;
+    bool *is_explained; /* the row is a cause, or lies above or below one */
+};
+
+/* A share shrinks whenever another grows, so only an amount's shrinking has a cause of its own. */
+static bool may_be_cause(const struct search *search, u32 row, u32 event, double least)
+{
+    const struct judgement *judgement = &search->nodes[row].judgement;
+    return search->comparer->result->rows.items[row] == event && !search->is_explained[row] &&
+           is_beyond_noise(judgement) && fabs(judgement->change) >= least &&
+           (judgement->change > 0 || search->comparer->options->is_absolute);
+}
+
+static u32 next_cause(const struct search *search, u32 event, double least)
+{
+    const struct compared_node *nodes = search->nodes;
+    u32 best = NO_PARENT;
+    for (u32 row = 0; row < search->count; row++)
+        if (may_be_cause(search, row, event, least) &&
+            (best == NO_PARENT ||
+             prominence(&nodes[row].judgement) > prominence(&nodes[best].judgement)))
+            best = row;
+    if (best == NO_PARENT)
+        return best;
+    double change = nodes[best].judgement.change;
+    for (u32 row = best + 1; row < search->count; row++)
+        if (nodes[row].parent == best && may_be_cause(search, row, event, least) &&
+            nodes[row].judgement.change / change >= NEARLY_ALL)
+            best = row;
+    return best;
+}
+
+static void explain_by(struct search *search, u32 cause)
+{
+    AUTO_FREE bool *is_below = xcalloc(search->count, sizeof *is_below);
+    is_below[cause] = true;
+    for (u32 row = cause + 1; row < search->count; row++) {
+        u32 parent = search->nodes[row].parent;
+        is_below[row] = parent != NO_PARENT && is_below[parent];
+        search->is_explained[row] |= is_below[row];
+    }
+    for (u32 row = cause; row != NO_PARENT; row = search->nodes[row].parent)
+        search->is_explained[row] = true;
+}
+
+static void announce(const struct search *search, u32 cause, unsigned rank, struct notes *headlines)
+{
+    const struct comparer *comparer = search->comparer;
+    const struct compared_node *node = &search->nodes[cause];
+    struct table *result = comparer->result;
+    table_set(result, cause, CAUSE_COLUMN, rank);
+    table_set_text(result, cause, CAUSE_MARK_COLUMN, "HERE");
+
+    AUTO_BUFFER text = {0};
+    put_format(&text, "%s: %s", rank == 1 ? "Cause" : "Also", node->label);
+    if (node->parent != NO_PARENT)
+        put_format(&text, ", under %s,", search->nodes[node->parent].label);
+    put_text(&text, node->judgement.change > 0 ? " grew " : " shrank ");
+    put_from_and_to(&text, comparer, result, cause, comparer->options->is_absolute);
+    if (result->events.count > 1)
+        put_format(&text, " (%s)", result->events.items[result->rows.items[cause]].name);
+    remark(headlines, "%s.", buffer_text(&text));
+}
+
+u32 find_causes(const struct comparer *comparer, const struct compared_node *nodes,
+                struct notes *headlines)
+{
+    size_t count = comparer->result->rows.count;
+    AUTO_FREE bool *is_explained = xcalloc(count, sizeof *is_explained);
+    struct search search = {comparer, nodes, count, is_explained};
+    u32 chief = NO_PARENT;
+    for (u32 event = 0; event < comparer->events.count; event++) {
+        double least = 0;
+        u32 cause;
+        for (unsigned rank = 1;
+             rank <= MOST_CAUSES && (cause = next_cause(&search, event, least)) != NO_PARENT;
+             rank++) {
+            announce(&search, cause, rank, headlines);
+            explain_by(&search, cause);
+            if (rank == 1)
+                least = NOTABLE * fabs(nodes[cause].judgement.change);
+            if (chief == NO_PARENT || nodes[cause].judgement.change > nodes[chief].judgement.change)
+                chief = cause;
+        }
+    }
+    return chief;
+}
+
+/* A row's priority is the highest in its subtree, so the way to any row that is shown is shown. */
+static double *priorities_of(const struct table *result, const struct compared_node *nodes)
+{
+    double *priorities = xcalloc(result->rows.count, sizeof *priorities);
+    for (size_t row = result->rows.count; row--;) {
+        u64 rank = table_get(result, row, CAUSE_COLUMN);
+        double own = rank ? DBL_MAX / (double)rank : table_get_real(result, row, SIZE_COLUMN);
+        priorities[row] = MAX(priorities[row], own);
+        if (nodes[row].parent != NO_PARENT)
+            priorities[nodes[row].parent] = MAX(priorities[nodes[row].parent], priorities[row]);
+    }
+    return priorities;
+}
+
+struct ranking {
+    const struct table *result;
+    const double *priorities;
+};
+
+static int foremost_first(const void *left, const void *right, void *context)
+{
+    const struct ranking *ranking = context;
+    u32 a = *(const u32 *)left, b = *(const u32 *)right;
+    int order = COMPARE(ranking->result->rows.items[a], ranking->result->rows.items[b]);
+    order = order ? order : COMPARE(ranking->priorities[b], ranking->priorities[a]);
+    return order ? order : COMPARE(a, b);
+}
+
+/* Each row takes the first free position in its parent's stretch, and keeps room for its subtree.
+ * Sorted by priority, parents come before their children and siblings are in order. */
+static u32 *depth_first(struct ranking *ranking, const struct compared_node *nodes)
+{
+    size_t count = ranking->result->rows.count;
+    AUTO_FREE u32 *sizes = xcalloc(count, sizeof *sizes), *ranked = xcalloc(count, sizeof *ranked),
+                  *next_free = xcalloc(count, sizeof *next_free);
+    for (u32 row = (u32)count; row--;) {
+        ranked[row] = row;
+        sizes[row]++;
+        if (nodes[row].parent != NO_PARENT)
+            sizes[nodes[row].parent] += sizes[row];
+    }
+    qsort_r(ranked, count, sizeof *ranked, foremost_first, ranking);
+    u32 *order = xcalloc(count, sizeof *order), next_root = 0;
+    for (size_t i = 0; i < count; i++) {
+        u32 row = ranked[i], parent = nodes[row].parent;
+        u32 *position = parent == NO_PARENT ? &next_root : &next_free[parent];
+        order[*position] = row;
+        next_free[row] = *position + 1;
+        *position += sizes[row];
+    }
+    return order;
+}
+
+void arrange_tree(struct table *result, const struct compared_node *nodes, size_t top)
+{
+    size_t count = result->rows.count;
+    AUTO_FREE double *priorities = priorities_of(result, nodes);
+    AUTO_FREE u32 *order = depth_first(&(struct ranking){result, priorities}, nodes);
+    AUTO_FREE bool *is_shown = xcalloc(count, sizeof *is_shown);
+    for (size_t first = 0, size; first < count; first += size) {
+        size = result->events.items[result->rows.items[order[first]]].rows;
+        mark_foremost(priorities, order + first, size, top ? top : size, is_shown);
+    }
+    VEC(size_t) shown = {0};
+    for (size_t i = 0; i < count; i++)
+        if (is_shown[order[i]])
+            vec_push(&shown, order[i]);
+    table_select(result, shown.items, shown.count);
+    vec_free(&shown);
+}
