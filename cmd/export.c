@@ -82,6 +82,13 @@ static char *shell_word(const char *path, const char *suffix)
     return xasprintf("%s%s%s", buffer_text(&word), suffix, quote);
 }
 
+/* The command must not write over the profile that it reads. */
+static char *result_word(const char *name, const struct exporter *exporter, const char *profile)
+{
+    AUTO_FREE char *result = xasprintf("%s%s", name, exporter->result_suffix);
+    return shell_word(result, strcmp(result, path_basename(profile)) ? "" : ".new");
+}
+
 static void suggest_command(const struct session *session, const struct exporter *exporter,
                             const struct export_run *run)
 {
@@ -90,7 +97,8 @@ static void suggest_command(const struct session *session, const struct exporter
     const char *name = path_basename(target->path);
     AUTO_FREE char *tool = installed_name(run->tool);
     AUTO_FREE char *binary = shell_word(target->path, "");
-    AUTO_FREE char *result = shell_word(name, exporter->result_suffix);
+    AUTO_FREE char *result =
+        result_word(name, exporter, is_saved ? settings_get(session->settings, "output") : "");
     AUTO_FREE char *profile = is_saved ? shell_word(settings_get(session->settings, "output"), "")
                                        : shell_word(name, exporter->profile_suffix);
     AUTO_BUFFER arguments = {0};

@@ -132,7 +132,7 @@ static void take_instruction(struct collector *collector, const struct piece *pi
                              const struct instruction *instruction)
 {
     struct unit *unit = piece->function->unit;
-    u64 address = image_debug_address(unit->image, instruction->address);
+    u64 address = instruction->address;
     struct source_line line = unit_line(unit, address, collector->paths);
     line = known_line(collector, line.file, line.number);
     const struct inlined_call *call = inlined_call_at(unit, address);
@@ -141,7 +141,7 @@ static void take_instruction(struct collector *collector, const struct piece *pi
     enter_copies(collector, call, line, runs.count);
     count_line(collector, call, line, runs.count);
     if (type_is_jump(instruction->type) && instruction->has_target &&
-        image_debug_address(unit->image, instruction->target) == piece->entry)
+        instruction->target == piece->entry)
         collector->jumps_to_entry += runs.taken;
     if (type_is_conditional(instruction->type) && line.number)
         vec_push(&collector->coverage->list,
@@ -211,8 +211,7 @@ static struct pieces list_pieces(const struct target *target)
     struct pieces pieces = {0};
     vec_each (stretch, &symbols->stretches) {
         const struct outline *function =
-            stretch->entry ? source_function_at(image, image_debug_address(image, stretch->start))
-                           : NULL;
+            stretch->entry ? source_function_at(image, stretch->start) : NULL;
         if (!function || !function->ranges.list.count)
             continue;
         u64 end = add_saturating(stretch->entry->symbol.start, stretch->entry->symbol.size);
@@ -267,8 +266,7 @@ void coverage_make(struct coverage *coverage, const struct target *target,
     struct image *image = target_image(target);
     vec_each (block, &executions->blocks)
         coverage->blocks_without_source +=
-            !target_function(target, block->start) ||
-            !source_function_at(image, image_debug_address(image, block->start));
+            !target_function(target, block->start) || !source_function_at(image, block->start);
     map_free(&collector.absolute_paths);
 }
 

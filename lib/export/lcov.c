@@ -2,6 +2,7 @@
  * lines. */
 #include "base/escape.h"
 #include "export/coverage.h"
+#include "export/line_counts.h"
 
 enum {
     KINDS_COVERED = COVERED_LINE + 1
@@ -129,7 +130,7 @@ static bool any_line_ran(const struct coverage *coverage)
     return false;
 }
 
-static bool finish(struct export_run *run, struct error *error)
+static bool check(const struct export_run *run, struct error *error)
 {
     const struct target *target = run->target;
     if (!target->segment_count ||
@@ -137,6 +138,12 @@ static bool finish(struct export_run *run, struct error *error)
         return fail(error,
                     "coverage needs the instructions of %s, and it has none that can be decoded",
                     target->path);
+    return require_line_data(run, "-g", error);
+}
+
+static bool finish(struct export_run *run, struct error *error)
+{
+    const struct target *target = run->target;
     AUTO_EXECUTIONS executions = {0};
     if (!executions_make(&executions, run, &exact_rules, error))
         return false;
@@ -170,6 +177,7 @@ const struct exporter lcov_exporter = {
     .result_suffix = ".coverage",
     .put_arguments = put_arguments,
     .filters_edges = true,
+    .check = check,
     .request = profile_request,
     .finish = finish,
 };

@@ -43,6 +43,14 @@ struct target *target_open(struct symbols *symbols, struct error *error)
     struct elf_file *file = elf_file_open(binary->path, error);
     if (!file)
         return NULL;
+    if (file->type == ET_REL) {
+        elf_file_close(file);
+        error_set(error, false,
+                  "%s is a kernel module or an object file; this export is for a "
+                  "program, a shared library or a vmlinux",
+                  binary->path);
+        return NULL;
+    }
     struct open_target *open = NEW(struct open_target);
     open->symbols = symbols;
     open->binary = binary;

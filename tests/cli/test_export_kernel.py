@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
+from support.afdo import read_afdo
 from support.perfdata import BASIC, Branch, BranchSample, Mode, Recording, Sample
 from support.programs import symbol_addresses
 from support.trace import build_id
@@ -154,3 +155,24 @@ def test_version_1_rows_of_two_boots(bsdecode, export, kernel, boots, tmp_path):
                         *inputs).json()["rows"]
         calls = Counter(row["count"] for row in rows if row.get("to_symbol") == "callee")
         assert calls == {6 + SAMPLES: 1}
+
+
+def test_boots_add_up_for_the_compilers(export, kernel, boots):
+    """Lines count from each function's first. `callee` returns on its closing brace."""
+    count = 2 * SAMPLES
+    profile = read_afdo(export("afdo", *boots).stdout_bytes)
+    assert profile.entries == {"caller": count, "callee": count}
+    assert profile.lines == {(name, (line, 0)): count
+                             for name, last in (("callee", 2), ("caller", 3))
+                             for line in range(1, last + 1)}
+    assert re.search(rf"^caller:\d+:{count}\n 1: {count} callee:{count}\n 2: {count}\n",
+                     export("sampleprof", *boots).stdout, re.M)
+    assert {f"{kernel.callee:x}-{kernel.callee_return:x}:{count}",
+            f"{kernel.caller:x}->{kernel.callee:x}:{count}"} <= set(lines(export("llvm", *boots)))
+
+
+def test_a_module_is_refused_by_name(bsdecode, tool, kernel, boots, tmp_path):
+    tool("gcc")("-g", "-c", kernel.path.with_name("kernel.c"), "-o", tmp_path / "driver.ko")
+    result = bsdecode("export", "--to=sampleprof", "--binary", tmp_path / "driver.ko", *boots,
+                      status=3)
+    assert "driver.ko is a kernel module or an object file" in result.stderr
