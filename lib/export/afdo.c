@@ -2,6 +2,7 @@
  * GCC's AutoFDO profile, as its auto-profile.cc reads it: 32-bit words, with a count in two of
  * them, the lower first. The reader skips each section's length, but other tools may not.
  */
+#include "base/text.h"
 #include "export/line_counts.h"
 
 #define BUILD_FLAGS "-g"
@@ -46,11 +47,28 @@ static struct span name_of(const struct declaration *function, const struct symb
     return (struct span){(const u8 *)name, strcspn(name, ".")};
 }
 
+/* Since GCC 16, only the suffixes of the passes that follow the reading of a profile are dropped.
+ */
+static struct span suffixed_name(const struct declaration *function, const struct symbol *symbol)
+{
+    static const char *const late[] = {".isra",     ".constprop", ".part",
+                                       ".lto_priv", ".cold",      ".localalias"};
+    if (!symbol || !symbol->raw_name || !strchr(symbol->raw_name, '.'))
+        return name_of(function, symbol);
+    struct span name = span_of(symbol->raw_name);
+    for (size_t i = 0; i < ARRAY_SIZE(late); i++) {
+        const char *suffix = strstr(symbol->raw_name, late[i]);
+        if (suffix)
+            name.size = MIN(name.size, (size_t)(suffix - symbol->raw_name));
+    }
+    return name;
+}
+
 /* A lambda has no line of its own in the debug information, but its class has the same. */
 static struct line_key key_of(const struct declaration *function, u32 line, u32 discriminator)
 {
-    u32 declared = function->line ? function->line : function->function->line;
-    return (struct line_key){position_of(line, declared, (u16)discriminator), line != 0};
+    return (struct line_key){position_of(line, function->nearest_line, (u16)discriminator),
+                             line != 0};
 }
 
 /* Up to GCC 12, the reader ignores discriminators and keeps only the last count of each line. */
@@ -250,6 +268,29 @@ static bool read_version(const struct export_run *run, u64 *gcc, struct error *e
     return settings_number(run->settings, "gcc-version", OLDEST_GCC, NEWEST_GCC, gcc, error);
 }
 
+/* From "GNU C++17 14.2.0 -O2". 0 for another compiler. */
+static u64 release_of(const char *producer)
+{
+    struct span rest = span_of(producer ? producer : "");
+    u64 release;
+    bool is_gcc = span_equals(span_next_word(&rest, " "), "GNU") && span_next_word(&rest, " ").size;
+    return is_gcc && parse_u64(span_next_word(&rest, " ."), 10, &release) ? release : 0;
+}
+
+/* GCC 13 to 15 take the default's profile without a word, and then miss most loops' counts. */
+static void remark_on_default(struct export_run *run, const char *producer)
+{
+    u64 release = release_of(producer);
+    if (release != DEFAULT_GCC && release >= OLDEST_GCC && release <= NEWEST_GCC)
+        remark(&run->remarks,
+               "warning: the profile is for GCC %d, but GCC %" PRIu64
+               " built %s; export again with --gcc-version %" PRIu64,
+               DEFAULT_GCC, release, run->target->path, release);
+    else
+        remark(&run->remarks, "the profile is for GCC %d; --gcc-version chooses another",
+               DEFAULT_GCC);
+}
+
 static bool finish(struct export_run *run, struct error *error)
 {
     AUTO_LINE_PROFILE profile = {0};
@@ -258,15 +299,16 @@ static bool finish(struct export_run *run, struct error *error)
         return false;
     struct profile_rules ranges = exact_rules;
     ranges.takes_samples = true;
-    const struct line_rules rules = {&ranges, BUILD_FLAGS, name_of,
-                                     writer.gcc >= FIRST_WITH_SUMMARY          ? layered_key
-                                     : writer.gcc >= FIRST_WITH_DISCRIMINATORS ? key_of
-                                                                               : plain_key};
+    struct line_rules rules = {&ranges, BUILD_FLAGS, name_of,
+                               writer.gcc >= FIRST_WITH_DISCRIMINATORS ? key_of : plain_key};
+    if (writer.gcc >= FIRST_WITH_SUMMARY) {
+        rules.name = suffixed_name;
+        rules.key = layered_key;
+    }
     if (!count_lines(&profile, run, &rules, error))
         return false;
     if (!settings_get(run->settings, "gcc-version"))
-        remark(&run->remarks, "the profile is for GCC %d; --gcc-version chooses another",
-               DEFAULT_GCC);
+        remark_on_default(run, profile.producer);
     write_profile(&writer);
     return true;
 }

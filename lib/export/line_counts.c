@@ -14,13 +14,14 @@ struct counter {
     u64 placed; /* the weight of the executions that were given to a line */
 
     const struct wanted_function *function;
+    struct declaration declaration;                  /* of that function */
     MAP(const struct inlined_call *, u32) instances; /* in that function */
 };
 
 static const struct declaration *declared_at(const struct counter *counter,
                                              const struct inlined_call *call)
 {
-    return call ? call->callee : counter->function->outline->declaration;
+    return call ? call->callee : &counter->declaration;
 }
 
 /* ROOT_INSTANCE if the format cannot name it. The depth is bounded as the calls are read. */
@@ -98,6 +99,10 @@ static void count_target(struct counter *counter, const struct wanted_call *call
 static void count_function(struct counter *counter, const struct wanted_function *function)
 {
     counter->function = function;
+    counter->declaration = *function->outline->declaration;
+    /* GCC records no line for a function that it made up, but opens its code with that line. */
+    if (!counter->declaration.line && counter->declaration.is_artificial)
+        counter->declaration.nearest_line = source_opening_line(&counter->map, function->outline);
     map_free(&counter->instances);
     if (function->has_run)
         vec_each (range, &function->outline->ranges.list)
@@ -109,6 +114,21 @@ static void count_function(struct counter *counter, const struct wanted_function
         u64 *entries = &counter->profile->instances.items[instance].entries;
         *entries = add_saturating(*entries, function->entries);
     }
+}
+
+static void count_functions(struct counter *counter)
+{
+    u64 most = 0;
+    struct unit *busiest = NULL;
+    vec_each (function, &counter->wanted.functions) {
+        u64 before = counter->placed;
+        count_function(counter, function);
+        if (counter->placed - before > most) {
+            most = counter->placed - before;
+            busiest = function->outline->unit;
+        }
+    }
+    counter->profile->producer = busiest ? unit_producer(busiest) : NULL;
 }
 
 static void remark_on_lines(const struct counter *counter, struct export_run *run)
@@ -153,8 +173,7 @@ bool count_lines(struct line_profile *profile, struct export_run *run,
                               find_wanted(run->target, &executions, rules, &profile->names)};
     /* Offsets count from a declaration's line, which -gline-tables-only leaves out. */
     if (counter.wanted.has_declared_lines)
-        vec_each (function, &counter.wanted.functions)
-            count_function(&counter, function);
+        count_functions(&counter);
     map_free(&counter.instances);
     source_map_free(&counter.map);
     line_profile_seal(profile, rules->follows_profgen);

@@ -62,6 +62,7 @@ struct instance_key {
 
 /* All zero is empty. The orders hold once it is sealed. */
 struct line_profile {
+    const char *producer; /* of the busiest function, as its unit has it; or NULL */
     struct pool names;
     VEC(struct instance) instances;
     MAP(struct instance_key, u32) numbers;

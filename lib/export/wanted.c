@@ -61,7 +61,8 @@ static void want_those_that_ran(struct finder *finder)
         const struct wanted_function *function = want(finder, block->start);
         if (function) {
             map_put(&finder->namesakes, function->name)->has_run = true;
-            wanted->has_declared_lines |= function->outline->declaration->line != 0;
+            const struct declaration *declaration = function->outline->declaration;
+            wanted->has_declared_lines |= declaration->line || declaration->is_artificial;
             continue;
         }
         const struct symbol *symbol = target_function(finder->target, block->start);

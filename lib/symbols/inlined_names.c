@@ -7,6 +7,7 @@
 
 enum {
     MOST_REFERENCES = 8,
+    MOST_CAPTURES = 64,
     MOST_SCOPES = 32,
     LONGEST_NAME = 8192
 };
@@ -106,6 +107,27 @@ static int put_qualified_name(struct inlined_names *names, struct buffer *out, D
     return line;
 }
 
+/* GCC gives a lambda no line. Its class has that of the closing bracket, and each capture its own.
+ */
+static unsigned line_of_lambda(struct inlined_names *names, Dwarf_Die origin)
+{
+    Dwarf_Die declaration = declaration_of(origin), scope, inner, member;
+    if (!dwarf_diecu(&declaration, &scope, NULL, NULL))
+        return 0;
+    inner = scope;
+    for (int depth = 0; depth < MOST_SCOPES && descend_towards(names, &inner, &declaration) &&
+                        inner.addr != declaration.addr;
+         depth++)
+        scope = inner;
+    int first = 0, line;
+    dwarf_decl_line(&scope, &first);
+    for (int status = first ? dwarf_child(&scope, &member) : 1, left = MOST_CAPTURES;
+         !status && left--; status = dwarf_siblingof(&member, &member))
+        if (dwarf_tag(&member) == DW_TAG_member && !dwarf_decl_line(&member, &line) && line)
+            first = MIN(first, line);
+    return (unsigned)first;
+}
+
 static struct declaration *read_declaration(struct inlined_names *names, Dwarf_Die *origin)
 {
     const char *own_name = text_attribute(origin, DW_AT_name);
@@ -133,7 +155,10 @@ static struct declaration *read_declaration(struct inlined_names *names, Dwarf_D
     int own_line = 0;
     dwarf_decl_line(origin, &own_line);
     struct declaration *declaration = NEW(struct declaration);
-    *declaration = (struct declaration){*function, linkage_name, (unsigned)own_line};
+    *declaration =
+        (struct declaration){*function, linkage_name, (unsigned)own_line,
+                             own_line ? (unsigned)own_line : line_of_lambda(names, *origin),
+                             dwarf_hasattr_integrate(origin, DW_AT_artificial)};
     return declaration;
 }
 

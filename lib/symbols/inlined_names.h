@@ -18,6 +18,8 @@ struct declaration {
     const struct inlined_function *function;
     const char *linkage_name; /* NULL if it has none */
     unsigned line;            /* 0 if it has none */
+    unsigned nearest_line;    /* its own, or for a lambda the first of its class */
+    bool is_artificial;       /* the compiler made it up, as for a coroutine or an OpenMP region */
 };
 
 /* Of a function's DIE or an inlined call's. The caller holds the image's lock. NULL if the DIE

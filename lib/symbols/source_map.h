@@ -24,6 +24,9 @@ struct source_map {
 /* At a link-time address. NULL if the debug information has no named function there. */
 const struct outline *source_function_at(struct image *image, u64 address);
 
+/* Of the lines that its first instruction has, the first. 0 if there is none. */
+u32 source_opening_line(struct source_map *map, const struct outline *function);
+
 /* The stretch ends at `limit` or before. False if the address is not the function's. */
 bool source_stretch_at(struct source_map *map, const struct outline *function, u64 address,
                        u64 limit, struct source_stretch *stretch);

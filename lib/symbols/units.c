@@ -166,3 +166,15 @@ bool unit_root(struct unit *unit, Dwarf_Die *root)
     unit->image->lacks_split_dwarf |= !found;
     return found;
 }
+
+const char *unit_producer(struct unit *unit)
+{
+    Dwarf_Die root;
+    Dwarf_Attribute attribute;
+    pthread_mutex_lock(&unit->image->lock);
+    const char *producer = unit_root(unit, &root)
+                               ? dwarf_formstring(dwarf_attr(&root, DW_AT_producer, &attribute))
+                               : NULL;
+    pthread_mutex_unlock(&unit->image->lock);
+    return producer;
+}

@@ -30,6 +30,9 @@ struct code_ranges {
 /* NULL if none covers the link-time address. */
 struct unit *unit_at(struct image *image, u64 address);
 void units_free(struct units *units);
+/* The compiler and its flags, as in "GNU C17 12.2.0 -O2"; or NULL. It lasts as long as the image.
+ */
+const char *unit_producer(struct unit *unit);
 
 /* For all below, the caller holds the image's lock. */
 

@@ -9,6 +9,7 @@ from collections import Counter
 
 import pytest
 
+from support import ibs
 from support.afdo import read_afdo
 from support.harness import DEMO, DEMO_DATA, TESTDATA
 from support.lbr import lbr_recording, lbr_samples
@@ -21,7 +22,7 @@ FLAGS = ["-O2", "-static", "-nostdlib", "-fno-pie", "-fno-exceptions", "-fno-rtt
          "-fno-stack-protector", "-Wl,--build-id"]
 CLANG = ("clang++", "-g", "-fdebug-info-for-profiling")
 FLOW_SENSITIVE = (*CLANG, "-mllvm", "-enable-fs-discriminator")
-GCC = ("g++", "-g")
+GCC = ("g++", "-g", "-fno-devirtualize-speculatively")  # GCC 16 would inline the virtual calls
 KERNEL = 0xffffffff81000000
 CHECKOUT = "_Z8checkoutPKN4shop5OrderEiPKPKNS_3TaxE"
 FLAT, RATE = "_ZNK4shop4Flat2onEj", "_ZNK4shop4Rate2onEj"
@@ -213,22 +214,68 @@ def follow_advice(result, compiler, *flags, cwd):
     return compiler(*words, *FLAGS, *flags, *SOURCES, "-o", "better", cwd=cwd)
 
 
+@pytest.fixture(scope="module")
+def installed_gcc(tool):
+    """So that another release is tested by putting its g++ first in PATH."""
+    return "--gcc-version=" + tool("g++")("-dumpversion").stdout.strip().split(".")[0]
+
+
+def block_counts(folder, source, unit, executions):
+    """By function, from GCC's dump. GCC 16 scales them: `unit` is one that ran so many times."""
+    dump = next(folder.glob(f"*{source}.*fixup_cfg3")).read_text()
+    bodies = re.findall(r"^;; Function .*? \(([\w.]+), funcdef(.*?)^}", dump, re.M | re.S)
+    counts = {name: [int(count) for count in re.findall(r"\[count: (\d+)\]", body)]
+              for name, body in bodies}
+    scale = counts[unit][0] // executions
+    return {name: {round(count / scale) for count in each} for name, each in counts.items()}
+
+
 @pytest.mark.parametrize("source", ["trace", "samples"])
-def test_gcc_uses_the_counts(export, tool, shop, tmp_path, source):
+def test_gcc_uses_the_counts(export, tool, shop, installed_gcc, tmp_path, source):
     trace = shop(*GCC)
     recording = (whole_trace(trace) if source == "trace"
                  else plain_samples(trace, [step.address for step in trace.steps]))
-    result = export("afdo", trace.binary, recording, "-o", "shop.afdo", cwd=tmp_path)
+    result = export("afdo", trace.binary, recording, installed_gcc, "-o", "shop.afdo", cwd=tmp_path)
     assert ("coarser" in result.stderr) == (source == "samples")
-    follow_advice(result, tool("g++"), "-fdump-tree-fixup_cfg3", cwd=tmp_path)
-    dump = next(tmp_path.glob("*shop.cc.*fixup_cfg3")).read_text()
-    bodies = dict(re.findall(r"^;; Function .*? \(([\w.]+), funcdef(.*?)^}", dump, re.M | re.S))
-    counts = {name: set(map(int, re.findall(r"\[count: (\d+)\]", body)))
-              for name, body in bodies.items()}
-    assert counts[FLAT] == {48} and counts[RATE] == {12} and {0, 1, 60} <= counts[CHECKOUT]
+    follow_advice(result, tool("g++"), *GCC[1:], "-fdump-tree-fixup_cfg3", cwd=tmp_path)
+    counts = block_counts(tmp_path, "shop.cc", FLAT, 48)
+    assert counts[FLAT] == {48} and counts[RATE] == {12} and {1, 60} <= counts[CHECKOUT]
+    # GCC 16 puts a guess of its own in place of a count of 0.
+    assert 0 in counts[CHECKOUT] or installed_gcc.endswith("16")
     # From an inlined static function and an inlined lambda, which have no linkage names.
     assert {len(range(0, 60, 7)), len(range(0, 60, 16))} <= counts[CHECKOUT]
     assert tool("sh")("-c", "./better", cwd=tmp_path).stdout == trace.output
+
+
+def test_gcc_finds_the_counts_of_functions_that_it_made_up(export, tool, tracer, installed_gcc,
+                                                           tmp_path):
+    build = ["-g", "-std=c++20", "-fopenmp", *FLAGS, TESTDATA / "pgo" / "generated.cc"]
+    tool("g++")(*build, "-o", "a", cwd=tmp_path)
+    recording = whole_trace(tracer(tmp_path / "a"))
+    export("afdo", tmp_path / "a", recording, installed_gcc, "-o", tmp_path / "a.afdo")
+    tool("g++")(*build, "-fauto-profile=a.afdo", "-fdump-tree-fixup_cfg3", "-o", "b", cwd=tmp_path)
+    counts = block_counts(tmp_path, "generated.cc", "GOMP_parallel", 1)
+    # GCC 16 reads the region's 13 too, and then overwrites it with the count of its entry.
+    region = 65 if installed_gcc.endswith("16") else 13
+    for pattern, count in ("_Z5visit", 5), ("_ZZ7lambdas", 8), ("_omp_fn", region), ("actor", 11):
+        assert any(count in each for name, each in counts.items() if pattern in name), pattern
+    # GCC 16 tells them from the functions that they came from.
+    names = read_afdo(export("afdo", tmp_path / "a", recording, "--gcc-version=16").stdout_bytes,
+                      16).entries
+    assert names["_Z6regionv"] == names["_Z6regionv._omp_fn.0"] == 1
+    assert ".isra" in tool("nm")(tmp_path / "a").stdout and ".isra" not in "".join(names)
+
+
+def test_the_default_is_questioned_for_another_gcc(export, shop, tmp_path):
+    trace = shop(*GCC)
+
+    def said(release, *options):
+        (tmp_path / "shop").write_bytes(re.sub(rb"(GNU C\+\+\d+ )\d\d", rb"\g<1>%d" % release,
+                                               trace.binary.read_bytes()))
+        return export("afdo", tmp_path / "shop", lbr_recording(trace), *options).stderr
+
+    assert re.search("warning: .* but GCC 14 built .* with --gcc-version 14\n", said(14))
+    assert "warning" not in said(12) + said(14, "--gcc-version=12")
 
 
 def test_clang_uses_the_counts(export, tool, shop, tmp_path):
@@ -265,6 +312,18 @@ def test_plain_samples_count_by_line(export, llvm, shop):
         .entries.keys() == {CHECKOUT}
 
 
+def test_ibs_counts_as_plain_samples(export, llvm, shop):
+    """Its branches make no ranges. It has no mappings here, so the addresses are link-time ones."""
+    trace = shop(*GCC)
+    steps = trace.steps[::5]
+    ops = [ibs.Op(step.address, (ibs.BRANCH | ibs.TAKEN) * step.is_taken_branch, target=step.next)
+           for step in steps]
+    result = export("afdo", trace.binary, ibs.perf_data(ops))
+    assert ran(read_afdo(result.stdout_bytes)) == \
+        lines_by_symbolizer(llvm, trace.binary, Counter(step.address for step in steps))
+    assert "coarser" in result.stderr
+
+
 def test_plain_samples_equal_llvm_profgen_but_for_entries(export, profgen, shop, tmp_path):
     trace = shop(*CLANG)
     counts = Counter(step.address for step in trace.steps)
@@ -290,6 +349,12 @@ def test_plain_samples_for_bolt(export, llvm, perf, tool, shop, tmp_path):
                      cwd=tmp_path).stdout
     assert re.search(r"[1-9]\d* out of \d+ functions in the binary .* non-empty execution", log)
     assert tool("sh")("-c", "./shop.bolt", cwd=tmp_path).stdout == trace.output
+
+
+def test_the_next_command_spares_the_profile(export, shop, tmp_path):
+    trace = shop(*GCC)
+    result = export("bolt", trace.binary, lbr_recording(trace), "-o", "./shop.bolt", cwd=tmp_path)
+    assert " -o shop.bolt.new --pa -p ./shop.bolt " in result.stderr
 
 
 def test_samples_beside_branch_history_are_counted_as_left_out(export, shop):
