@@ -1,6 +1,6 @@
 /*
  * libtraceevent trusts its input, so it sees only field lines of a known-good shape, one at a time,
- * and never the `print fmt` expression, which is not needed here.
+ * and never the `print fmt` expression.
  */
 #include "decoders/tracepoint/format.h"
 
@@ -8,8 +8,10 @@
 #include <traceevent/event-parse.h>
 
 #include "base/text.h"
+#include "decoders/tracepoint/print.h"
 
 #define NAME "[A-Za-z_][A-Za-z0-9_]*"
+#define PRINT_KEYWORD "print fmt:"
 #define NUMBER "[0-9]{1,5}"
 
 /* The groups that are used are named below. */
@@ -173,7 +175,7 @@ static void add_field(struct tracepoint_format *format, struct tracepoint_field 
 void format_parse(struct tracepoint_format *format, const struct format_file *file,
                   bool show_common_fields)
 {
-    *format = (struct tracepoint_format){.big_endian = file->big_endian};
+    *format = (struct tracepoint_format){.big_endian = file->big_endian, file->long_size};
     regex_t shape;
     if (regcomp(&shape, FIELD_LINE, REG_EXTENDED))
         out_of_memory();
@@ -181,8 +183,13 @@ void format_parse(struct tracepoint_format *format, const struct format_file *fi
     struct span rest = file->text;
     for (struct span line; (line = span_next_word(&rest, "\n")).size;) {
         line = span_trim(line);
-        if (span_starts_with(line, "print fmt:"))
+        if (span_starts_with(line, PRINT_KEYWORD)) {
+            /* It runs to the end, since a kernel leaves the line breaks in its strings. */
+            const u8 *start = line.data + strlen(PRINT_KEYWORD);
+            struct span text = {start, (size_t)(file->text.data + file->text.size - start)};
+            format->print = show_common_fields ? NULL : print_format_parse(format, text);
             break;
+        }
         if (!span_starts_with(line, "field"))
             continue;
         struct tracepoint_field field;
@@ -202,4 +209,5 @@ void format_free(struct tracepoint_format *format)
     vec_each (field, &format->fields)
         free(field->name);
     vec_free(&format->fields);
+    print_format_free(format->print);
 }

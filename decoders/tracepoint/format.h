@@ -24,13 +24,26 @@ struct tracepoint_field {
 struct tracepoint_format {
     VEC(struct tracepoint_field) fields;
     bool big_endian;
+    unsigned long_size;
     size_t unreadable_fields;
+    struct print_format *print; /* NULL if it has none that can be followed */
 };
 
 /* For one thread at a time: libtraceevent's parser has global state. */
 void format_parse(struct tracepoint_format *format, const struct format_file *file,
                   bool show_common_fields);
 void format_free(struct tracepoint_format *format);
+
+static inline bool field_is_number(const struct tracepoint_field *field)
+{
+    return field->type != FIELD_TEXT && field->type != FIELD_BYTES && !field->element_size;
+}
+
+/* False if it does not lie within `raw`. */
+bool field_data(const struct tracepoint_field *field, struct span raw, bool big_endian,
+                struct span *data);
+/* Of 1, 2, 4 or 8 bytes. */
+u64 number_in(struct span bytes, bool big_endian);
 
 /* Whether every field lies within `raw`. */
 bool format_fits(const struct tracepoint_format *format, struct span raw);

@@ -10,6 +10,7 @@ static void close_library(struct source *source)
     }
     free(library->formats);
     vec_free(&library->files.list);
+    map_free(&library->files.strings.by_address);
     hashmap_free(&library->by_id);
     free(library);
 }

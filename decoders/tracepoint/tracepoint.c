@@ -2,15 +2,17 @@
 #include <linux/perf_event.h>
 
 #include "decoders/tracepoint/library.h"
+#include "decoders/tracepoint/print.h"
 #include "model/decoder.h"
 
 struct tracepoint_claim {
     struct claim claim;
     const struct tracepoint_format *format; /* NULL if the file lacks it */
+    const struct kernel_strings *strings;
 };
 
 struct payload {
-    const struct tracepoint_format *format;
+    const struct tracepoint_claim *claim;
     struct span raw;
 };
 
@@ -29,7 +31,15 @@ static const struct note_kind too_short = {
 static void describe(const void *data, struct field_sink *sink)
 {
     const struct payload *payload = data;
-    format_describe(payload->format, payload->raw, sink);
+    format_describe(payload->claim->format, payload->raw, sink);
+}
+
+static bool print(const void *data, const struct print_sink *sink)
+{
+    const struct payload *payload = data;
+    const struct tracepoint_claim *claim = payload->claim;
+    return claim->format->print &&
+           print_format_apply(claim->format->print, payload->raw, claim->strings, sink);
 }
 
 static bool decode(const struct claim *claim, struct span raw, u64 offset, struct sample *sample,
@@ -43,8 +53,8 @@ static bool decode(const struct claim *claim, struct span raw, u64 offset, struc
     if (!format_fits(self->format, raw))
         note(notes, &too_short, 1, offset);
     struct payload *payload = (void *)space->bytes;
-    *payload = (struct payload){self->format, raw};
-    sample->payload = (struct details){"tracepoint", describe, payload};
+    *payload = (struct payload){self, raw};
+    sample->payload = (struct details){"tracepoint", describe, payload, print};
     sample->has |= HAS_PAYLOAD;
     return true;
 }
@@ -89,6 +99,7 @@ static bool claim_event(struct recording *recording, const struct open_request *
         note_detail(&recording->notes, &no_format, 1, NO_OFFSET, "%s", name);
         return true;
     }
+    self->strings = &library->files.strings;
     self->format = library_format(library, file, settings_get(request->settings, "common-fields"));
     if (self->format->unreadable_fields)
         note_detail(&recording->notes, &unreadable, self->format->unreadable_fields, NO_OFFSET,

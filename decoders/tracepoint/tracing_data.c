@@ -58,6 +58,20 @@ static void list_system(struct format_files *files, struct cursor *cursor, struc
     }
 }
 
+/* A line is `0xADDRESS : "TEXT"`. */
+static void list_strings(struct kernel_strings *strings, struct span text)
+{
+    for (struct span line; (line = span_next_word(&text, "\n")).size;) {
+        u64 address;
+        if (!parse_u64(span_next_word(&line, " "), 16, &address))
+            continue;
+        const u8 *quote = memchr(line.data, '"', line.size), *last = line.data + line.size - 1;
+        if (quote && quote < last)
+            *map_put(&strings->by_address, address) =
+                (struct span){quote + 1, (size_t)(last - quote - 1)};
+    }
+}
+
 struct format_files list_format_files(struct span tracing_data)
 {
     struct cursor cursor = cursor_over(tracing_data, false);
@@ -71,5 +85,7 @@ struct format_files list_format_files(struct span tracing_data)
         list_system(&files, &cursor, file);
     }
     files.is_damaged = cursor.overrun;
+    cursor_skip(&cursor, cursor_u32(&cursor)); /* kallsyms */
+    list_strings(&files.strings, cursor_bytes(&cursor, cursor_u32(&cursor)));
     return files;
 }

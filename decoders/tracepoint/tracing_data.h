@@ -1,6 +1,7 @@
 /* The tracing data of a perf.data: a copy of each recorded tracepoint's `format` file. */
 #pragma once
 
+#include "base/map.h"
 #include "base/vec.h"
 
 struct format_file {
@@ -10,7 +11,13 @@ struct format_file {
     unsigned long_size;
 };
 
+/* The constant strings that tracepoints record by their address. */
+struct kernel_strings {
+    MAP(u64, struct span) by_address;
+};
+
 struct format_files {
+    struct kernel_strings strings;
     VEC(struct format_file) list;
     bool is_damaged; /* the list ends where the damage starts */
 };

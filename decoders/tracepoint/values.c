@@ -2,8 +2,8 @@
 #include "base/cursor.h"
 #include "decoders/tracepoint/format.h"
 
-static bool field_data(const struct tracepoint_field *field, struct span raw, bool big_endian,
-                       struct span *data)
+bool field_data(const struct tracepoint_field *field, struct span raw, bool big_endian,
+                struct span *data)
 {
     if (!span_slice(raw, field->offset, field->size, data))
         return false;
@@ -25,13 +25,18 @@ bool format_fits(const struct tracepoint_format *format, struct span raw)
     return true;
 }
 
+u64 number_in(struct span bytes, bool big_endian)
+{
+    return bytes.size == 8   ? load_u64(bytes.data, big_endian)
+           : bytes.size == 4 ? load_u32(bytes.data, big_endian)
+           : bytes.size == 2 ? load_u16(bytes.data, big_endian)
+                             : bytes.data[0];
+}
+
 static void put_number(struct field_sink *sink, const char *name, enum field_type type,
                        struct span bytes, bool big_endian)
 {
-    u64 value = bytes.size == 8   ? load_u64(bytes.data, big_endian)
-                : bytes.size == 4 ? load_u32(bytes.data, big_endian)
-                : bytes.size == 2 ? load_u16(bytes.data, big_endian)
-                                  : bytes.data[0];
+    u64 value = number_in(bytes, big_endian);
     u64 sign = type == FIELD_SIGNED ? BIT(8 * bytes.size - 1) : 0;
     sink->put(sink, &(struct field){name, type, .number = (value ^ sign) - sign});
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/types.h"
+#include "base/buffer.h"
 
 enum field_type {
     FIELD_NUMBER,
@@ -28,11 +28,19 @@ struct field_sink {
     void (*put)(struct field_sink *sink, const struct field *field);
 };
 
+struct print_sink {
+    struct buffer *out;
+    /* Appends the name of the kernel's function at the address. False if that is not known. */
+    bool (*put_code)(const struct print_sink *sink, u64 address, bool with_offset);
+};
+
 /* A group of fields that is worked out only if somebody asks. */
 struct details {
     const char *name; /* of the JSON object; NULL puts the fields at the top level */
     void (*describe)(const void *data, struct field_sink *sink);
     const void *data;
+    /* Optional: appends them in their source's own words, not yet escaped. It may fail midway. */
+    bool (*print)(const void *data, const struct print_sink *sink);
 };
 
 /* The last field of that name; all zero if there is none. Its bytes must outlast the description.

@@ -215,3 +215,42 @@ void put_payload(const struct sample *sample, struct buffer *out)
     if (sample->has & HAS_PAYLOAD)
         sample->payload.describe(sample->payload.data, &writer.sink);
 }
+
+struct trace_writer {
+    struct print_sink sink;
+    struct printer *printer;
+    const struct sample *sample;
+};
+
+static bool put_code(const struct print_sink *sink, u64 address, bool with_offset)
+{
+    const struct trace_writer *writer = CONTAINER_OF(sink, const struct trace_writer, sink);
+    struct printer *printer = writer->printer;
+    struct locator *locator = &printer->worker->locator;
+    locator_enter_mode(locator, writer->sample, MODE_KERNEL);
+    struct place place = locate(locator, address);
+    locator_enter(locator, writer->sample);
+    if (!module_is_kernel(catalog_module(printer->worker->recording->catalog, place.module)))
+        return false;
+    struct location location = {place, symbols_function(printer->symbols, place)};
+    if (location.symbol)
+        put_function(printer, &location, place, SHOW_SYM | (with_offset ? SHOW_SYMOFF : 0),
+                     sink->out);
+    return location.symbol;
+}
+
+void put_trace(struct printer *printer, const struct sample *sample, struct buffer *out)
+{
+    struct buffer *text = &printer->trace;
+    const struct trace_writer writer = {{text, put_code}, printer, sample};
+    text->size = 0;
+    if (!(sample->has & HAS_PAYLOAD) || !sample->payload.print ||
+        !sample->payload.print(sample->payload.data, &writer.sink)) {
+        put_payload(sample, out);
+        return;
+    }
+    /* A recorded message may end its own line. */
+    while (text->size && text->data[text->size - 1] == '\n')
+        text->size--;
+    put_printable(out, buffer_span(text));
+}

@@ -24,6 +24,7 @@ struct printer {
     const struct script *script;
     struct resolver resolvers[(RESOLVE_INLINED | RESOLVE_LINES) + 1]; /* by their details */
     struct printed_names *names;
+    struct buffer trace; /* a tracepoint's text, before it is escaped */
     bool has_samples;
 };
 
@@ -92,6 +93,8 @@ struct sample_details details_of(const struct sample *sample);
 void put_access_fields(const struct sample_details *details, u32 fields, struct buffer *out);
 void put_page_fields(const struct sample_details *details, u32 fields, struct buffer *out);
 void put_payload(const struct sample *sample, struct buffer *out);
+/* By the tracepoint's own format, or failing that as put_payload does. */
+void put_trace(struct printer *printer, const struct sample *sample, struct buffer *out);
 
 /* script_records.c */
 void put_record(struct printer *printer, const struct sample *sample, struct buffer *out);

@@ -172,7 +172,7 @@ static void put_sample(struct printer *printer, const struct event_layout *layou
     if (fields & SHOW_EVENT)
         put_bytes(out, layout->label.data, layout->label.size);
     if (fields & SHOW_TRACE)
-        put_payload(sample, out);
+        put_trace(printer, sample, out);
     if (fields & SHOW_ADDR)
         put_data_address(printer, layout, sample, out);
     if (fields & DETAILS) {
@@ -214,6 +214,7 @@ static void destroy(void *state)
     struct printer *printer = state;
     for (size_t i = 0; i < ARRAY_SIZE(printer->resolvers); i++)
         resolver_free(&printer->resolvers[i]);
+    buffer_free(&printer->trace);
     free(printer->names);
     free(printer);
 }

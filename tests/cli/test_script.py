@@ -201,7 +201,7 @@ def test_a_piped_instruction_trace_is_read(bsdecode, corpus):
 
 def test_tracepoints_print_their_fields(bsdecode, corpus):
     text = bsdecode("script", "-F", "trace", corpus / "linuxtracepoints/perf.data").stdout
-    assert text.startswith("prev_comm=perf prev_pid=2384 prev_prio=120 prev_state=2 "
+    assert text.startswith("prev_comm=perf prev_pid=2384 prev_prio=120 prev_state=D ==> "
                            "next_comm=migration/0 next_pid=17 ")
 
 

@@ -26,7 +26,7 @@ def format_text(name: str, id: int, fields: Sequence[Field], print_fmt: str = '"
 
 
 def tracing_data(systems: Mapping[str, Sequence[str]], order: str = "<",
-                 long_size: int = 8) -> bytes:
+                 long_size: int = 8, strings: str = "") -> bytes:
     def sized(text: str) -> bytes:
         return struct.pack(order + "Q", len(text.encode())) + text.encode()
 
@@ -36,8 +36,9 @@ def tracing_data(systems: Mapping[str, Sequence[str]], order: str = "<",
     for system, formats in systems.items():
         data += system.encode() + b"\0" + struct.pack(order + "I", len(formats))
         data += b"".join(map(sized, formats))
-    no_kallsyms_printk_or_commands = bytes(16)
-    return data + no_kallsyms_printk_or_commands
+    no_kallsyms, no_commands = bytes(4), bytes(8)
+    data += no_kallsyms + struct.pack(order + "I", len(strings)) + strings.encode()
+    return data + no_commands
 
 
 def add_event(recording: Recording, name: str, id: int) -> Event:
