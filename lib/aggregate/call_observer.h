@@ -15,6 +15,9 @@ struct call_filter {
     const void *code_context;
 };
 
+struct call_frame;
+struct thread_stack;
+
 /* A function's time on a stack. */
 struct traced_call {
     struct function function;
@@ -22,6 +25,9 @@ struct traced_call {
     u64 duration, self;          /* the latter less the calls that it made */
     bool was_entered;            /* or else it was only found to be running */
     bool has_ended;              /* or else a gap or the end of the trace came first */
+    /* Its frame, and the stack that this has just left. NULL for an observer that is unordered. */
+    const struct call_frame *frame;
+    struct thread_stack *stack;
 };
 
 /* A time in which a thread was not traced, from a branch that left the traced code. */
@@ -29,9 +35,8 @@ struct traced_pause {
     const struct sample *origin; /* with HAS_TRACE_EVENT if the trace names the cause */
     u64 duration;
     enum branch_type type;
+    struct thread_stack *stack;
 };
-
-struct thread_stack;
 
 /* Any function may be NULL. All run on one thread, in the order of time, unless they say so. */
 struct call_observer {

@@ -43,7 +43,7 @@ static struct thread_stack *stack_of(struct player *player, const struct sample 
                 key_of(sample->pid, sample->tid, sample->stream, mode_is_guest(sample->mode)));
     if (!*known) {
         *known = NEW(struct thread_stack);
-        **known = (struct thread_stack){player->audience, &player->worker};
+        **known = (struct thread_stack){player->audience, &player->worker, .number = (u32)player->in_order.count};
         vec_push(&player->in_order, *known);
     }
     return *known;

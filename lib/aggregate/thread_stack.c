@@ -35,8 +35,18 @@ static void pop(struct thread_stack *stack, bool has_ended)
     report_call(stack->audience, stack->worker,
                 &(struct traced_call){frame->function, origin, duration,
                                       duration - MIN(frame->nested, duration), frame->was_entered,
-                                      has_ended});
+                                      has_ended, frame, stack});
     origin->cpu = cpu;
+}
+
+bool thread_stack_accepts(const struct thread_stack *stack, const struct call_frame *frame)
+{
+    struct sample origin = stack->thread;
+    origin.cpu = frame->cpu;
+    origin.has &= ~(u32)HAS_TRACE_EVENT;
+    set_origin(&origin, stack->worker, frame->begin, frame->is_kernel);
+    return frame->is_chosen && frame->is_under &&
+           filter_accepts_origin(&stack->audience->filter, stack->worker, &origin);
 }
 
 static void pop_to(struct thread_stack *stack, size_t count, bool has_ended)
@@ -49,6 +59,7 @@ static void give_up_frames(struct thread_stack *stack)
 {
     pop_to(stack, 0, false);
     stack->since = stack->time;
+    stack->restarts++;
     vec_each (observer, &stack->audience->observers)
         if (observer->forget)
             observer->forget(observer->context, stack->worker, stack);
@@ -101,6 +112,7 @@ static void find_caller(struct thread_stack *stack, const struct move *move)
         if (observer->find_caller)
             observer->find_caller(observer->context, stack->worker, stack, move->function);
     struct call_frame *frame = push(stack, move);
+    frame->was_found = true;
     frame->begin = stack->since;
     frame->nested = stack->time - stack->since;
 }
@@ -274,7 +286,7 @@ static void report_pause(struct thread_stack *stack, u64 time)
         if (observer->take_pause)
             observer->take_pause(
                 observer->context, stack->worker,
-                &(struct traced_pause){origin, time - stack->time, stack->stop_type});
+                &(struct traced_pause){origin, time - stack->time, stack->stop_type, stack});
     origin->has &= ~(u32)HAS_TRACE_EVENT;
 }
 

@@ -9,5 +9,5 @@ struct call_slices {
     u64 written, too_short, untimed;
 };
 
-/* Takes a scan of its own. */
+/* Takes two scans of its own. */
 void write_call_slices(struct call_slices *slices, struct scan scan);

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, namedtuple
 from dataclasses import replace
 
 import pytest
@@ -12,6 +12,7 @@ from support.ptcalls import BY_CYCLES, BY_MTC, OWN, one_thread, true_calls, two_
 from support.ptflow import flow_recording
 
 THUNK = "__x86_indirect_thunk_rax"
+Slice = namedtuple("Slice", "name begin end outer")
 
 
 @pytest.fixture(scope="module")
@@ -128,38 +129,53 @@ def events_of(bsdecode, path, *options):
     return json.loads(text, parse_float=lambda digits: int(digits.replace(".", "")))["traceEvents"]
 
 
-def nest(slices):
-    """Gives each the names of those around it, as a viewer would."""
-    stack = []
-    for each in sorted(slices, key=lambda each: (each["ts"], -each["dur"])):
-        while stack and stack[-1]["ts"] + stack[-1]["dur"] <= each["ts"]:
-            stack.pop()
-        assert not stack or each["ts"] + each["dur"] <= stack[-1]["ts"] + stack[-1]["dur"]
-        yield each, [outer["name"] for outer in stack]
-        stack.append(each)
+def slices_of(events, tid=100):
+    """Pairs a track's events in the file's order, and gives each slice the names around it."""
+    stack, slices, now = [], [], 0
+    for event in events:
+        if event["tid"] != tid or event["ph"] not in "BE":
+            continue
+        assert event["ts"] >= now
+        now = event["ts"]
+        if event["ph"] == "B":
+            stack.append(Slice(event["name"], now, None, tuple(outer.name for outer in stack)))
+            assert "args" not in event
+        else:
+            slices.append(stack.pop()._replace(end=now))
+            assert event["name"] == slices[-1].name and "args" in event
+    assert not stack
+    return slices
 
 
-def test_slices_are_the_calls(bsdecode, calls, run):
-    slices = [each for each in events_of(bsdecode, run.path, "--min-duration", 0)
-              if each.get("cat") == "call"]
-    for name in OWN:
-        found = sorted((each["ts"], -each["dur"]) for each in slices if each["name"] == name)
-        spans = [run.span(call) for call in calls if call.name == name]
-        for (start, length), (begin, end) in zip(found, spans, strict=True):
-            assert begin.shown <= start <= begin.true and end.shown <= start - length <= end.true
+@pytest.mark.parametrize("style, is_whole", [(BY_CYCLES, True), (BY_MTC, False)])
+def test_slices_are_the_calls(bsdecode, calls_trace, calls, tmp_path, style, is_whole):
+    deep = next(call for call in calls if call.callers.count("recurse") == 5)
+    run = one_thread(calls_trace, tmp_path / "perf.data", style, 0 if is_whole else deep.begin + 1)
+    slices = [each for each in slices_of(events_of(bsdecode, run.path, "--min-duration", 0))
+              if each.name in OWN]
+    ended = sorted((call for call in calls if call.name in OWN and call.end >= run.first),
+                   key=lambda call: (call.end, -call.begin))
+    for found, call in zip(slices, ended, strict=True):
+        assert (found.name, own(found.outer)) == (call.name, own(call.callers))
+        if call.begin >= run.first:
+            begin, end = run.span(call)
+            assert begin.shown <= found.begin <= begin.true and end.shown <= found.end <= end.true
 
 
-def test_slices_nest_with_the_interrupts_among_them(bsdecode, calls, run):
-    events = events_of(bsdecode, run.path)
-    nested = list(nest(each for each in events if each["ph"] == "X" and each["tid"] == 100))
-    assert {own([*outer, each["name"]]) for each, outer in nested if each["name"] in OWN} <= {
-        own([*call.callers, call.name]) for call in calls}
-    assert {"[system call]", "[#PF]", "[interrupt]"} <= {each["name"] for each, _ in nested}
-    long = [each for each in events_of(bsdecode, run.path, "--min-duration", "2us")
-            if each["ph"] == "X" and each["tid"] == 100]
-    assert sorted(map(str, long)) == sorted(str(each) for each, _ in nested if each["dur"] >= 2000)
-    assert "whole number" in bsdecode("export", "--to", "trace", "--min-duration", "soon",
-                                      run.path, status=2).stderr
+def test_interrupts_are_among_the_slices_and_options_choose_them(bsdecode, run):
+    slices = slices_of(events_of(bsdecode, run.path))
+    assert {"[system call]", "[#PF]", "[interrupt]"} <= {each.name for each in slices}
+    assert slices_of(events_of(bsdecode, run.path, "--min-duration", "2us")) == [
+        each for each in slices if each.end - each.begin >= 2000]
+    assert [each[:3] for each in slices_of(events_of(bsdecode, run.path, "--symbol", "dive"))
+            if each.name[0] != "["] == [each[:3] for each in slices if each.name == "dive"]
+    slowest = next(row for row in report(bsdecode, "durations", run.path)
+                   if row.get("symbol") == "round_of_calls")
+    chosen = slices_of(events_of(bsdecode, run.path, "--time", slowest["longest_span"]))
+    assert ("round_of_calls", slowest["max_ns"]) in {
+        (each.name, each.end - each.begin) for each in chosen if not each.outer}
+    assert "--min-duration takes" in bsdecode("export", "--to", "trace", "--min-duration", "soon",
+                                              run.path, status=2).stderr
 
 
 def test_writes_and_gaps_are_instants_of_the_thread(bsdecode, demo_trace, tmp_path):
@@ -173,6 +189,7 @@ def test_writes_and_gaps_are_instants_of_the_thread(bsdecode, demo_trace, tmp_pa
     packets.ip(PGD, None)
     packets.add(OVF)
     events = events_of(bsdecode, flow_recording(trace, packets.data).write(tmp_path / "perf.data"))
-    assert [(each["name"], each["ts"] % 1000, each.get("dur")) for each in events
+    assert [(each["ph"], each["name"], each["ts"] % 1000) for each in events
             if each["tid"] == 100 and each["ph"] != "M"] == [
-        ("_start", 0, 200), ("ptwrite 0x2a", 100, None), ("gap: overflow", 200, None)]
+        ("B", "_start", 0), ("E", "_start", 200), ("i", "ptwrite 0x2a", 100),
+        ("i", "gap: overflow", 200)]
