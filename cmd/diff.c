@@ -210,9 +210,9 @@ static bool analyse_operand(struct diff *diff, struct operand *operand)
     if (operand->is_saved)
         return true;
     operand->query = session_query(session);
+    struct view_request request = {0, FOR_PROGRAMS, .is_candidate = diff->views.count > 1};
     vec_each (view, &diff->views)
-        if (!query_add_view(operand->query, *view, (struct view_request){0, FOR_PROGRAMS},
-                            &session->error))
+        if (!query_add_view(operand->query, *view, request, &session->error))
             return session_fail(session, NULL);
     operand->is_open = false;
     struct recording *recording = session_open_input(session, &operand->input);

@@ -43,7 +43,8 @@ static struct thread_stack *stack_of(struct player *player, const struct sample 
                 key_of(sample->pid, sample->tid, sample->stream, mode_is_guest(sample->mode)));
     if (!*known) {
         *known = NEW(struct thread_stack);
-        **known = (struct thread_stack){player->audience, &player->worker, .number = (u32)player->in_order.count};
+        **known = (struct thread_stack){player->audience, &player->worker,
+                                        .number = (u32)player->in_order.count};
         vec_push(&player->in_order, *known);
     }
     return *known;
@@ -176,7 +177,9 @@ bool scan_calls(struct scan scan, struct call_audience *audience)
     consumer_init(&movers, &type, audience, scan.jobs);
     struct player *player = NEW(struct player);
     player->audience = audience;
-    scan_worker_init(&player->worker, scan.jobs, scan.recording, &scan.recording->notes);
+    CLEANUP(notes_free) struct notes unheard = {0};
+    scan_worker_init(&player->worker, scan.jobs, scan.recording,
+                     scan.is_quiet ? &unheard : &scan.recording->notes);
 
     scan.accept = scan.select = NULL;
     scan.follows_another = true;

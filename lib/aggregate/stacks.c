@@ -311,8 +311,10 @@ void stacks_add_traced(struct stacks *stacks, struct scan_worker *worker,
         return;
     while (stacks->units.count <= thread->event)
         vec_push(&stacks->units, UNIT_SAMPLES);
-    stacks->units.items[thread->event] =
+    enum stack_unit *known = &stacks->units.items[thread->event];
+    enum stack_unit unit =
         thread->has & HAS_TIME ? UNIT_TRACED_NANOSECONDS : UNIT_TRACED_INSTRUCTIONS;
+    *known = *known == UNIT_SAMPLES || *known == unit ? unit : UNIT_TRACED_MIXED;
     struct stack_counter *counter = consumer_state(&stacks->consumer, worker);
     enter_root(counter, worker, thread, traits);
     size_t depth = 0;
@@ -329,11 +331,16 @@ enum stack_unit stacks_unit(const struct stacks *stacks, u32 event)
 
 void stacks_remark_on_units(const struct stacks *stacks, struct notes *remarks)
 {
+    static const char *const weights[] = {
+        [UNIT_TRACED_NANOSECONDS] = "nanoseconds",
+        [UNIT_TRACED_INSTRUCTIONS] = "too",
+        [UNIT_TRACED_MIXED] = "nanoseconds, or instructions in the parts that have no times",
+    };
     for (u32 event = 0; event < stacks->units.count; event++)
         if (stacks_unit(stacks, event))
             remark(remarks, "In the trace %s, samples are instructions, and weights are %s.",
                    symbols_catalog(stacks->symbols)->events.items[event],
-                   stacks_unit(stacks, event) == UNIT_TRACED_NANOSECONDS ? "nanoseconds" : "too");
+                   weights[stacks_unit(stacks, event)]);
 }
 
 void stacks_seal(struct stacks *stacks)

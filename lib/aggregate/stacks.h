@@ -72,6 +72,7 @@ enum stack_unit {
     UNIT_SAMPLES,
     UNIT_TRACED_INSTRUCTIONS,
     UNIT_TRACED_NANOSECONDS,
+    UNIT_TRACED_MIXED,
 };
 
 /* What an event's weights are. It can still be asked after stacks_release. */

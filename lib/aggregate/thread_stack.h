@@ -15,7 +15,7 @@ struct call_frame {
     i32 cpu;
     u32 mark; /* for the observer that takes runs or pauses; 0 in a new frame */
     bool was_entered;
-    bool was_found; /* by a return to it, so it lies under frames that came before it */
+    bool was_found;       /* by a return to it, so it lies under frames that came before it */
     bool is_interruption; /* a handler: `back` is where the code under it was stopped */
     bool is_kernel, is_chosen, is_under;
 };
@@ -26,7 +26,7 @@ struct thread_stack {
     struct sample thread; /* its members before `ip` say who it is, and where it last ran */
     VEC(struct call_frame) frames; /* outermost first */
     u64 time;
-    u64 since; /* when it last started afresh */
+    u64 since;            /* when it last started afresh */
     u32 number, restarts; /* together they name its present frames, alike in each scan */
     bool is_running, has_history;
     /* Since it stopped: */

@@ -304,6 +304,9 @@ static bool finish(struct export_run *run, struct error *error)
                  trace->calls.too_short, "");
     if (!trace->file.has_begun && trace->calls.too_short)
         return fail(error, "the export would be empty: no call lasts as long as --min-duration");
+    if (!trace->file.has_begun && trace->calls.untimed)
+        return fail(error, "the export would be empty: the trace has no times; record without "
+                           "tsc=0, or give a raw trace --tsc-hz");
     if (!trace->file.has_begun)
         return export_lacks(run, "samples or trace events with a time", "perf record -T -- COMMAND",
                             error);

@@ -66,7 +66,8 @@ static void note_found_caller(void *context, UNUSED struct scan_worker *worker,
     vec_push(&found->functions, call->function);
 }
 
-/* A guest's calls do not nest with those of its thread, nor one CPU's idle task's with another's. */
+/* A guest's calls do not nest with those of its thread, nor one CPU's idle task's with another's.
+ */
 static u64 track_of(struct slice_writer *writer, const struct thread_stack *stack)
 {
     const struct sample *thread = &stack->thread;
@@ -76,7 +77,7 @@ static u64 track_of(struct slice_writer *writer, const struct thread_stack *stac
         thread_names_add(&writer->names, stack->worker, thread);
         return track;
     }
-    track = (track & ~(u64)UINT32_MAX) | (SPARE_TRACK + stack->number);
+    track = track - (u32)track + SPARE_TRACK + stack->number;
     struct sighting *known = map_put(&writer->names.threads, track);
     if (!known->name) {
         AUTO_FREE char *name = is_guest ? xasprintf("thread %d: guest", thread->tid)

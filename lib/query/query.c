@@ -114,6 +114,9 @@ bool query_add_view(struct query *query, const struct view *view, struct view_re
                                                                      : SYMBOLS_OF_INSTRUCTIONS;
     query->scope = MAX(query->scope, scope);
     view->request(run);
+    /* Unless a view is named, traces are compared by their branches, which the clock cannot blur.
+     */
+    query->shared.wants_traced_stacks &= !request.is_candidate;
     return true;
 }
 
@@ -241,8 +244,10 @@ static void count_independent(struct table *table, const struct view *view,
                               const struct totals *totals)
 {
     const u64 assumed_depth = 32;
-    for (size_t i = 0; i < MIN(table->events.count, totals->events.count); i++) {
-        const struct event_totals *counts = &totals->events.items[i];
+    const struct event_totals none = {0};
+    for (size_t i = 0; i < table->events.count; i++) {
+        const struct event_totals *counts =
+            i < totals->events.count ? &totals->events.items[i] : &none;
         struct table_event *event = &table->events.items[i];
         double observations = (double)event->observations;
         double stacked = MAX((double)counts->branches, observations);

@@ -33,7 +33,8 @@ enum audience {
 struct view_request {
     size_t top; /* each event's most rows, or 0 for all */
     enum audience audience;
-    bool is_implied; /* the user did not name the view */
+    bool is_implied;   /* the user did not name the view */
+    bool is_candidate; /* of several, of which diff takes the first that has rows */
 };
 
 /* Fails on a bad option. */

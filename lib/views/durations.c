@@ -42,6 +42,11 @@ static bool finish(struct view_run *run, struct table *table)
     table_add_column(table,
                      (struct column_spec){"self_ns", shows_times ? "Self" : NULL, COLUMN_DURATION});
     add_longest_columns(table);
+    bool has_thread = false;
+    vec_each (row, &groups->rows)
+        has_thread |= row->durations.count && row->longest_tid != -1;
+    if (has_thread && !(run->grouping.keys & GROUP_KEYS(GROUP_THREAD)))
+        table->columns.items[table_find_column(table, "longest_tid")].spec.title = "Slowest TID";
     table_add_column(table,
                      (struct column_spec){"longest_span", shows_times ? "Slowest (--time)" : NULL,
                                           COLUMN_TEXT, COLUMN_OPTIONAL});

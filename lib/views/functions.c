@@ -35,15 +35,28 @@ static bool shows_parts(const struct view_run *run)
            !run->grouping.by_inlined && wants_inlined(run->settings, true);
 }
 
+static bool divides_functions(const struct view_run *run)
+{
+    enum group_key code = grouping_code_key(&run->grouping);
+    return code == GROUP_LINE || code == GROUP_INSTRUCTION;
+}
+
 static void request(struct view_run *run)
 {
     struct stack_shape shape = inclusive_shape(&run->grouping);
     shape.details |= shows_parts(run) ? STACKS_WITH_LEAVES : 0;
     stacks_require(run->shared->stacks, shape);
-    /* A trace's times are too coarse for lines, and the summary shows its branches instead. */
-    enum group_key code = grouping_code_key(&run->grouping);
-    run->shared->wants_traced_stacks |=
-        !run->is_implied && code != GROUP_LINE && code != GROUP_INSTRUCTION;
+    /* Of a trace, the summary shows the branches instead. */
+    run->shared->wants_traced_stacks |= !run->is_implied && !divides_functions(run);
+}
+
+static bool check_samples(struct view_run *run, struct error *error)
+{
+    const struct totals *totals = &run->shared->totals;
+    return run->is_implied || !divides_functions(run) || !(totals->offered & HAS_TRANSFERS) ||
+           (totals->kinds & KINDS(KIND_SAMPLE)) ||
+           fail(error, "a trace's times are too coarse for --by line or instruction; bsdecode "
+                       "annotate shows how often each ran");
 }
 
 struct filler {
@@ -208,6 +221,7 @@ const struct view functions_view = {
     .group_keys = GROUP_KEYS_OF_ANY_SAMPLE,
     .default_group = "function",
     .request = request,
+    .check_samples = check_samples,
     .finish = finish,
     .refine = refine,
 };

@@ -75,6 +75,9 @@ def test_threads_take_their_stacks_from_cpu_to_cpu(bsdecode, calls_trace, calls,
     for tid in run.instants:
         check_durations({row.get("symbol"): row for row in rows if row["tid"] == tid}, calls, run,
                         tid)
+    slowest = report(bsdecode, "durations", run.path, "--symbol", "main")[0]
+    text = bsdecode("report", "--view", "durations", "--symbol", "main", run.path).stdout
+    assert f" {slowest['longest_tid']}  {slowest['longest_span']} " in text
 
 
 def test_workers_pair_calls_as_the_stack_would(bsdecode, run):

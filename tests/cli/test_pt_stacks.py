@@ -124,6 +124,23 @@ def test_the_summary_keeps_its_tables(bsdecode, run):
     assert not {"functions", "durations"} & {table["view"] for table in tables}
 
 
+def test_diff_compares_branches_unless_a_view_is_named(bsdecode, calls_trace, tmp_path):
+    run = one_thread(calls_trace, tmp_path / "perf.data", BY_MTC)
+    assert "Hottest branches, old and new" in bsdecode("diff", run.path, run.path).stdout
+    for view in ("functions", "durations"):
+        result = bsdecode("diff", "--view", view, "--format", "json", run.path, run.path).json()
+        assert max(row["noise"] for row in result["rows"]) < 100
+
+
+def test_what_times_cannot_give_is_explained(bsdecode, calls_trace, run, tmp_path):
+    assert "too coarse" in bsdecode("report", "--view", "functions", "--by", "line", run.path,
+                                    status=3).stderr
+    timeless = one_thread(replace(calls_trace, steps=calls_trace.steps[:500]),
+                          tmp_path / "perf.data", replace(BY_MTC, timing=0)).path
+    assert "has no times" in bsdecode("export", "--to", "trace", timeless, status=3).stderr
+    assert "or instructions" in bsdecode("report", "--view", "tree", run.path, timeless).stdout
+
+
 def events_of(bsdecode, path, *options):
     text = bsdecode("export", "--to", "trace", path, *options).stdout
     return json.loads(text, parse_float=lambda digits: int(digits.replace(".", "")))["traceEvents"]
