@@ -21,7 +21,6 @@ struct block_cache {
     struct recent_block {
         u64 address, selection;
         struct block *block;
-        u32 number;
     } recent[1 << RECENT_BITS];
 };
 
@@ -116,25 +115,19 @@ static struct block *find_block(struct block_cache *cache, const struct code_reg
     return (struct block *)(uintptr_t)*known;
 }
 
-static ALWAYS_INLINE const struct recent_block *look_up(struct block_cache *cache, u64 address)
+struct block *block_at(struct block_cache *cache, u64 address)
 {
     struct recent_block *recent =
         &cache->recent[address * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
-    if (UNLIKELY(recent->address != address || recent->selection != cache->selection)) {
-        struct block *block = find_block(cache, region_at(cache, address), address);
-        *recent = (struct recent_block){address, cache->selection, block, block->number};
-    }
-    return recent;
+    if (UNLIKELY(recent->address != address || recent->selection != cache->selection))
+        *recent = (struct recent_block){address, cache->selection,
+                                        find_block(cache, region_at(cache, address), address)};
+    return recent->block;
 }
 
-struct block *block_at(struct block_cache *cache, u64 address)
+struct block *block_beside(struct block_cache *cache, const struct block *block, u64 address)
 {
-    return look_up(cache, address)->block;
-}
-
-u32 block_number_at(struct block_cache *cache, u64 address)
-{
-    return look_up(cache, address)->number;
+    return find_block(cache, block->region, address);
 }
 
 struct block *block_numbered(const struct block_cache *cache, u32 number)

@@ -55,8 +55,8 @@ bool block_cache_is_full(const struct block_cache *cache);
 void block_cache_clear(struct block_cache *cache);
 
 struct block *block_at(struct block_cache *cache, u64 address);
-/* Its number, without a look at the block. */
-u32 block_number_at(struct block_cache *cache, u64 address);
+/* For an address in the block's own mapping, whatever is selected. */
+struct block *block_beside(struct block_cache *cache, const struct block *block, u64 address);
 struct block *block_numbered(const struct block_cache *cache, u32 number);
 
 static inline struct place block_place(const struct block *block, u64 address)
@@ -84,11 +84,16 @@ static ALWAYS_INLINE bool block_may_leave_function(struct block_cache *cache, st
     return to - block->home >= block->home_size;
 }
 
+static inline bool block_shares_mapping(const struct block *block, u64 address)
+{
+    const struct region *region = &block->region->region;
+    return address - region->start < region->end - region->start;
+}
+
 /* What lies outside the mapping depends on the process, so there is no link to it. */
 static inline bool block_has_link(const struct block *block, bool taken)
 {
-    const struct region *region = &block->region->region;
-    return (taken ? block->target : block->after) - region->start < region->end - region->start;
+    return block_shares_mapping(block, taken ? block->target : block->after);
 }
 
 struct block *link_block(struct block_cache *cache, struct block *block, bool taken);

@@ -105,8 +105,8 @@ struct departure {
 static struct departure depart_from(struct flow *flow, struct block *block)
 {
     if (block->kind == BLOCK_RETURN)
-        pop_caller(flow);
-    push_caller(flow, block);
+        pop_return(flow);
+    push_return(flow, block->after, block->pushes);
     return (struct departure){block->last, block->flags, block->after, block};
 }
 

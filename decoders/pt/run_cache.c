@@ -1,9 +1,6 @@
 #include "decoders/pt/run_cache.h"
 
-#include "base/huge.h"
-
 enum {
-    FIRST_BITS = 16,
     MAX_RUNS = 1 << 17,
     MAX_RUN_BLOCKS = 64,
 };
@@ -19,20 +16,12 @@ struct tracer {
     u64 count;
 };
 
-static size_t table_bytes(unsigned bits)
-{
-    return sizeof(struct counted_run) << bits;
-}
-
 struct run_cache *run_cache_new(struct block_cache *blocks, u32 event)
 {
     struct run_cache *cache = NEW(struct run_cache);
     cache->blocks = blocks;
     cache->event = event;
-    cache->bits = FIRST_BITS;
-    cache->runs = huge_alloc(table_bytes(cache->bits));
-    /* Seeded, so that no trace can be made to collide. */
-    cache->multiplier = 0x9e3779b97f4a7c15 + ((uintptr_t)cache * 0xd6e8feb86659fd93 >> 24 << 1);
+    vec_push(&cache->runs, (struct counted_run){0});
     vec_push(&cache->points, (struct point){0});
     return cache;
 }
@@ -41,19 +30,20 @@ void run_cache_free(struct run_cache *cache)
 {
     if (!cache)
         return;
-    huge_free(cache->runs, table_bytes(cache->bits));
+    vec_free(&cache->runs);
+    map_free(&cache->run_numbers);
     map_free(&cache->point_numbers);
     vec_free(&cache->points);
-    vec_free(&cache->calls);
+    vec_free(&cache->returns);
     free(cache);
 }
 
 bool run_cache_is_full(const struct run_cache *cache)
 {
-    return MAX(cache->run_count, MAX(cache->points.count, cache->calls.count)) >= MAX_RUNS;
+    return MAX(cache->runs.count, MAX(cache->points.count, cache->returns.count)) >= MAX_RUNS;
 }
 
-u32 run_cache_point(struct run_cache *cache, const struct point *point)
+static u32 point_number(struct run_cache *cache, const struct point *point)
 {
     u32 *number = map_put(&cache->point_numbers, *point);
     if (!*number) {
@@ -61,6 +51,13 @@ u32 run_cache_point(struct run_cache *cache, const struct point *point)
         vec_push(&cache->points, *point);
     }
     return *number;
+}
+
+struct counted_run *run_cache_start(struct run_cache *cache, const struct point *point)
+{
+    cache->runs.items[0] =
+        (struct counted_run){.point = point_number(cache, point), .kind = point->block->kind};
+    return cache->runs.items;
 }
 
 static void deliver_edge(const struct tracer *tracer, struct edge edge)
@@ -125,7 +122,7 @@ static enum run_end use_outcomes(struct tracer *tracer)
         bool taken = is_direct ? block->kind == BLOCK_DIRECT : oldest_outcome(tracer->outcomes);
         enum run_end end;
         struct block *next = look_ahead(tracer, taken, &end);
-        if (!next || !may_go(block, next))
+        if (!next || !may_go(block, next) || area_of(block->start ^ next->start))
             return end;
         if (!is_direct)
             tracer->outcomes = without_oldest_outcome(tracer->outcomes);
@@ -139,14 +136,25 @@ static enum run_end use_outcomes(struct tracer *tracer)
     return RUN_IS_STUCK;
 }
 
+/* NULL if it lies in another mapping. */
+static struct block *target_of(struct block_cache *blocks, const struct block *block, u32 input)
+{
+    if (input & TO_BLOCK)
+        return block_numbered(blocks, input % TO_BLOCK);
+    u64 address = area_of(block->start) | input % TO_OFFSET;
+    return block_shares_mapping(block, address) ? block_beside(blocks, block, address) : NULL;
+}
+
 static enum run_end trace_run(struct tracer *tracer, u32 point, u32 input)
 {
     tracer->at = tracer->cache->points.items[point];
-    tracer->outcomes = input & TO_BLOCK ? NO_OUTCOMES : input;
+    tracer->outcomes = input < TO_OFFSET ? input : NO_OUTCOMES;
     tracer->calls = 0;
-    if (!(input & TO_BLOCK))
+    if (input < TO_OFFSET)
         return use_outcomes(tracer);
-    struct block *target = block_numbered(tracer->cache->blocks, input & ~(u32)TO_BLOCK);
+    struct block *target = target_of(tracer->cache->blocks, tracer->at.block, input);
+    if (!target)
+        return RUN_LEAVES;
     if (!may_go(tracer->at.block, target))
         return RUN_IS_STUCK;
     if (tracer->at.block->pushes)
@@ -155,69 +163,42 @@ static enum run_end trace_run(struct tracer *tracer, u32 point, u32 input)
     return RUN_IS_DONE;
 }
 
-/* The run's slot, or else a free one. The steps grow, to get out of a point's cluster. */
-static struct counted_run *slot_of(const struct run_cache *cache, u32 point, u32 input)
+static u32 add_run(struct run_cache *cache, u32 point, u32 input)
 {
-    for (size_t index = run_home(cache, point, input), step = 1;;
-         index = (index + step++) & (BIT(cache->bits) - 1)) {
-        struct counted_run *run = &cache->runs[index];
-        if (!run->from || (run->from == point && run->input == input))
-            return run;
-    }
-}
-
-static void grow(struct run_cache *cache)
-{
-    struct counted_run *old = cache->runs;
-    unsigned old_bits = cache->bits++;
-    cache->runs = huge_alloc(table_bytes(cache->bits));
-    for (const struct counted_run *run = old; run < old + BIT(old_bits); run++)
-        if (run->from)
-            *slot_of(cache, run->from, run->input) = *run;
-    huge_free(old, table_bytes(old_bits));
-}
-
-static struct counted_run *add_run(struct run_cache *cache, u32 point, u32 input)
-{
-    if (++cache->run_count > BIT(cache->bits) / 2)
-        grow(cache);
     struct tracer tracer = {cache};
     enum run_end end = trace_run(&tracer, point, input);
-    struct counted_run *run = slot_of(cache, point, input);
-    *run = (struct counted_run){point,
-                                input,
-                                run_cache_point(cache, &tracer.at),
-                                tracer.at.block->kind,
-                                (u8)end,
-                                (u8)tracer.outcomes,
-                                (u8)tracer.calls,
-                                .first_call = cache->calls.count};
+    struct counted_run run = {.input = input,
+                              .point = point_number(cache, &tracer.at),
+                              .kind = tracer.at.block->kind,
+                              .end = (u8)end,
+                              .outcomes = (u8)tracer.outcomes,
+                              .calls = (u8)tracer.calls,
+                              .first_return = cache->returns.count};
     if (tracer.calls == 1)
-        run->call = tracer.callers[0];
+        run.return_address = tracer.callers[0]->after;
     for (unsigned i = 0; tracer.calls > 1 && i < tracer.calls; i++)
-        vec_push(&cache->calls, tracer.callers[i]);
-    return run;
+        vec_push(&cache->returns, tracer.callers[i]->after);
+    vec_push(&cache->runs, run);
+    return (u32)cache->runs.count - 1;
 }
 
-struct counted_run *find_run(struct run_cache *cache, u32 point, u32 input)
+u32 find_run(struct run_cache *cache, u32 point, u32 input)
 {
-    struct counted_run *run = slot_of(cache, point, input);
-    return run->from ? run : add_run(cache, point, input);
+    u32 *number = map_put(&cache->run_numbers, {point, input});
+    if (!*number)
+        *number = add_run(cache, point, input);
+    return *number;
 }
 
 void run_cache_drain(struct run_cache *cache, struct sink *sink)
 {
     struct tracer tracer = {cache, .sink = sink};
-    for (struct counted_run *run = cache->runs; cache->run_count; run++) {
-        if (!run->from)
-            continue;
-        tracer.count = run->count;
-        if (run->count)
-            trace_run(&tracer, run->from, run->input);
-        *run = (struct counted_run){0};
-        cache->run_count--;
-    }
+    map_each (entry, &cache->run_numbers)
+        if ((tracer.count = cache->runs.items[entry->value].count))
+            trace_run(&tracer, entry->key.point, entry->key.input);
+    map_free(&cache->run_numbers);
     map_free(&cache->point_numbers);
-    cache->points.count = 1;
-    cache->calls.count = 0;
+    cache->runs.count = cache->points.count = 1;
+    cache->returns.count = 0;
+    memset(cache->recent, 0, sizeof cache->recent);
 }

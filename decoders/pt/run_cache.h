@@ -25,42 +25,50 @@ struct point {
 enum {
     NO_OUTCOMES = 1,
     MAX_RUN_OUTCOMES = 6,
+    RECENT_RUNS = 1 << 15,
 };
 
 enum run_end {
     RUN_IS_DONE,
     RUN_AWAITS_TIP,
     RUN_RETURNS, /* at a compressed return whose call lies before the run */
-    RUN_LEAVES,  /* at a direct or conditional branch that is taken out of its mapping */
+    RUN_LEAVES,  /* at a branch that is taken out of its mapping */
     RUN_IS_STUCK,
 };
 
 /* It has all that the loop needs next, since the blocks are seldom in the CPU's cache. */
 struct counted_run {
-    u32 from, input; /* its first point is never 0 */
-    u32 point;       /* that it ends at */
-    u8 kind;         /* of the block there */
-    u8 end;          /* an enum run_end */
-    u8 outcomes;     /* that it leaves */
-    u8 calls;        /* that it makes and does not return from */
+    u32 input;   /* never 0 */
+    u32 next;    /* the run that followed it last time, or 0 */
+    u32 point;   /* that it ends at */
+    u8 kind;     /* of the block there */
+    u8 end;      /* an enum run_end */
+    u8 outcomes; /* that it leaves */
+    u8 calls;    /* that it makes and does not return from */
     u64 count;
     union {
-        struct block *call; /* if there is one */
-        size_t first_call;  /* in `calls`, if there are more */
+        u64 return_address;  /* if it makes one */
+        size_t first_return; /* in `returns`, if it makes more */
     };
+};
+
+struct run_key {
+    u32 point, input;
 };
 
 struct run_cache {
     struct block_cache *blocks;
     u32 event;
-    /* A hash table of its own: a map's slower hash would lie between each packet and the next. */
-    struct counted_run *runs;
-    size_t run_count;
-    unsigned bits;
-    u64 multiplier;
+    /* From 1, in the order of their first use, which the CPU can prefetch when it recurs. */
+    VEC(struct counted_run) runs;
+    MAP(struct run_key, u32) run_numbers;
+    /* In front of that map, whose slower hash would lie between each packet and the next. */
+    struct recent_run {
+        u32 point, number;
+    } recent[RECENT_RUNS];
     MAP(struct point, u32) point_numbers;
     VEC(struct point) points; /* from 1 */
-    VEC(struct block *) calls;
+    VEC(u64) returns;
 };
 
 /* The blocks must stay until it has been drained. */
@@ -71,38 +79,39 @@ bool run_cache_is_full(const struct run_cache *cache);
 /* Delivers the counts, and forgets all runs and points. */
 void run_cache_drain(struct run_cache *cache, struct sink *sink);
 
-u32 run_cache_point(struct run_cache *cache, const struct point *point);
+/* An input is some outcomes, or one of these and a target. */
+#define TO_BLOCK BIT(31)  /* by its number */
+#define TO_OFFSET BIT(30) /* by its offset in the area */
 
-/* An input is some outcomes, or this and the number of a block. */
-#define TO_BLOCK BIT(31)
-
-/* A point's runs lie near each other, so its commonest ones share pages and cache lines. */
-static ALWAYS_INLINE size_t run_home(const struct run_cache *cache, u32 point, u32 input)
+/* Only a run to a block leaves the area that its first block starts in. */
+static inline u64 area_of(u64 address)
 {
-    return ((point * cache->multiplier >> 32) + input) & (BIT(cache->bits) - 1);
+    return address & -TO_OFFSET;
 }
 
-struct counted_run *find_run(struct run_cache *cache, u32 point, u32 input);
+/* A run of no length that ends at the point. Valid until the next call. */
+struct counted_run *run_cache_start(struct run_cache *cache, const struct point *point);
 
-/* Valid until the next call. */
-static ALWAYS_INLINE struct counted_run *run_from(struct run_cache *cache, u32 point, u32 input)
-{
-    struct counted_run *run = &cache->runs[run_home(cache, point, input)];
-    return LIKELY(run->from == point && run->input == input) ? run : find_run(cache, point, input);
-}
+/* Its number. It is added if it is new. */
+u32 find_run(struct run_cache *cache, u32 point, u32 input);
 
-/* With NO_OUTCOMES, it takes the direct branches that come next. */
-static ALWAYS_INLINE struct counted_run *run_by_outcomes(struct run_cache *cache, u32 point,
-                                                         u32 outcomes)
+/* The run from the point where `last` ends. Runs may move; `last` then moves with them. */
+static ALWAYS_INLINE struct counted_run *run_after(struct run_cache *cache,
+                                                   struct counted_run **last, u32 input)
 {
-    return run_from(cache, point, outcomes);
-}
-
-/* Takes just the branch that ends the point's block. It is either done or stuck where it was. */
-static ALWAYS_INLINE struct counted_run *run_to_block(struct run_cache *cache, u32 point,
-                                                      u32 target)
-{
-    return run_from(cache, point, (u32)TO_BLOCK | target);
+    struct counted_run *run = &cache->runs.items[(*last)->next];
+    if (run->input == input)
+        return run;
+    u32 point = (*last)->point;
+    /* A point's runs lie near each other, so its commonest ones share cache lines. */
+    struct recent_run *recent = &cache->recent[((point * 0x9e3779b1 >> 17) + input) % RECENT_RUNS];
+    if (UNLIKELY(recent->point != point || cache->runs.items[recent->number].input != input)) {
+        size_t index = (size_t)(*last - cache->runs.items);
+        *recent = (struct recent_run){point, find_run(cache, point, input)};
+        *last = &cache->runs.items[index];
+    }
+    (*last)->next = recent->number;
+    return &cache->runs.items[recent->number];
 }
 
 static inline bool oldest_outcome(u64 outcomes)

@@ -5,36 +5,42 @@ struct follower {
     struct flow *flow;
     struct run_cache *cache;
     u64 weight; /* 0 in a rehearsal */
-    u32 point;
-    enum block_kind kind; /* of the block there */
-    u64 outcomes;         /* yet to be used, under a stop mark */
+    struct counted_run *last;
+    u64 area;     /* that its last block starts in */
+    u64 outcomes; /* yet to be used, under a stop mark */
 };
 
 static ALWAYS_INLINE struct block *block_now(const struct follower *follower)
 {
-    return follower->cache->points.items[follower->point].block;
+    return follower->cache->points.items[follower->last->point].block;
+}
+
+static ALWAYS_INLINE struct counted_run *next_run(struct follower *follower, u64 input)
+{
+    return run_after(follower->cache, &follower->last, (u32)input);
 }
 
 static ALWAYS_INLINE void take_run(struct follower *follower, struct counted_run *run)
 {
     run->count += follower->weight;
-    follower->point = run->point;
-    follower->kind = run->kind;
-    if (run->calls == 1)
-        push_call(follower->flow, run->call);
+    follower->last = run;
+    push_return(follower->flow, run->return_address, run->calls == 1);
     for (unsigned i = 0; UNLIKELY(run->calls > 1) && i < run->calls; i++)
-        push_call(follower->flow, follower->cache->calls.items[run->first_call + i]);
+        push_return(follower->flow, follower->cache->returns.items[run->first_return + i], true);
 }
 
 /* Takes the branch that ends the block. False if only the walk can. */
 static ALWAYS_INLINE bool branch_to(struct follower *follower, u64 ip)
 {
     struct counted_run *run =
-        run_to_block(follower->cache, follower->point, block_number_at(follower->flow->cache, ip));
+        area_of(ip) == follower->area ? next_run(follower, TO_OFFSET | ip % TO_OFFSET) : NULL;
+    if (!run || run->end != RUN_IS_DONE)
+        run = next_run(follower, TO_BLOCK | block_at(follower->flow->cache, ip)->number);
     if (UNLIKELY(run->end != RUN_IS_DONE))
         return false;
-    if (follower->kind == BLOCK_RETURN)
-        pop_caller(follower->flow);
+    follower->area = area_of(ip);
+    if (follower->last->kind == BLOCK_RETURN)
+        pop_return(follower->flow);
     take_run(follower, run);
     return true;
 }
@@ -43,17 +49,15 @@ static ALWAYS_INLINE bool branch_to(struct follower *follower, u64 ip)
 static ALWAYS_INLINE bool advance(struct follower *follower)
 {
     for (unsigned runs = 0; runs < MAX_DIRECT_BRANCHES; runs++) {
-        struct counted_run *run =
-            run_by_outcomes(follower->cache, follower->point, (u32)follower->outcomes);
+        struct counted_run *run = next_run(follower, follower->outcomes);
         enum run_end end = run->end;
         take_run(follower, run);
         follower->outcomes = run->outcomes;
         if (LIKELY(end <= RUN_AWAITS_TIP))
             return true;
-        bool is_direct = follower->kind == BLOCK_DIRECT;
-        struct block *caller = newest_caller(follower->flow);
-        if (end == RUN_IS_STUCK || (end == RUN_RETURNS && !caller) ||
-            !branch_to(follower, end == RUN_RETURNS ? caller->after : block_now(follower)->target))
+        bool is_direct = follower->last->kind == BLOCK_DIRECT;
+        u64 to = end == RUN_RETURNS ? newest_return(follower->flow) : block_now(follower)->target;
+        if (end == RUN_IS_STUCK || to == NO_ADDRESS || !branch_to(follower, to))
             return false;
         if (is_direct)
             continue;
@@ -82,8 +86,8 @@ static ALWAYS_INLINE bool use_many_outcomes(struct follower *follower)
 /* False if the packet is left to the walk. */
 static ALWAYS_INLINE bool take_tip(struct follower *follower, u64 ip)
 {
-    return (follower->kind < BLOCK_DIRECT || advance(follower)) &&
-           follower->kind != BLOCK_CONDITIONAL && branch_to(follower, ip);
+    return (follower->last->kind < BLOCK_DIRECT || advance(follower)) &&
+           follower->last->kind != BLOCK_CONDITIONAL && branch_to(follower, ip);
 }
 
 static ALWAYS_INLINE bool take_packets(struct follower *follower, struct chunk_state *chunk_state,
@@ -138,7 +142,7 @@ static bool branch_comes_next(const struct scanner *scanner)
     return kind == PACKET_TNT_8 || kind == PACKET_TNT_64 || kind == PACKET_TIP;
 }
 
-static u32 point_of_walk(struct flow *flow)
+static struct counted_run *start_at_walk(struct flow *flow)
 {
     struct locator *locator = &flow->stacker.locator;
     struct branch last = stacker_last_branch(&flow->stacker);
@@ -146,12 +150,12 @@ static u32 point_of_walk(struct flow *flow)
     if (!branch_is_padding(&last))
         point.opening = (struct opening){last.from, last.to, place_key(locate(locator, last.from)),
                                          place_key(locate(locator, last.to))};
-    return run_cache_point(flow->runs, &point);
+    return run_cache_start(flow->runs, &point);
 }
 
 static void resume_walk(struct flow *flow, const struct follower *follower)
 {
-    const struct point *point = &flow->runs->points.items[follower->point];
+    const struct point *point = &flow->runs->points.items[follower->last->point];
     struct walk *walk = &flow->walk;
     stacker_continue_from(&flow->stacker, (struct branch){point->opening.from, point->opening.to});
     walk->block = point->block;
@@ -169,13 +173,16 @@ void follow_runs(struct flow *flow)
         !stacker_stamp_holds(&flow->stacker))
         return;
     walk_flush(flow);
+    /* Runs would stay in a mapping that has been replaced, which the walk leaves at a TIP. */
+    if (flow->walk.block != block_at(flow->cache, flow->walk.block->start))
+        return;
     if (run_cache_is_full(flow->runs))
         run_cache_drain(flow->runs, chunk_state->sink);
     struct follower follower = {flow,
                                 flow->runs,
                                 !chunk_state->rehearsing,
-                                point_of_walk(flow),
-                                flow->walk.block->kind,
+                                start_at_walk(flow),
+                                area_of(flow->walk.block->start),
                                 NO_OUTCOMES};
     const u8 *at = scanner->at, *safe = scanner->safe;
     while (at < safe && take_packets(&follower, chunk_state, &at))

@@ -116,7 +116,7 @@ void walk_step(struct flow *flow)
     struct block *block = flow->walk.block;
     bool taken = block->kind == BLOCK_DIRECT;
     leave_block(flow, block, block->target, taken);
-    push_caller(flow, block);
+    push_return(flow, block->after, block->pushes);
     enter(flow, next_block(flow->cache, block, taken));
 }
 
@@ -183,14 +183,14 @@ bool walk_instructions(struct flow *flow, u64 count)
 
 static void compressed_return(struct flow *flow, struct block *block)
 {
-    struct block *caller = pop_caller(flow);
-    if (!caller) {
+    u64 to = pop_return(flow);
+    if (to == NO_ADDRESS) {
         walk_lose(flow, GAP_UNKNOWN_CALLER, block->last);
         return;
     }
-    leave_block(flow, block, caller->after, true);
+    leave_block(flow, block, to, true);
     /* By address, not by link: the call may have been another process's. */
-    enter(flow, block_at(flow->cache, caller->after));
+    enter(flow, block_at(flow->cache, to));
 }
 
 void walk_outcomes(struct flow *flow)

@@ -34,44 +34,42 @@ struct walk {
     /* A MODE packet sets the second of each pair, to take effect at the next address. */
     u64 in_transaction, next_in_transaction; /* BRANCH_IN_TRANSACTION or 0 */
     unsigned width, next_width;
-    unsigned calls, top; /* how many of `callers` are valid, and the index after the newest */
+    unsigned calls, top; /* how many of `returns` are valid, and the index after the newest */
 };
 
 struct flow {
     struct walk walk;
     struct block_cache *cache;
-    struct block *callers[RETURN_STACK];
-    struct transfer_log *log; /* NULL unless the sink takes transfers */
-    struct run_cache *runs;   /* made when a sink first takes counts */
+    u64 returns[2 * RETURN_STACK]; /* a ring, with room for a push that does not count */
+    struct transfer_log *log;      /* NULL unless the sink takes transfers */
+    struct run_cache *runs;        /* made when a sink first takes counts */
     bool counts_runs;
     struct stacker stacker;
     struct transfer_log own_log;
 };
 
-static inline void push_call(struct flow *flow, struct block *block)
+/* Stores it in any case and then counts it or not, since `is_call` cannot be predicted. */
+static inline void push_return(struct flow *flow, u64 address, bool is_call)
 {
-    flow->callers[flow->walk.top++ % RETURN_STACK] = block;
-    flow->walk.calls += flow->walk.calls < RETURN_STACK;
+    struct walk *walk = &flow->walk;
+    flow->returns[walk->top % ARRAY_SIZE(flow->returns)] = address;
+    walk->top += is_call;
+    walk->calls += is_call & (walk->calls < RETURN_STACK);
 }
 
-static inline void push_caller(struct flow *flow, struct block *block)
+/* NO_ADDRESS if there is none. */
+static inline u64 newest_return(const struct flow *flow)
 {
-    if (block->pushes)
-        push_call(flow, block);
+    return flow->walk.calls ? flow->returns[(flow->walk.top - 1) % ARRAY_SIZE(flow->returns)]
+                            : NO_ADDRESS;
 }
 
-/* NULL if there is none. */
-static inline struct block *newest_caller(const struct flow *flow)
+static ALWAYS_INLINE u64 pop_return(struct flow *flow)
 {
-    return flow->walk.calls ? flow->callers[(flow->walk.top - 1) % RETURN_STACK] : NULL;
-}
-
-static inline struct block *pop_caller(struct flow *flow)
-{
-    if (!flow->walk.calls)
-        return NULL;
-    flow->walk.calls--;
-    return flow->callers[--flow->walk.top % RETURN_STACK];
+    u64 address = newest_return(flow);
+    flow->walk.top -= flow->walk.calls != 0;
+    flow->walk.calls -= flow->walk.calls != 0;
+    return address;
 }
 
 static inline bool needs_no_packet(const struct block *block)

@@ -133,6 +133,36 @@ def test_text_pokes_change_the_kernel_from_their_time_on(flow, file):
     assert flow(recording, "--binary", f"{image}@{KERNEL + BASE:#x}") == ["1001>1005"] * 2
 
 
+def counted(bsdecode, path, *options):
+    rows = bsdecode("report", "--view", "branches", "--format", "json", *options, path).json()
+    return {f"{row['from_offset'][-4:]}>{row['to_offset'][-4:]}": row["count"]
+            for row in rows["rows"] if row["count"]}
+
+
+def test_counted_runs_take_a_patch_that_comes_in_the_middle_of_a_loop(bsdecode, file):
+    """`nop; jmp rax` becomes `jmp rax`, with no other packet than TIPs and times."""
+    trace, recording = packets(timing=TIMED), pt_recording(None, BRANCH | TIMED)
+    recording.mmap(KERNEL, 0x2000, "[kernel.kallsyms]_text", KERNEL, pid=-1, mode=Mode.KERNEL)
+    add(trace, (PGE, KERNEL + BASE), *[(TIP, KERNEL + BASE)] * 100).wait(1000)
+    body = struct.pack("<QHH", KERNEL + BASE, 2, 2) + code_of("90ff ffe0")
+    recording.kernel_record(TEXT_POKE, body, time=perf_time(trace.tsc))
+    trace.wait(1000)
+    recording.auxtrace(bytes(add(trace, *[(TIP, KERNEL + BASE)] * 100).data), reference=1)
+    image = file("text", code_of("90 ffe0"))
+    # The block that had begun before the patch ends as it was.
+    assert counted(bsdecode, file("trace", recording.file()), "--binary",
+                   f"{image}@{KERNEL + BASE:#x}") == {"1001>1000": 101, "1000>1000": 99}
+
+
+def test_counted_runs_cross_a_gigabyte_boundary(bsdecode, file):
+    """A jump goes over it, and an indirect one by turns comes back and stays beyond it."""
+    start = 2**30 - 4
+    trace = packets((PGE, start), *[(TIP, start + 4), (TIP, start)] * 100)
+    image = file("text", code_of("eb02 cccc ffe0"))
+    assert counted(bsdecode, file("trace", trace.data), "--binary", f"{image}@{start:#x}") == {
+        "fffc>0000": 100, "0000>0000": 100, "0000>fffc": 100}
+
+
 APX = """
     add r16, r17; mov r20, 0x1122334455667788; imul r18, [r19 + 8 * r21 + 0x100]
     add r16, r17, 0x12345; add r16w, r17w, 0x1234; shld r16, r17, r18, 3; push2 r16, r17
