@@ -36,7 +36,8 @@ static bool add_pictures(struct gathering *gathering, struct error *error)
 {
     const struct view *view = gathering->view;
     gathering->table_count = query_view_count(gathering->query);
-    bool has_flame = !view || (view->needs & HAS_STACK) || !strcmp(view->name, "functions");
+    bool has_flame =
+        !view || (view->needs & (HAS_STACK | HAS_WAIT)) || !strcmp(view->name, "functions");
     bool has_timeline = !view || (view->needs & HAS_TRACE_EVENT);
     return (!has_flame ||
             query_add_view(gathering->query, &flame_view,

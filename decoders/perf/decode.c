@@ -4,6 +4,7 @@
 #include "decoders/perf/framing.h"
 #include "decoders/perf/sample.h"
 #include "decoders/perf/sideband.h"
+#include "decoders/perf/switches.h"
 
 static const struct note_kind unknown_events = {
     "unknown_events", SEVERITY_DAMAGE,
@@ -102,6 +103,8 @@ static void decode_sample(struct chunk_decoder *decoder, const struct record *re
             return;
         parsed->fields.raw_is_claimed = sample->has & HAS_PAYLOAD;
     }
+    if (UNLIKELY(event->role) && !read_scheduling(perf, record, parsed, sink))
+        return;
     deliver(sink, sample);
     if (UNLIKELY(event->reads_counters))
         deliver_increases(decoder);

@@ -180,6 +180,8 @@ static void read_simpleperf_meta(struct perf_data *perf, struct cursor *cursor)
         struct span key = read_terminated(cursor), value = read_terminated(cursor);
         if (span_equals(key, "event_type_info"))
             read_simpleperf_names(perf, value);
+        else if (span_equals(key, "trace_offcpu"))
+            perf->traces_off_cpu = span_equals(value, "true");
         else if (span_equals(key, "simpleperf_version"))
             fact_text(perf->recording, "simpleperf_version", "%s", perf_keep(perf, value));
     }

@@ -153,9 +153,13 @@ bool index_sideband(struct perf_data *perf, const struct sideband *sideband, str
     case RECORD_AUX:
         index_aux(perf, sideband, &body);
         break;
-    case RECORD_ITRACE_START:
     case RECORD_SWITCH:
     case RECORD_SWITCH_CPU_WIDE:
+        perf->has_switch_records = true;
+        perf->marks_preemptions |= !!(sideband->record.misc & MISC_PREEMPTED);
+        index_switch(perf, sideband, &body);
+        break;
+    case RECORD_ITRACE_START:
         index_switch(perf, sideband, &body);
         break;
     case RECORD_CALLCHAIN_DEFERRED:

@@ -7,6 +7,7 @@
 #include "decoders/perf/counters.h"
 #include "decoders/perf/sample.h"
 #include "decoders/perf/sideband.h"
+#include "decoders/perf/switches.h"
 
 static const struct note_kind undecoded_trace = {
     "undecoded_trace", SEVERITY_WARNING, "bytes of hardware trace that bsdecode cannot decode",
@@ -217,8 +218,10 @@ static bool open_perf(struct recording *recording, const struct open_request *re
                       struct error *error)
 {
     struct perf_data *perf = NEW(struct perf_data);
-    perf->source =
-        (struct source){.decode = decode_chunk, .first_moment = first_moment, .close = close_perf};
+    perf->source = (struct source){.decode = decode_chunk,
+                                   .first_moment = first_moment,
+                                   .find_losses = find_losses,
+                                   .close = close_perf};
     perf->recording = recording;
     perf->jobs = request->jobs;
     perf->decoders = request->decoders;
@@ -236,7 +239,7 @@ static bool open_perf(struct recording *recording, const struct open_request *re
     perf->source.chunk_count = perf->chunks.count;
     index_counters(perf);
     report_losses(perf);
-    return offer_payloads(perf, request, error);
+    return find_scheduling(perf, error) && offer_payloads(perf, request, error);
 }
 
 const struct decoder perf_decoder = {

@@ -26,6 +26,14 @@ struct counter_value {
     u64 value;
 };
 
+/* What an event's samples say of scheduling: see switches.h. */
+enum event_role {
+    ROLE_NONE,
+    ROLE_CONTEXT_SWITCH,
+    ROLE_SCHED_SWITCH,
+    ROLE_OFF_CPU, /* of perf record --off-cpu */
+};
+
 struct perf_event {
     struct pmu_event pmu;
     const char *name;
@@ -40,6 +48,7 @@ struct perf_event {
     size_t group_leader;       /* an index, plus one; 0 outside a group */
     struct branch_stack stack; /* what all its stacks have in common */
     struct span first_raw;
+    enum event_role role;
     struct claim *claim;
     bool is_hidden; /* another source was selected */
     bool reads_counters;
@@ -120,6 +129,8 @@ struct perf_data {
     bool has_foreign_types; /* a private build of perf 3.x, with its own records from 69 up */
     bool timed;             /* some event has times, so moments are times */
     bool ids_differ_in_position;
+    bool has_switch_records, marks_preemptions;
+    bool traces_off_cpu; /* simpleperf record --trace-offcpu */
 
     VEC(struct perf_event) events;
     struct hashmap event_by_id; /* an index, plus one */

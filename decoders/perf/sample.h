@@ -34,6 +34,7 @@ struct parsed_sample {
     struct perf_fields fields;
     struct user_state user_state;
     struct memory_access memory;
+    struct thread_switch thread_switch;
     struct scratch scratch;
 };
 

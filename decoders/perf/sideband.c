@@ -1,5 +1,7 @@
 #include "decoders/perf/sideband.h"
 
+#include "decoders/perf/switches.h"
+
 struct member {
     const char *name; /* NULL: not shown */
     u8 size;          /* 0 ends the list; REST takes the text up to the trailer */
@@ -190,6 +192,11 @@ bool parse_sideband(const struct perf_data *perf, const struct record *record, s
                     : (out->sample.has & HAS_TIME) && !out->sample.time ? LOST_IN_TOTAL
                                                                         : LOST_BY_HARDWARE;
         out->sample.kind = layout_of(out)->kind;
+    }
+    if (layout->kind == KIND_SWITCH) {
+        out->thread_switch = switch_of_record(perf, record);
+        out->sample.thread_switch = &out->thread_switch;
+        out->sample.has |= HAS_SWITCH;
     }
     if (layout->kind >= KIND_MMAP && layout->kind <= KIND_EXIT) {
         parse_change(perf, &out->record, layout->kind, &out->change);

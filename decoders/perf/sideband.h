@@ -13,6 +13,7 @@ enum lost_samples {
 struct sideband {
     struct sample sample; /* `moment` is set only with HAS_TIME */
     struct task_change change;
+    struct thread_switch thread_switch;
     struct record record;   /* without its trailer */
     enum lost_samples loss; /* of a LOST_SAMPLES record */
     bool big_endian;

@@ -3,6 +3,6 @@ sources += files(
   'flow.c', 'grouping.c', 'groups.c', 'inclusive.c', 'interval_groups.c', 'interval_names.c',
   'intervals.c', 'listing.c', 'outcomes.c', 'paths.c', 'repeats.c', 'stack_tree.c', 'stacks.c',
   'step_cache.c', 'steps.c', 'totals.c',
-  'switch_marks.c', 'switches.c', 'waits.c',
+  'chain_cache.c', 'switch_marks.c', 'switches.c', 'waits.c',
   'call_scan.c', 'durations.c', 'moves.c', 'thread_stack.c', 'traced_stacks.c',
 )

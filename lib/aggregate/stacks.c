@@ -1,5 +1,6 @@
 #include "aggregate/stacks.h"
 
+#include "aggregate/chain_cache.h"
 #include "model/ranges.h"
 
 enum {
@@ -38,6 +39,7 @@ struct stack_counter {
     struct stack_root root;
     u32 root_node;
     VEC(struct path_step) path;
+    struct chain_cache waits;
 };
 
 struct stacks {
@@ -89,6 +91,7 @@ static void destroy(void *state)
         resolver_free(&counter->resolvers[i]);
     vec_free(&counter->functions);
     vec_free(&counter->path);
+    chain_cache_free(&counter->waits);
     free(counter);
 }
 
@@ -199,6 +202,31 @@ static void enter_root(struct stack_counter *counter, struct scan_worker *worker
     counter->root_node = node;
 }
 
+static u32 node_of_sample(struct stack_counter *counter, struct scan_worker *worker,
+                          const struct sample *sample, unsigned details)
+{
+    struct unwinder *unwinder = counter->stacks->unwinder;
+    const u32 wait = HAS_WAIT | HAS_IP | HAS_CHAIN;
+    if (LIKELY((sample->has & (wait | HAS_USER_STATE | HAS_BRANCHES)) != wait) ||
+        !sample->chain.count || mode_is_guest(sample->mode))
+        return node_of_stack(counter, walk_stack(unwinder, worker, sample), details);
+    struct known_chain *chain =
+        chain_cache_find(&counter->waits, &worker->locator, sample, counter->root_node);
+    if (chain->is_known) {
+        unwinder_count_stack(unwinder, worker, chain->is_truncated);
+    } else {
+        struct stack stack = walk_stack(unwinder, worker, sample);
+        *chain =
+            (struct known_chain){true, stack.is_truncated, node_of_stack(counter, stack, details)};
+    }
+    return chain->node;
+}
+
+static void end_recording(void *state, UNUSED struct notes *notes)
+{
+    chain_cache_free(&((struct stack_counter *)state)->waits);
+}
+
 static void take(void *state, struct scan_worker *worker, const struct sample *sample)
 {
     struct stack_counter *counter = state;
@@ -218,7 +246,7 @@ static void take(void *state, struct scan_worker *worker, const struct sample *s
     if (only_in_leaves)
         return;
     u32 node = details & OF_FRAMES
-                   ? node_of_stack(counter, walk_stack(stacks->unwinder, worker, sample), details)
+                   ? node_of_sample(counter, worker, sample, details)
                    : counter->root_node;
     amount_add(&counter->tree.nodes.items[node].self, amount_of(sample));
 }
@@ -246,6 +274,7 @@ static const struct consumer_type stack_consumer = {
     .ignores_selection = true,
     .create = create,
     .take = take,
+    .end_recording = end_recording,
     .flush = flush,
     .merge = merge,
     .destroy = destroy,

@@ -190,10 +190,8 @@ static void keep_sample(struct thread *thread, const struct switch_mark *mark)
     enum wait_reason reason = is_second ? thread->sample.change.reason : WAIT_UNKNOWN;
     if (!is_second || (mark->has & HAS_CHAIN) || !(thread->sample.has & HAS_CHAIN)) {
         thread->sample = *mark;
-        thread->chain.count = 0;
-        const u64 *addresses = (const void *)(mark + 1);
-        for (u32 i = 0; i < mark->chain_count; i++)
-            vec_push(&thread->chain, addresses[i]);
+        vec_reserve(&thread->chain, mark->chain_count + 1);
+        memcpy(thread->chain.items, mark + 1, mark->chain_count * sizeof(u64));
     }
     thread->sample.change.reason = mark->change.reason ? mark->change.reason : reason;
     thread->has_sample = true;

@@ -1,17 +1,28 @@
 #include "aggregate/waits.h"
 
-static void take(void *sink, const struct sample *wait)
+struct delivery {
+    struct sink *sink;
+    bool has_any;
+};
+
+static void take(void *context, const struct sample *wait)
 {
-    deliver(sink, wait);
+    struct delivery *delivery = context;
+    deliver(delivery->sink, wait);
+    delivery->has_any = true;
 }
 
-static void derive(void *context, const struct scan *scan, struct sink *sink)
+static bool derive(void *context, const struct scan *scan, struct sink *sink)
 {
     struct waits *waits = context;
     struct wait_doubts unheard = {0};
-    scan_switches(*scan,
+    struct delivery delivery = {sink};
+    struct scan own = *scan;
+    own.is_quiet |= !scan->wants_only_derived;
+    scan_switches(own,
                   &(struct switch_scan){waits->symbols, waits->since, waits->until, .take = take,
-                                        sink, scan->is_quiet ? &unheard : &waits->doubts});
+                                        &delivery, scan->is_quiet ? &unheard : &waits->doubts});
+    return delivery.has_any;
 }
 
 void waits_join_scan(struct waits *waits, struct scan *scan, u64 since, u64 until)
@@ -27,6 +38,7 @@ void waits_join_scan(struct waits *waits, struct scan *scan, u64 since, u64 unti
     waits->event = scheduling->wait_event;
     waits->since = since;
     waits->until = until;
+    scan->wants_only_derived = waits->are_the_subject;
     scan->derive = derive;
     scan->derive_context = waits;
 }

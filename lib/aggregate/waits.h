@@ -12,6 +12,7 @@ enum wait_demand {
 struct waits {
     struct symbols *symbols;
     enum wait_demand demand;
+    bool are_the_subject; /* of the view that was asked for, so its picture shows nothing else */
     u64 since, until;
     struct wait_doubts doubts;
     bool were_joined;

@@ -242,8 +242,7 @@ static void write_sample_types(struct writer *writer, const u64 *samples)
         const char *name = export_event_name(writer->run, event);
         AUTO_FREE char *counted = xasprintf("%s_samples", name);
         bool is_time = stacks_unit(writer->run->shared.stacks, event) == UNIT_TRACED_NANOSECONDS ||
-                       span_starts_with(span_of(name), WAIT_EVENT) ||
-                       span_starts_with(span_of(name), "cpu-clock") ||
+                       is_wait_event(name) || span_starts_with(span_of(name), "cpu-clock") ||
                        span_starts_with(span_of(name), "task-clock");
         write_sample_type(writer, counted, "count");
         write_sample_type(writer, name, is_time ? "nanoseconds" : "count");

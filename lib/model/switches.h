@@ -6,6 +6,11 @@
 /* perf's name for the event whose periods are waits, in nanoseconds. */
 #define WAIT_EVENT "offcpu-time"
 
+static inline bool is_wait_event(const char *name)
+{
+    return !strncmp(name, WAIT_EVENT, strlen(WAIT_EVENT));
+}
+
 enum wait_reason {
     WAIT_UNKNOWN,
     WAIT_BLOCKED,

@@ -359,6 +359,10 @@ void filter_join_waits(struct filter *filter, struct waits *waits, struct scan *
         waits_require(waits, WAITS_ALL);
     struct call_filter span = filter_of_calls(filter);
     waits_join_scan(waits, scan, span.since, span.until);
+    bool wants_others = false;
+    vec_each (event, &scan->recording->events)
+        wants_others |= filter_accepts_event(filter, event->event);
+    scan->wants_only_derived |= !wants_others;
 }
 
 void filter_apply(struct filter *filter, struct scan *scan, u32 kinds, enum symbol_scope scope)

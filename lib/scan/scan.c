@@ -102,7 +102,14 @@ static bool takes_counts(const struct team *team)
     return (team->kinds & KINDS(KIND_FLOW)) && !team->scan->accept && !team->scan->select;
 }
 
-void scan_samples(const struct scan *scan, struct consumer *const *consumers, size_t count)
+static bool derive(struct team *team)
+{
+    struct sink *sink = &team_member(team, 0)->sink;
+    sink->take = take;
+    return team->scan->derive(team->scan->derive_context, team->scan, sink);
+}
+
+static void scan_recorded(const struct scan *scan, struct consumer *const *consumers, size_t count)
 {
     struct sample_scan run = {0};
     team_start(&run.team, scan, consumers, count);
@@ -116,12 +123,24 @@ void scan_samples(const struct scan *scan, struct consumer *const *consumers, si
     } else {
         run_parallel(run.team.jobs, run.team.chunks.count, decode_chunk, &run);
     }
-    if (scan->derive) {
-        struct sink *sink = &team_member(&run.team, 0)->sink;
-        sink->take = take;
-        scan->derive(scan->derive_context, scan, sink);
-    }
+    if (scan->derive && !scan->wants_only_derived)
+        derive(&run.team);
     team_finish(&run.team);
+}
+
+void scan_samples(const struct scan *scan, struct consumer *const *consumers, size_t count)
+{
+    struct scan rest = *scan;
+    if (scan->derive && scan->wants_only_derived) {
+        struct team team;
+        team_start(&team, scan, consumers, count);
+        bool has_any = derive(&team);
+        team_finish(&team);
+        if (has_any)
+            return;
+        rest.follows_another = true;
+    }
+    scan_recorded(&rest, consumers, count);
 }
 
 struct listing {

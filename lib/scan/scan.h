@@ -19,9 +19,11 @@ struct scan {
     /* Optional, by event: the one that unordered consumers see in its place, after those tests. */
     const u32 *counted_events;
 
-    /* Optional, at the end of scan_samples: delivers samples that follow from the recording's. */
-    void (*derive)(void *context, const struct scan *scan, struct sink *sink);
+    /* Optional, for scan_samples: delivers samples that follow from the recording's, and returns
+     * whether there were any. */
+    bool (*derive)(void *context, const struct scan *scan, struct sink *sink);
     void *derive_context;
+    bool wants_only_derived; /* so the recording's own are scanned only if there are none */
 
     /* Optional: called from any worker after each chunk. */
     void (*progress)(void *context, size_t done, size_t total);

@@ -156,3 +156,13 @@ struct stack walk_stack(struct unwinder *unwinder, struct scan_worker *worker,
     worker->is_unwound = true;
     return (struct stack){walker->frames.items, walker->frames.count, walker->is_truncated};
 }
+
+void unwinder_count_stack(struct unwinder *unwinder, const struct scan_worker *worker,
+                          bool is_truncated)
+{
+    struct stack_walker *walker = unwinder->walkers[worker->number];
+    if (walker && !worker->is_unwound) {
+        walker->stacks++;
+        walker->truncated_stacks += is_truncated;
+    }
+}

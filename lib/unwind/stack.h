@@ -44,6 +44,10 @@ static inline bool sample_has_stack(const struct sample *sample)
 struct stack walk_stack(struct unwinder *unwinder, struct scan_worker *worker,
                         const struct sample *sample);
 
+/* In place of walk_stack, for a caller that already knows the sample's stack. */
+void unwinder_count_stack(struct unwinder *unwinder, const struct scan_worker *worker,
+                          bool is_truncated);
+
 static inline struct place frame_call_site(const struct frame *frame)
 {
     return call_site(frame->place, frame->is_return);

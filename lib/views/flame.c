@@ -30,8 +30,9 @@ struct flame {
 
 static struct stack_shape shape_of(const struct view_run *run)
 {
+    unsigned traits = TRAIT_INSTRUCTION | TRAIT_AMONG_STACKS | TRAIT_SELECTED;
     return (struct stack_shape){readable_stacks(run) | STACKS_BY_COMMAND,
-                                TRAIT_INSTRUCTION | TRAIT_AMONG_STACKS | TRAIT_SELECTED};
+                                traits | (run->shared->waits.are_the_subject ? TRAIT_WAIT : 0U)};
 }
 
 static void request(struct view_run *run)

@@ -3,6 +3,11 @@
 #include "table/leaders.h"
 #include "views/view.h"
 
+/* In text. JSON and CSV have the whole stack. */
+enum {
+    SHOWN_FRAMES = 8
+};
+
 enum {
     SHARE_COLUMN,
     TOTAL_COLUMN,
@@ -57,6 +62,7 @@ static void request(struct view_run *run)
 {
     stacks_require(run->shared->stacks, shape_of(run, 0));
     waits_require(&run->shared->waits, run->is_implied ? WAITS_WITH_STACKS : WAITS_ALL);
+    run->shared->waits.are_the_subject = !run->is_implied;
 }
 
 /* By the nodes of `all`, which has every stack that a part of it has. */
@@ -104,39 +110,54 @@ static bool is_scheduler(const char *name)
            strstr(name, "prepare_task_switch") || strstr(name, "perf_sw_event");
 }
 
-/* Returns how many of the innermost frames are the kernel's. */
-static size_t set_kernel_symbol(struct filler *filler, size_t row)
-{
-    size_t count = 0, column = filler->first + KERNEL_COLUMN;
-    for (; count < filler->frames.count && is_in_kernel(filler, filler->frames.items[count]);
-         count++) {
-        const char *name = function_name(filler->run->symbols, filler->frames.items[count]);
-        if (name && !table_has(filler->table, row, column) && !is_scheduler(name))
-            table_set_text(filler->table, row, column, name);
-    }
-    return count;
-}
-
-static void set_stack(struct filler *filler, size_t row)
+/* Returns the first frame to show: the innermost of the user's, or else of the kernel's own. */
+static size_t set_symbols(struct filler *filler, size_t row)
 {
     struct table *table = filler->table;
     struct symbols *symbols = filler->run->symbols;
     const struct function *frames = filler->frames.items;
-    size_t count = filler->frames.count, user = set_kernel_symbol(filler, row);
-    bool has_user = user < count && frames[user].kind != FUNCTION_TRUNCATED;
-    if (has_user) {
-        table_set_text(table, row, filler->first + SYMBOL_COLUMN,
-                       function_name(symbols, frames[user]));
-        table_set_text(table, row, filler->first + DSO_COLUMN,
-                       catalog_module(symbols_catalog(symbols), frames[user].module)->path);
+    size_t count = filler->frames.count, user = 0, kernel = 0;
+    for (; user < count && is_in_kernel(filler, frames[user]); user++) {
+        const char *name = function_name(symbols, frames[user]);
+        if (name && !table_has(table, row, filler->first + KERNEL_COLUMN) && !is_scheduler(name)) {
+            table_set_text(table, row, filler->first + KERNEL_COLUMN, name);
+            kernel = user;
+        }
     }
+    if (user == count || frames[user].kind == FUNCTION_TRUNCATED)
+        return kernel;
+    table_set_text(table, row, filler->first + SYMBOL_COLUMN, function_name(symbols, frames[user]));
+    table_set_text(table, row, filler->first + DSO_COLUMN,
+                   catalog_module(symbols_catalog(symbols), frames[user].module)->path);
+    return user;
+}
+
+/* Recursion and code without names would fill the line with one label. */
+static void put_foremost_frames(struct buffer *out, const struct filler *filler, size_t at)
+{
+    const struct function *frames = filler->frames.items;
+    size_t count = filler->frames.count;
+    for (size_t shown = 0; at < count && shown < SHOWN_FRAMES; shown++) {
+        size_t first = at;
+        while (at < count && same_function(frames[at], frames[first]))
+            at++;
+        put_text(out, shown ? ", " : "");
+        put_function_label(out, &filler->labeller, frames[first]);
+        if (at - first > 1)
+            put_format(out, " (%zu times)", at - first);
+    }
+    if (at < count)
+        put_format(out, ", and %zu more", count - at);
+}
+
+static void set_stack(struct filler *filler, size_t row)
+{
     AUTO_BUFFER stack = {0}, shown = {0};
-    for (size_t i = count; i--; put_text(&stack, i ? ";" : ""))
-        put_function_label(&stack, &filler->labeller, frames[i]);
-    for (size_t i = has_user ? user : 0; i < count; put_text(&shown, ++i < count ? ", " : ""))
-        put_function_label(&shown, &filler->labeller, frames[i]);
-    table_set_text(table, row, filler->first + STACK_COLUMN, buffer_text(&stack));
-    table_set_text(table, row, filler->first + FRAMES_COLUMN, buffer_text(&shown));
+    for (size_t i = filler->frames.count; i--; put_text(&stack, i ? ";" : ""))
+        put_function_label(&stack, &filler->labeller, filler->frames.items[i]);
+    put_foremost_frames(&shown, filler, set_symbols(filler, row));
+    table_set_text(filler->table, row, filler->first + STACK_COLUMN, buffer_text(&stack));
+    table_set_text(filler->table, row, filler->first + FRAMES_COLUMN, buffer_text(&shown));
 }
 
 static void add_row(struct filler *filler, size_t number)

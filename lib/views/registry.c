@@ -2,13 +2,14 @@
 
 extern const struct view functions_view, tree_view, callers_view, branches_view, mispredicts_view,
     blocks_view, calls_view, paths_view, modes_view, memory_view, fetch_view, tracepoints_view,
-    interrupts_view, vmexits_view, faults_view, irqoff_view, loops_view, durations_view;
+    interrupts_view, vmexits_view, faults_view, irqoff_view, loops_view, durations_view,
+    offcpu_view;
 
 const struct view *const all_views[] = {
     &functions_view,  &branches_view, &mispredicts_view, &blocks_view, &calls_view,
     &paths_view,      &modes_view,    &memory_view,      &fetch_view,  &tracepoints_view,
     &interrupts_view, &vmexits_view,  &faults_view,      &irqoff_view, &tree_view,
-    &callers_view,    &loops_view,    &durations_view,   NULL,
+    &callers_view,    &loops_view,    &durations_view,   &offcpu_view, NULL,
 };
 
 bool view_suits(const struct view *view, const struct totals *totals)
@@ -19,7 +20,7 @@ bool view_suits(const struct view *view, const struct totals *totals)
         has |= HAS_BRANCHES | HAS_EXECUTED_BRANCHES | HAS_HISTORY;
         kinds |= KINDS(KIND_FLOW);
     }
-    if (totals->offered & view->needs & HAS_TRANSFERS)
+    if (totals->offered & view->needs & (HAS_TRANSFERS | HAS_WAIT))
         return true;
     return (kinds & view->kinds) && (has & view->needs) && (has & view->suits) == view->suits;
 }

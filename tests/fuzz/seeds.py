@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support import naming, pt, specimens
+from support import naming, pt, specimens, switches
 from support.specimens import Specimens
 
 TESTDATA = Path(__file__).resolve().parents[2] / "testdata"
@@ -133,6 +133,20 @@ def elf_files(directory: Path) -> Specimens:
     }
 
 
+def waits(directory: Path) -> Specimens:
+    records, tracepoints, measured = (switches.Switches(directory) for _ in range(3))
+    for time in (1000, 2000, 3000):
+        records.leave(time, "main;read", preempted=time == 2000)
+        records.come_back(time + 100)
+        tracepoints.sched_switch(time, "main;lock", switches.APP, switches.SLEEPING, 0)
+        tracepoints.sched_switch(time + 100, "main", 0, switches.RUNNABLE, switches.APP)
+    records.lost(1, time=4000)
+    measured.off_cpu(1000, "main;read", 50, in_raw=True)
+    measured.off_cpu(switches.SUM_TIME, "main;lock", 50, in_raw=True)
+    return {"switches": records.file(), "sched-switch": tracepoints.file(),
+            "off-cpu": measured.file()}
+
+
 def main(bsdecode: Path, directory: Path) -> None:
     def of_mixed(*words: str) -> bytes:
         return output(directory, bsdecode, *words, "--binary", "demo", "--symfs", "in",
@@ -148,6 +162,7 @@ def main(bsdecode: Path, directory: Path) -> None:
     lbr = stored("lbr/*.msr")
     targets = {
         "perf-payloads": stored("kernel/*.data") | {"pt-patched": patched_trace()},
+        "tracepoint": waits(directory),
         "imc": stored("imc/*.imc"),
         "ibs": stored("ibs/[otx]*.bin"),
         "lbr": lbr | {"gzip": gzip.compress(lbr["arch.msr"], mtime=0)},

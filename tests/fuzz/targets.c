@@ -9,7 +9,7 @@
         "report --format html", "report --format json --by thread,cpu,dso",              \
         "report --view modes --format csv", "export --to edges", "export --to trace",    \
         "export --to pprof", "export --to folded", "report --view tree",                 \
-        "report --view callers --symbol * --under *"
+        "report --view callers --symbol * --under *", "report --view offcpu --by thread"
 
 #define BRANCHES                                                                          \
     "report --view branches --format csv", "report --view blocks", "report --view calls", \
@@ -40,7 +40,7 @@ static const struct fuzz_target targets[] = {
      LIST(DEMO)},
     {"tracepoint", "input",
      LIST("info", "buildid-list", "dump --common-fields", "dump --format jsonl",
-          "report --view tracepoints", "script", "export --to trace"),
+          "report --view tracepoints", "report --view offcpu", "script", "export --to trace"),
      LIST("input")},
     {"imc", "input", LIST(EVERYTHING),
      LIST("input", "--imc input", "--imc --salvage input",

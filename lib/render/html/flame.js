@@ -29,6 +29,7 @@ class FlameView {
   constructor(table, event) {
     this.frames = layOutFrames(recordsOf(table, event));
     this.root = this.frames[0];
+    this.isWaiting = event.name.startsWith("offcpu-time");
     this.query = "";
     this.graph = element("div.flame");
     this.found = element("span.status", { role: "status" });
@@ -46,7 +47,8 @@ class FlameView {
   describe(frame) {
     return `${frame.name}${frame.file ? ` (${frame.inlined ? "inlined, " : ""}${frame.file})` : ""}: ` +
       `${this.share(frame.weight)}, ` +
-      quantity(frame.samples, "sample");
+      (this.isWaiting ? `${duration(frame.weight)} in ${quantity(frame.samples, "wait")}` :
+        quantity(frame.samples, "sample"));
   }
 
   matches(frame) {
