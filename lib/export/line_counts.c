@@ -1,8 +1,13 @@
 #include "export/line_counts.h"
 
+#include "base/workers.h"
 #include "export/wanted.h"
 
 #define LACKS_LINES "%s has no line data%s; build it with %s, and record again"
+
+enum {
+    BATCHES = 16
+};
 
 struct counter {
     struct line_profile *profile;
@@ -11,7 +16,10 @@ struct counter {
     const struct executions *executions;
     struct wanted wanted;
     struct source_map map;
-    u64 placed; /* the weight of the executions that were given to a line */
+    u64 placed;      /* the weight of the executions that were given to a line */
+    u64 most_placed; /* by one function, which is in `busiest` */
+    struct unit *busiest;
+    size_t turn;
 
     const struct wanted_function *function;
     struct declaration declaration;                  /* of that function */
@@ -116,19 +124,49 @@ static void count_function(struct counter *counter, const struct wanted_function
     }
 }
 
-static void count_functions(struct counter *counter)
+static struct slice batch_of(const struct counter *counter, size_t batch)
 {
-    u64 most = 0;
-    struct unit *busiest = NULL;
-    vec_each (function, &counter->wanted.functions) {
+    size_t count = counter->wanted.functions.count, first = count * batch / BATCHES;
+    return (struct slice){(u32)first, (u32)(count * (batch + 1) / BATCHES - first)};
+}
+
+/* The image keeps what this reads. */
+static void read_ahead(const struct counter *counter, struct slice batch)
+{
+    slice_each (function, &counter->wanted.functions, batch)
+        if (function->has_run || function->calls.count)
+            inlined_call_at(function->outline->unit, function->outline->ranges.list.items->start);
+}
+
+static void count_batch(struct counter *counter, struct slice batch)
+{
+    slice_each (function, &counter->wanted.functions, batch) {
         u64 before = counter->placed;
         count_function(counter, function);
-        if (counter->placed - before > most) {
-            most = counter->placed - before;
-            busiest = function->outline->unit;
+        if (counter->placed - before > counter->most_placed) {
+            counter->most_placed = counter->placed - before;
+            counter->busiest = function->outline->unit;
         }
     }
-    counter->profile->producer = busiest ? unit_producer(busiest) : NULL;
+}
+
+static void take_turn(void *context, UNUSED unsigned worker, size_t is_reader)
+{
+    struct counter *counter = context;
+    if (is_reader && counter->turn < BATCHES)
+        read_ahead(counter, batch_of(counter, counter->turn));
+    else if (!is_reader && counter->turn)
+        count_batch(counter, batch_of(counter, counter->turn - 1));
+}
+
+/* libdw takes half of the time, and serves one thread. So one reads a batch ahead of the other. */
+static void count_functions(struct counter *counter, unsigned jobs)
+{
+    for (counter->turn = 0; counter->turn <= BATCHES; counter->turn++) {
+        image_release_pages(target_image(counter->target));
+        run_parallel(MIN(jobs, 2), 2, take_turn, counter);
+    }
+    counter->profile->producer = counter->busiest ? unit_producer(counter->busiest) : NULL;
 }
 
 static void remark_on_lines(const struct counter *counter, struct export_run *run)
@@ -173,7 +211,7 @@ bool count_lines(struct line_profile *profile, struct export_run *run,
                               find_wanted(run->target, &executions, rules, &profile->names)};
     /* Offsets count from a declaration's line, which -gline-tables-only leaves out. */
     if (counter.wanted.has_declared_lines)
-        count_functions(&counter);
+        count_functions(&counter, run->jobs);
     map_free(&counter.instances);
     source_map_free(&counter.map);
     line_profile_seal(profile, rules->follows_profgen);

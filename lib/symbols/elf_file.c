@@ -220,15 +220,16 @@ static struct elf_file *open_compressed(const char *path, struct error *error)
 static struct elf_file *open_plain(const char *path, int fd, size_t size)
 {
     elf_version(EV_CURRENT);
-    if (size < SMALLEST_MAPPED) {
-        char *copy = xcalloc(size, 1);
-        ssize_t got = pread(fd, copy, size, 0);
-        return examine(path, elf_memory(copy, (size_t)MAX(got, 0)), copy);
+    if (size >= SMALLEST_MAPPED) {
+        Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+        /* Without the descriptor, libelf has the bytes only if it could map them. */
+        if (!elf || (!elf_cntl(elf, ELF_C_FDDONE) && elf_rawfile(elf, NULL)))
+            return examine(path, elf, NULL);
+        elf_end(elf);
     }
-    struct elf_file *file = examine(path, elf_begin(fd, ELF_C_READ_MMAP, NULL), NULL);
-    if (file)
-        elf_cntl(file->elf, ELF_C_FDDONE);
-    return file;
+    char *copy = xcalloc(size, 1);
+    ssize_t got = pread(fd, copy, size, 0);
+    return examine(path, elf_memory(copy, (size_t)MAX(got, 0)), copy);
 }
 
 static int open_named(const char *path, struct error *error)

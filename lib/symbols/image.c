@@ -71,6 +71,12 @@ bool image_has_debug_info(const struct image *image)
            elf_file_section(file, ".zdebug_info", &header);
 }
 
+void image_release_pages(const struct image *image)
+{
+    const struct elf_file *file = image->debug ? image->debug : image->file;
+    mapped_release(&(struct mapped){file->bytes, !file->copy}, 0, file->bytes.size);
+}
+
 static Dwarf *open_dwarf(const struct image *image, const struct elf_file *file,
                          struct elf_file **plain)
 {

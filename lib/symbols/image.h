@@ -46,6 +46,9 @@ bool image_has_debug_info(const struct image *image);
 /* NULL if there is no debug information. The caller holds the lock. */
 struct Dwarf *image_dwarf(struct image *image);
 
+/* For a pass over all debug information: gives back its pages, which can still be read again. */
+void image_release_pages(const struct image *image);
+
 /* The address that the debug information has for a link-time address. */
 u64 image_debug_address(const struct image *image, u64 address);
 

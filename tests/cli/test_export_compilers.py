@@ -158,6 +158,14 @@ def test_afdo_equals_the_stepped_counts(export, llvm, shop, gcc):
         assert sum(n for n in hottest if n > lowest) < 0.9 * sum(hottest) <= sum(hottest[:lines])
 
 
+@pytest.mark.parametrize("kind", ["afdo", "sampleprof"])
+def test_any_jobs_give_the_same_profile(export, shop, kind):
+    trace = shop(*GCC)
+    one, many = (export(kind, trace.binary, lbr_recording(trace), f"--jobs={jobs}")
+                 for jobs in (1, 4))
+    assert one == many
+
+
 def test_afdo_counts_an_interrupted_instruction_once_and_no_false_repeat(export, shop):
     trace = shop(*GCC)
     lengths = {step.address: step.length for step in trace.steps}
