@@ -8,6 +8,7 @@
 enum {
     FETCH_SIZE = 28, /* without the optional registers */
     OP_SIZE = 60,
+    LATENCY_STEP = 128, /* of the filters, in cycles */
     RAW_CYCLES = 0x76,
     RAW_RETIRED_OPS = 0xc1,
 };
@@ -128,7 +129,7 @@ static bool resembles_ibs(struct span raw)
            load_u32(raw.data, false) & 1;
 }
 
-/* The attribute's config has the layout of the control register. */
+/* The attribute's config has the layout of the control register, but for `ldlat` in config1. */
 static void record_from_attribute(const struct ibs_claim *ibs, const struct pmu_event *event,
                                   struct ibs_record *record)
 {
@@ -136,7 +137,10 @@ static void record_from_attribute(const struct ibs_claim *ibs, const struct pmu_
     u64 control = event->config;
     if (is_forwarded(event))
         control = event->config == RAW_RETIRED_OPS ? count_ops : 0;
-    ibs_begin(record, ibs->type, CAP_COUNTS_OPS | CAP_LONG_PERIOD | CAP_ZEN4);
+    u64 steps = bits_of(event->config1, 0, 12) / LATENCY_STEP;
+    if (ibs->type == IBS_OP && steps && !is_forwarded(event))
+        control |= BIT(63) | (MIN(steps, 16) - 1) << 59;
+    ibs_begin(record, ibs->type, CAP_COUNTS_OPS | CAP_LONG_PERIOD | CAP_ZEN4 | CAP_LATENCY_FILTER);
     ibs_set(record, ibs->type == IBS_OP ? REG_OP_CTL : REG_FETCH_CTL, control);
 }
 
@@ -164,6 +168,11 @@ bool ibs_claim(struct recording *recording, const struct open_request *request,
     else
         record_from_attribute(ibs, event, &first);
     ibs_announce(&first, recording, event->event);
+    /* `fetchlat` goes into a register that samples do not hold. */
+    u64 least = bits_of(event->config1, 0, 11) / LATENCY_STEP * LATENCY_STEP;
+    if (type == IBS_FETCH && least)
+        recording_describe_event(recording, event->event,
+                                 "fetches slower than %" PRIu64 " cycles only", least);
     if (ibs->has_registers)
         recording->offers |= ibs_offers(type);
     else

@@ -147,6 +147,16 @@ static enum memory_level level_of(const struct ibs_record *record)
     return !level && ibs_says(record, F_no_new_miss_buffer) ? LEVEL_FILL_BUFFER : level;
 }
 
+static enum snoop snoop_of(const struct ibs_record *record, enum memory_level level)
+{
+    enum answer is_owned = ibs_answer(record, F_line_owned);
+    if (is_owned)
+        return is_owned == ANSWER_YES ? SNOOP_NONE : SNOOP_MODIFIED;
+    bool may_be_of_another = level == LEVEL_UNKNOWN || level == LEVEL_L3 ||
+                             level == LEVEL_PEER_CACHE || level == LEVEL_REMOTE_CACHE;
+    return may_be_of_another || !raw(record, F_load) ? SNOOP_UNKNOWN : SNOOP_NONE;
+}
+
 static void decode_access(struct ibs_record *record)
 {
     struct memory_access *memory = &record->memory;
@@ -157,6 +167,11 @@ static void decode_access(struct ibs_record *record)
         .l1_miss = raw(record, F_uncacheable) ? ANSWER_UNKNOWN : ibs_answer(record, F_l1_miss),
     };
     memory->has_latency = ibs_get(record, F_miss_latency, &memory->latency);
+    memory->snoop = snoop_of(record, memory->level);
+    memory->is_atomic = ibs_says(record, F_locked);
+    u64 value;
+    memory->size = ibs_get(record, F_width, &value) ? (u16)value : 0;
+    memory->physical_address = ibs_get(record, F_data_physical_address, &value) ? value : 0;
     if (record->traits & VALID_LINEAR) {
         memory->tlb_miss = ibs_answer(record, F_l1_tlb_miss);
         memory->tlb_walk = ibs_answer(record, F_l2_tlb_miss);

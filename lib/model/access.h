@@ -31,19 +31,38 @@ enum memory_level {
     LEVEL_CXL,
     LEVEL_IO,
     LEVEL_UNCACHED,
+    LEVEL_L0,                /* in front of L1 */
+    LEVEL_MEMORY_SIDE_CACHE, /* in front of DRAM */
     LEVEL_COUNT,
+};
+
+/* Whether a load took its line away from another core. */
+enum snoop {
+    SNOOP_UNKNOWN,
+    SNOOP_NONE, /* no other core had changed it */
+    SNOOP_PEER, /* it came from another core's cache, and Arm's cores do not say in what state */
+    SNOOP_MODIFIED, /* HITM */
 };
 
 /* The data address is the sample's `address`. */
 struct memory_access {
     bool load, store;
+    bool is_atomic; /* it writes too, although Intel samples it as a load */
     bool has_latency;
+    u16 size; /* in bytes; 0 if not known */
+    enum snoop snoop;
     enum memory_level level;
     enum answer l1_miss;
     enum answer tlb_miss; /* in the first-level TLB */
     enum answer tlb_walk; /* in all levels */
     u64 latency;          /* cycles */
+    u64 physical_address; /* 0 if not known */
 };
+
+static inline bool is_contended(const struct memory_access *access)
+{
+    return access->load && access->snoop >= SNOOP_PEER;
+}
 
 struct fetch_access {
     enum answer completed; /* or abandoned, as after a redirect */
@@ -54,3 +73,5 @@ struct fetch_access {
 
 /* NULL for LEVEL_UNKNOWN. */
 const char *memory_level_name(enum memory_level level);
+/* NULL for SNOOP_UNKNOWN. */
+const char *snoop_name(enum snoop snoop);

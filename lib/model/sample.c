@@ -71,8 +71,16 @@ const char *branch_privilege_name(u64 flags)
 const char *memory_level_name(enum memory_level level)
 {
     static const char *const names[LEVEL_COUNT] = {
-        NULL,           "L1",   "fill-buffer", "L2",   "L3",  "L4", "peer-cache",
-        "remote-cache", "DRAM", "remote-DRAM", "PMEM", "CXL", "IO", "uncached",
+        NULL,   "L1",          "fill-buffer", "L2",
+        "L3",   "L4",          "peer-cache",  "remote-cache",
+        "DRAM", "remote-DRAM", "PMEM",        "CXL",
+        "IO",   "uncached",    "L0",          "memory-side-cache",
     };
     return names[level];
+}
+
+const char *snoop_name(enum snoop snoop)
+{
+    static const char *const names[] = {NULL, "none", "peer", "modified"};
+    return names[snoop];
 }

@@ -18,6 +18,9 @@ static void describe_memory(const struct memory_access *access, struct field_sin
     field_answer(sink, "tlb_walk", access->tlb_walk);
     if (access->has_latency)
         field_number(sink, "latency", access->latency);
+    field_text(sink, "snoop", snoop_name(access->snoop));
+    if (access->is_atomic)
+        field_number(sink, "atomic", 1);
     field_end(sink);
 }
 

@@ -32,9 +32,10 @@ static const struct column_spec columns[LATENCY_COLUMN] = {
 };
 
 static const char *const level_columns[LEVEL_COUNT] = {
-    "from_unknown", "from_l1",         "from_fill_buffer",  "from_l2",       "from_l3",
-    "from_l4",      "from_peer_cache", "from_remote_cache", "from_dram",     "from_remote_dram",
-    "from_pmem",    "from_cxl",        "from_io",           "from_uncached",
+    "from_unknown", "from_l1",          "from_fill_buffer", "from_l2",
+    "from_l3",      "from_l4",          "from_peer_cache",  "from_remote_cache",
+    "from_dram",    "from_remote_dram", "from_pmem",        "from_cxl",
+    "from_io",      "from_uncached",    "from_l0",          "from_memory_side_cache",
 };
 
 static void request(struct view_run *run)
@@ -51,7 +52,7 @@ static void set_levels(struct table *table, size_t row, const u64 *levels, u64 s
     enum memory_level busiest = LEVEL_FILL_BUFFER;
     for (enum memory_level level = LEVEL_L1; level < LEVEL_COUNT; level++) {
         table_set(table, row, LEVEL_COLUMNS + level, levels[level]);
-        if (level != LEVEL_L1 && levels[level] >= levels[busiest])
+        if (level != LEVEL_L1 && level != LEVEL_L0 && levels[level] >= levels[busiest])
             busiest = level;
     }
     if (levels[busiest])
@@ -83,7 +84,8 @@ static bool finish(struct view_run *run, struct table *table)
     table_add_column(table, (struct column_spec){"miss_source", by_level ? NULL : "Misses to",
                                                  COLUMN_TEXT, COLUMN_OPTIONAL});
     for (enum memory_level level = 0; level < LEVEL_COUNT; level++)
-        table_add_column(table, (struct column_spec){level_columns[level], NULL, COLUMN_COUNT});
+        table_add_column(table, (struct column_spec){level_columns[level], NULL, COLUMN_COUNT,
+                                                     level >= LEVEL_L0 ? COLUMN_ADDED : 0});
     add_group_columns(table, &run->grouping);
     table->weight = table->observations = SAMPLES_COLUMN;
     table->share = SHARE_COLUMN;
