@@ -1,6 +1,6 @@
 foreach part : [
-  'aggregate', 'base', 'code', 'columns', 'diff', 'export', 'model', 'query', 'render', 'scan',
-  'script', 'symbols', 'table', 'unwind', 'views',
+  'aggregate', 'auxtrace', 'base', 'code', 'columns', 'diff', 'export', 'model', 'query', 'render',
+  'scan', 'script', 'symbols', 'table', 'unwind', 'views',
 ]
   subdir(part)
 endforeach

@@ -29,19 +29,6 @@ static const struct gap_kind {
                           "give the address filter with --pt-filter"}},
 };
 
-static void find_thread(struct chunk_state *chunk_state, u64 moment)
-{
-    const struct pt_source *pt = chunk_state->pt;
-    const struct run *run = chunk_state->chunk->run;
-    chunk_state->thread_valid = (struct moment_range){0, UINT64_MAX};
-    if (run->cpu >= 0 && tasks_running(pt->tasks, run->cpu, moment, &chunk_state->pid,
-                                       &chunk_state->tid, &chunk_state->thread_valid))
-        return;
-    /* A CPU's buffer names the workload, whoever ran: the best guess only if there are no times. */
-    chunk_state->tid = run->cpu < 0 || pt->moments != MOMENTS_ARE_TIMES ? run->tid : -1;
-    chunk_state->pid = chunk_state->tid == -1 ? -1 : tasks_pid_of(pt->tasks, chunk_state->tid);
-}
-
 static bool is_timed(const struct chunk_state *chunk_state)
 {
     return chunk_state->clock.known && timing_gives_nanoseconds(&chunk_state->pt->setup.timing);
@@ -51,16 +38,17 @@ static u64 time_now(const struct chunk_state *chunk_state)
 {
     const struct timing *timing = &chunk_state->pt->setup.timing;
     return is_timed(chunk_state)
-               ? tsc_to_nanoseconds(timing, clock_now(&chunk_state->clock, timing))
+               ? ticks_to_nanoseconds(&timing->tsc, clock_now(&chunk_state->clock, timing))
                : 0;
 }
 
 static u64 moment_at(const struct chunk_state *chunk_state, u64 time)
 {
     const struct pt_source *pt = chunk_state->pt;
-    u64 moment = pt->moments == MOMENTS_ARE_TIMES
-                     ? time
-                     : moment_of_position(pt, scanner_position(chunk_state->scanner));
+    u64 moment =
+        pt->moments == MOMENTS_ARE_TIMES
+            ? time
+            : moment_of_position(pt->moments, &pt->trace, scanner_position(chunk_state->scanner));
     return chunk_state->rehearsing ? moment : MAX(moment, chunk_state->chunk->first_moment);
 }
 
@@ -77,19 +65,15 @@ void chunk_state_stamp(struct chunk_state *chunk_state, enum sample_kind kind,
     bool timed = is_timed(chunk_state);
     sample->time = time_now(chunk_state);
     sample->moment = moment_at(chunk_state, sample->time);
-    if (sample->moment < chunk_state->thread_valid.from ||
-        sample->moment >= chunk_state->thread_valid.until)
-        find_thread(chunk_state, sample->moment);
+    if (!traced_thread_holds(&chunk_state->thread, sample->moment))
+        chunk_state->thread =
+            find_traced_thread(pt->tasks, chunk->run, pt->moments, sample->moment);
 
     sample->kind = kind;
     sample->mode = MODE_UNKNOWN;
-    sample->has = HAS_EVENT | (timed ? HAS_TIME : 0) | (chunk->run->cpu >= 0 ? HAS_CPU : 0) |
-                  (chunk_state->pid != -1 ? HAS_PID : 0) | (chunk_state->tid != -1 ? HAS_TID : 0);
+    sample->has = HAS_EVENT | (timed ? HAS_TIME : 0);
     sample->event = pt->setup.event;
-    sample->stream = chunk->run->stream;
-    sample->pid = chunk_state->pid;
-    sample->tid = chunk_state->tid;
-    sample->cpu = chunk->run->cpu;
+    set_sample_origin(sample, chunk->run, &chunk_state->thread);
     sample->source = "pt";
 }
 

@@ -1,6 +1,7 @@
 /* Where the decoding of a chunk has got to, and so when and in which thread a sample happens. */
 #pragma once
 
+#include "auxtrace/threads.h"
 #include "decoders/pt/clock.h"
 #include "decoders/pt/scanner.h"
 #include "decoders/pt/source.h"
@@ -25,8 +26,7 @@ struct chunk_state {
     bool rehearsing;
     bool in_guest;
     struct clock clock;
-    i32 pid, tid;
-    struct moment_range thread_valid;
+    struct traced_thread thread;
     bool in_gap;
     u64 gap_start, gap_bytes; /* the position of the open gap, and the size of those before it */
 };

@@ -70,10 +70,3 @@ void clock_cbr(struct clock *clock, const struct timing *timing, u8 ratio)
         set_anchor(clock, timing, clock_now(clock, timing));
     clock->core_ratio = ratio;
 }
-
-u64 tsc_to_nanoseconds(const struct timing *timing, u64 tsc)
-{
-    return timing->conversion.multiplier
-               ? convert_tsc(&timing->conversion, tsc)
-               : (u64)((unsigned __int128)tsc * 1000000000 / timing->tsc_hz);
-}

@@ -25,6 +25,3 @@ void clock_mtc(struct clock *clock, const struct timing *timing, u64 payload);
 void clock_cbr(struct clock *clock, const struct timing *timing, u8 ratio);
 
 u64 clock_now(const struct clock *clock, const struct timing *timing);
-
-/* Needs timing_gives_nanoseconds. */
-u64 tsc_to_nanoseconds(const struct timing *timing, u64 tsc);

@@ -118,8 +118,8 @@ static struct timing timing_from(const u64 *words, u64 config)
     struct timing timing = {(u32)term_of(config, TERM_MTC_PERIOD), (u32)words[INFO_RATIO_NUMERATOR],
                             (u32)words[INFO_RATIO_DENOMINATOR], (u32)words[INFO_NOMINAL_RATIO]};
     if (words[INFO_HAS_TIME_ZERO] && term_of(config, TERM_TSC))
-        timing.conversion = tsc_conversion_of(words[INFO_TIME_SHIFT], words[INFO_TIME_MULTIPLIER],
-                                              words[INFO_TIME_ZERO]);
+        timing.tsc.conversion = tsc_conversion_of(
+            words[INFO_TIME_SHIFT], words[INFO_TIME_MULTIPLIER], words[INFO_TIME_ZERO]);
     return timing;
 }
 
@@ -220,7 +220,7 @@ bool setup_from_options(struct pt_setup *setup, struct recording *recording,
     struct timing *timing = &setup->timing;
     const char *ratio = settings_get(settings, "tsc-ctc-ratio");
     u64 period = 3, nominal = 0;
-    if (!settings_number(settings, "tsc-hz", 1, UINT64_MAX, &timing->tsc_hz, error) ||
+    if (!settings_number(settings, "tsc-hz", 1, UINT64_MAX, &timing->tsc.hz, error) ||
         !settings_number(settings, "mtc-period", 0, 15, &period, error) ||
         !settings_number(settings, "nominal-ratio", 1, 255, &nominal, error) ||
         (ratio && !parse_ratio(ratio, timing, error)) ||
@@ -228,7 +228,7 @@ bool setup_from_options(struct pt_setup *setup, struct recording *recording,
         return false;
     timing->mtc_period = (u32)period;
     timing->nominal_ratio = (u32)nominal;
-    if (!timing->tsc_hz)
+    if (!timing->tsc.hz)
         note_detail(&recording->notes, &no_time_note, 0, NO_OFFSET, "a raw trace needs --tsc-hz");
     else if (!ratio)
         note(&recording->notes, &coarse_time_note, 0, NO_OFFSET);

@@ -1,18 +1,15 @@
 /* How a trace was recorded: from a perf.data's attribute and AUXTRACE_INFO, or from the options. */
 #pragma once
 
+#include "auxtrace/clock.h"
 #include "decoders/pt/filters.h"
-#include "model/decoder.h"
-#include "model/tsc.h"
 
 /* Zero is unknown, and leaves out the packets that need that value. */
 struct timing {
     u32 mtc_period;
     u32 ratio_numerator, ratio_denominator; /* TSC ticks to crystal ticks */
     u32 nominal_ratio;                      /* the highest core:bus ratio without turbo */
-    /* To nanoseconds: perf's conversion if there is one, or else a frequency. */
-    struct tsc_conversion conversion;
-    u64 tsc_hz;
+    struct tick_rate tsc;
 };
 
 struct pt_setup {
@@ -36,5 +33,5 @@ bool setup_from_aux(struct pt_setup *setup, struct recording *recording, const s
 
 static inline bool timing_gives_nanoseconds(const struct timing *timing)
 {
-    return timing->conversion.multiplier || timing->tsc_hz;
+    return tick_rate_is_known(&timing->tsc);
 }

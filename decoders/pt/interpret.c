@@ -366,7 +366,7 @@ static void flush_flow(struct interpreter *state)
 void interpret_chunk(struct source *source, size_t number, struct sink *sink)
 {
     struct pt_source *pt = CONTAINER_OF(source, struct pt_source, source);
-    const struct chunk *chunk = &pt->chunks.items[number];
+    const struct chunk *chunk = &pt->chunks.list.items[number];
     struct scanner scanner;
     struct interpreter state = {{pt, chunk, sink, &scanner}, flow_for(pt, sink)};
     if (!state.flow && !sink_wants(sink, KIND_EVENT) && !sink_wants(sink, KIND_GAP))
@@ -383,5 +383,5 @@ void interpret_chunk(struct source *source, size_t number, struct sink *sink)
     flush_flow(&state);
     chunk_state_end_gap(&state.chunk_state);
     pt->gap_bytes += state.chunk_state.gap_bytes;
-    release_chunk(pt, number);
+    chunks_release(&pt->chunks, &pt->trace, number);
 }

@@ -188,7 +188,7 @@ void list_packets(struct source *source, size_t number, bool json, struct buffer
                   struct notes *notes)
 {
     const struct pt_source *pt = CONTAINER_OF(source, struct pt_source, source);
-    const struct chunk *chunk = &pt->chunks.items[number];
+    const struct chunk *chunk = &pt->chunks.list.items[number];
     struct lister lister;
     struct scanner scanner;
     lister_init(&lister, chunk->run, json);
@@ -200,5 +200,5 @@ void list_packets(struct source *source, size_t number, bool json, struct buffer
             buffer_commit(out, write_owner(buffer_reserve(out, LINE_ROOM), chunk->run, false));
         list_chunk(&lister, &scanner, out, notes, false);
     }
-    release_chunk(pt, number);
+    chunks_release(&pt->chunks, &pt->trace, number);
 }

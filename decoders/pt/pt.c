@@ -4,6 +4,7 @@
 #include "decoders/pt/flow.h"
 #include "decoders/pt/interpret.h"
 #include "decoders/pt/listing.h"
+#include "decoders/pt/snapshots.h"
 
 enum {
     AUXTRACE_INTEL_PT = 1,
@@ -56,18 +57,18 @@ static enum likelihood probe(const struct input *input)
 
 static u64 first_moment(const struct source *source, size_t chunk)
 {
-    return CONTAINER_OF(source, struct pt_source, source)->chunks.items[chunk].first_moment;
+    return CONTAINER_OF(source, struct pt_source, source)->chunks.list.items[chunk].first_moment;
 }
 
 static u32 stream_of(const struct source *source, size_t chunk)
 {
-    return CONTAINER_OF(source, struct pt_source, source)->chunks.items[chunk].run->stream;
+    return CONTAINER_OF(source, struct pt_source, source)->chunks.list.items[chunk].run->stream;
 }
 
 static void note_gap_share(const struct pt_source *pt, u64 lost, struct notes *notes)
 {
     u64 size = 0;
-    vec_each (chunk, &pt->chunks)
+    vec_each (chunk, &pt->chunks.list)
         size += chunk->end - chunk->start;
     /* Rounded down, so that it never claims all. */
     u64 permille = (u64)((unsigned __int128)(size - lost) * 1000 / MAX(size, lost));
@@ -95,7 +96,7 @@ static void close_source(struct source *source)
         if (pt->flows[worker])
             flow_free(pt->flows[worker]);
     free(pt->flows);
-    vec_free(&pt->chunks);
+    vec_free(&pt->chunks.list);
     trace_free(&pt->trace);
     free(pt);
 }
@@ -129,17 +130,13 @@ static struct pt_source *add_source(struct recording *recording, const struct op
 static void index_source(struct pt_source *pt, struct recording *recording)
 {
     cut_into_chunks(pt, pt->source.list ? LISTING_CHUNK_SIZE : CHUNK_SIZE, &recording->notes);
-    u64 streams = 0;
-    vec_each (run, &pt->trace.runs) {
-        streams += run == pt->trace.runs.items || run[-1].stream != run->stream;
-        if (run->ends_in_loss)
-            note(&recording->notes, pt->setup.snapshots ? &between_snapshots_note : &lost_note, 1,
-                 trace_file_offset(&pt->trace, run->end - 1) + 1);
-        if (run->cpu >= 0 && pt->moments != MOMENTS_ARE_TIMES)
+    trace_note_losses(&pt->trace, pt->setup.snapshots ? &between_snapshots_note : &lost_note,
+                      &recording->notes);
+    vec_each (run, &pt->trace.runs)
+        if (threads_are_guessed(run, pt->moments))
             note(&recording->notes, &guessed_threads_note, 0, NO_OFFSET);
-    }
     fact_number(recording, "pt_bytes", pt->trace.size);
-    fact_number(recording, "pt_streams", streams);
+    fact_number(recording, "pt_streams", trace_stream_count(&pt->trace));
 
     if (!recording->machine)
         recording->machine = EM_X86_64;
@@ -155,11 +152,11 @@ static bool open_raw(struct recording *recording, const struct open_request *req
     if (!setup_from_options(&setup, recording, request->settings, error))
         return false;
     struct pt_source *pt = add_source(recording, request, &setup);
-    pt->moments = timing_gives_nanoseconds(&setup.timing) ? MOMENTS_ARE_TIMES : MOMENTS_ARE_OFFSETS;
+    pt->moments = moments_for(NULL, timing_gives_nanoseconds(&setup.timing));
     recording->tasks.is_bare_guest = true;
     trace_from_file(&pt->trace, &recording->input.content);
     index_source(pt, recording);
-    return pt->chunks.count ||
+    return pt->chunks.list.count ||
            fail(error, "offset 0x0: not an Intel PT trace: it has no PSB packet to start at");
 }
 
@@ -170,11 +167,8 @@ static bool open_aux(struct recording *recording, const struct open_request *req
     if (!setup_from_aux(&setup, recording, aux, request->settings, error))
         return false;
     struct pt_source *pt = add_source(recording, request, &setup);
-    if (!aux->timed)
-        pt->moments = MOMENTS_ARE_OFFSETS;
-    else if (!timing_gives_nanoseconds(&setup.timing))
-        pt->moments = MOMENTS_COME_LAST;
-    trace_from_aux(&pt->trace, aux, setup.snapshots);
+    pt->moments = moments_for(aux, timing_gives_nanoseconds(&setup.timing));
+    trace_from_aux(&pt->trace, aux, setup.snapshots ? snapshot_overlap : NULL);
     index_source(pt, recording);
     return true;
 }

@@ -56,15 +56,10 @@ static bool refill(struct scanner *scanner)
         return false;
     size_t size = bytes_left(scanner);
     memmove(scanner->window, scanner->at, size);
-    const struct piece *piece = trace_piece(scanner->trace, scanner->loaded);
-    for (; size < SCANNER_WINDOW && scanner->loaded < scanner->limit; piece++) {
-        size_t skipped = scanner->loaded - piece->position;
-        size_t wanted = MIN(SCANNER_WINDOW - size, scanner->limit - scanner->loaded);
-        size_t taken = MIN(wanted, piece->bytes.size - skipped);
-        memcpy(scanner->window + size, piece->bytes.data + skipped, taken);
-        size += taken;
-        scanner->loaded += taken;
-    }
+    size_t wanted = MIN(SCANNER_WINDOW - size, scanner->limit - scanner->loaded);
+    trace_copy(scanner->trace, scanner->loaded, wanted, scanner->window + size);
+    size += wanted;
+    scanner->loaded += wanted;
     memset(scanner->window + size, 0, PACKET_ROOM);
     scanner->at = scanner->window;
     scanner->end = scanner->window + size;

@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "auxtrace/trace.h"
 #include "decoders/pt/packet.h"
-#include "decoders/pt/trace.h"
 
 enum {
     SCANNER_WINDOW = 16 << 10

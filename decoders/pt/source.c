@@ -16,12 +16,6 @@ static const struct note_kind no_psb_note = {
     "Intel PT bytes in buffers that have no PSB to start decoding at",
     "record with a lower psb_period or a larger buffer"};
 
-u64 moment_of_position(const struct pt_source *pt, u64 position)
-{
-    return (pt->moments == MOMENTS_COME_LAST ? BIT(63) : 0) +
-           trace_file_offset(&pt->trace, position);
-}
-
 /* The run's end if there is none. */
 static u64 next_psb(const struct pt_source *pt, const struct run *run, u64 from)
 {
@@ -35,7 +29,7 @@ static u64 moment_at_psb(const struct pt_source *pt, const struct run *run, u64 
                          u64 otherwise)
 {
     if (pt->moments != MOMENTS_ARE_TIMES)
-        return moment_of_position(pt, position);
+        return moment_of_position(pt->moments, &pt->trace, position);
     struct scanner scanner;
     struct packet packet;
     scanner_start(&scanner, &pt->trace, position, MIN(position + PSB_GROUP_ROOM, run->end));
@@ -46,7 +40,7 @@ static u64 moment_at_psb(const struct pt_source *pt, const struct run *run, u64 
         struct clock clock = {0};
         clock_tsc(&clock, &pt->setup.timing, packet.payload,
                   trace_piece(&pt->trace, position)->reference);
-        return tsc_to_nanoseconds(&pt->setup.timing, clock.anchor);
+        return ticks_to_nanoseconds(&pt->setup.timing.tsc, clock.anchor);
     }
     return otherwise;
 }
@@ -58,32 +52,17 @@ static void cut_run(struct pt_source *pt, const struct run *run, u64 size, struc
     if (start > run->start && run->end - run->start >= PSB_SIZE)
         note(notes, start == run->end ? &no_psb_note : &unsynchronised_note, start - run->start,
              trace_file_offset(&pt->trace, run->start));
-    for (u64 previous = start, end; start < run->end; previous = start, start = end) {
+    for (u64 end; start < run->end; start = end) {
         end = next_psb(pt, run, start + size);
         moment = moment_at_psb(pt, run, start, moment);
-        vec_push(&pt->chunks, (struct chunk){start, end, previous, moment,
-                                             trace_piece(&pt->trace, start)->order, run});
-        trace_release(&pt->trace, previous, start);
+        chunks_add(&pt->chunks, &pt->trace, run, start, end, moment);
     }
-}
-
-static int compare_chunks(const void *left, const void *right)
-{
-    const struct chunk *a = left, *b = right;
-    return a->order != b->order ? COMPARE(a->order, b->order) : COMPARE(a->start, b->start);
 }
 
 void cut_into_chunks(struct pt_source *pt, u64 size, struct notes *notes)
 {
     vec_each (run, &pt->trace.runs)
         cut_run(pt, run, size, notes);
-    vec_sort(&pt->chunks, compare_chunks);
-    pt->source.chunk_count = pt->chunks.count;
-}
-
-void release_chunk(const struct pt_source *pt, size_t number)
-{
-    const struct chunk *chunk = &pt->chunks.items[number];
-    trace_release(&pt->trace, chunk->start,
-                  number + 1 < pt->chunks.count ? chunk[1].start : chunk->end);
+    chunks_sort(&pt->chunks);
+    pt->source.chunk_count = pt->chunks.list.count;
 }

@@ -59,8 +59,9 @@ bool stacker_restamp(struct stacker *stacker)
 bool stacker_stamp_holds(const struct stacker *stacker)
 {
     const struct chunk_state *chunk_state = stacker->chunk_state;
-    u64 until = MIN(stacker->locator.valid.until, chunk_state->thread_valid.until);
-    return stacker->sample.tid == chunk_state->tid && stacker->in_guest == chunk_state->in_guest &&
+    u64 until = MIN(stacker->locator.valid.until, chunk_state->thread.valid.until);
+    return stacker->sample.tid == chunk_state->thread.tid &&
+           stacker->in_guest == chunk_state->in_guest &&
            (until == UINT64_MAX || chunk_state_moment(chunk_state) < until);
 }
 

@@ -49,6 +49,6 @@ void log_read_clock(struct transfer_log *log)
     log->anchor = clock->anchor;
     log->cycles = clock->cycles;
     log->time = clock->known && timing_gives_nanoseconds(timing)
-                    ? tsc_to_nanoseconds(timing, clock_now(clock, timing))
+                    ? ticks_to_nanoseconds(&timing->tsc, clock_now(clock, timing))
                     : 0;
 }

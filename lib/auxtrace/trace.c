@@ -1,10 +1,7 @@
-#include "decoders/pt/trace.h"
-
-#include "decoders/pt/packet.h"
+#include "auxtrace/trace.h"
 
 enum {
-    MAX_PADDING = 7,
-    MAX_OVERLAP_CANDIDATES = 16,
+    MAX_PADDING = 7
 };
 
 /* Where a stream lost data. Its owner is a CPU, or for a per-thread stream the thread. */
@@ -115,36 +112,6 @@ static size_t size_without_padding(struct span bytes)
     return size;
 }
 
-/* Empty if there is no PSB. */
-static struct span from_last_psb(struct span bytes)
-{
-    for (size_t end = bytes.size; end >= PSB_SIZE; end--)
-        if (!memcmp(bytes.data + end - PSB_SIZE, psb_bytes, PSB_SIZE))
-            return (struct span){bytes.data + end - PSB_SIZE, bytes.size - end + PSB_SIZE};
-    return (struct span){bytes.data, 0};
-}
-
-/*
- * How much of a snapshot the one before it already held, or 0 if they do not meet. All that they
- * share from the new one's first PSB must agree, since without timestamps a loop repeats itself.
- */
-static size_t overlap_of(struct span old, struct span new)
-{
-    struct span tail = from_last_psb(old);
-    const u8 *first = tail.size ? memmem(new.data, new.size, psb_bytes, PSB_SIZE) : NULL;
-    const u8 *from = first, *end = new.data + new.size;
-    for (unsigned tries = 0; from && tries < MAX_OVERLAP_CANDIDATES; tries++) {
-        const u8 *found = memmem(from, (size_t)(end - from), tail.data, tail.size);
-        if (!found)
-            break;
-        size_t before = MIN((size_t)(found - first), (size_t)(tail.data - old.data));
-        if (!memcmp(found - before, tail.data - before, before))
-            return (size_t)(found - new.data) + tail.size;
-        from = found + 1;
-    }
-    return 0;
-}
-
 /* How two buffers of a stream meet. */
 struct seam {
     bool is_unbroken;
@@ -152,12 +119,12 @@ struct seam {
 };
 
 static struct seam seam_between(const struct aux_buffer *old, const struct aux_buffer *new,
-                                bool snapshots)
+                                overlap_finder *find_overlap)
 {
     struct seam broken = {false, old->bytes.size};
-    if (snapshots) {
+    if (find_overlap) {
         size_t size = size_without_padding(old->bytes);
-        size_t overlap = overlap_of((struct span){old->bytes.data, size}, new->bytes);
+        size_t overlap = find_overlap((struct span){old->bytes.data, size}, new->bytes);
         mapped_release_behind(old->file, 0, old->file->bytes.size);
         return overlap ? (struct seam){true, size, overlap} : broken;
     }
@@ -169,7 +136,7 @@ static struct seam seam_between(const struct aux_buffer *old, const struct aux_b
 }
 
 static void add_stream(struct assembly *assembly, const struct aux_buffer *const *buffers,
-                       size_t count, bool snapshots)
+                       size_t count, overlap_finder *find_overlap)
 {
     struct trace *trace = assembly->trace;
     const struct aux_buffer *first = buffers[0];
@@ -179,7 +146,7 @@ static void add_stream(struct assembly *assembly, const struct aux_buffer *const
     seek_losses(assembly, owner);
     for (size_t i = 0, start = 0; i < count; i++) {
         const struct aux_buffer *buffer = buffers[i];
-        struct seam seam = i + 1 < count ? seam_between(buffer, buffers[i + 1], snapshots)
+        struct seam seam = i + 1 < count ? seam_between(buffer, buffers[i + 1], find_overlap)
                                          : (struct seam){true, buffer->bytes.size};
         struct piece piece = {{buffer->bytes.data, seam.old_size},
                               buffer->file,
@@ -187,7 +154,7 @@ static void add_stream(struct assembly *assembly, const struct aux_buffer *const
                               buffer->reference,
                               (size_t)(buffer - assembly->aux->buffers)};
         drop_front(&piece, MIN(start, piece.bytes.size));
-        if (snapshots)
+        if (find_overlap)
             add_piece(trace, piece);
         else
             add_around_losses(assembly, owner, piece);
@@ -204,7 +171,7 @@ static int compare_buffers(const void *left, const void *right)
     return a->stream != b->stream ? COMPARE(a->stream, b->stream) : COMPARE(a, b);
 }
 
-void trace_from_aux(struct trace *trace, const struct aux_data *aux, bool snapshots)
+void trace_from_aux(struct trace *trace, const struct aux_data *aux, overlap_finder *find_overlap)
 {
     struct assembly assembly = {trace, aux};
     sort_losses(&assembly);
@@ -216,7 +183,7 @@ void trace_from_aux(struct trace *trace, const struct aux_data *aux, bool snapsh
     for (size_t first = 0, end = 0; first < sorted.count; first = end) {
         while (end < sorted.count && sorted.items[end]->stream == sorted.items[first]->stream)
             end++;
-        add_stream(&assembly, sorted.items + first, end - first, snapshots);
+        add_stream(&assembly, sorted.items + first, end - first, find_overlap);
     }
     vec_free(&sorted);
     vec_free(&assembly.losses);
@@ -234,6 +201,32 @@ const struct piece *trace_piece(const struct trace *trace, u64 position)
     for (size_t left = trace->pieces.count; left > 1; left -= left / 2)
         piece += piece[left / 2].position <= position ? left / 2 : 0;
     return piece;
+}
+
+void trace_copy(const struct trace *trace, u64 from, size_t size, u8 *into)
+{
+    for (const struct piece *piece = size ? trace_piece(trace, from) : NULL; size; piece++) {
+        size_t skipped = from - piece->position, taken = MIN(size, piece->bytes.size - skipped);
+        memcpy(into, piece->bytes.data + skipped, taken);
+        into += taken;
+        from += taken;
+        size -= taken;
+    }
+}
+
+u64 trace_stream_count(const struct trace *trace)
+{
+    u64 count = 0;
+    vec_each (run, &trace->runs)
+        count += run == trace->runs.items || run[-1].stream != run->stream;
+    return count;
+}
+
+void trace_note_losses(const struct trace *trace, const struct note_kind *kind, struct notes *notes)
+{
+    vec_each (run, &trace->runs)
+        if (run->ends_in_loss)
+            note(notes, kind, 1, trace_file_offset(trace, run->end - 1) + 1);
 }
 
 void trace_release(const struct trace *trace, u64 from, u64 to)

@@ -11,7 +11,7 @@ struct piece {
     const struct mapped *file;
     u64 position;
     u64 stream_offset; /* what the recording calls its first byte */
-    u64 reference;     /* a TSC reading from about then, or 0 */
+    u64 reference;     /* a reading of the hardware's clock from about then, or 0 */
     size_t order;      /* of its record in the file */
 };
 
@@ -27,13 +27,17 @@ struct trace {
     VEC(struct piece) pieces;
     VEC(struct run) runs; /* by stream, and in its order */
     u64 size;
-    u8 errata; /* of the CPU that wrote it */
+    u8 errata; /* of the CPU that wrote it, as its decoder numbers them */
 };
 
 void trace_from_file(struct trace *trace, const struct mapped *file);
 
-/* Drops padding and what snapshots repeat, and ends a run wherever data was lost. */
-void trace_from_aux(struct trace *trace, const struct aux_data *aux, bool snapshots);
+/* How much of a snapshot the one before it already held, or 0 if they do not meet. */
+typedef size_t overlap_finder(struct span old, struct span new);
+
+/* Drops padding, and ends a run wherever data was lost. `find_overlap` is NULL unless the buffers
+ * are snapshots. */
+void trace_from_aux(struct trace *trace, const struct aux_data *aux, overlap_finder *find_overlap);
 
 void trace_free(struct trace *trace);
 
@@ -49,6 +53,15 @@ static inline u64 trace_file_offset(const struct trace *trace, u64 position)
 {
     return piece_file_offset(trace_piece(trace, position), position);
 }
+
+/* The bytes must all be there, and may lie in several pieces. */
+void trace_copy(const struct trace *trace, u64 from, size_t size, u8 *into);
+
+u64 trace_stream_count(const struct trace *trace);
+
+/* Counts the runs that end in a loss. */
+void trace_note_losses(const struct trace *trace, const struct note_kind *kind,
+                       struct notes *notes);
 
 /* Gives back the file's pages behind a reader that has gone from one position to another. */
 void trace_release(const struct trace *trace, u64 from, u64 to);

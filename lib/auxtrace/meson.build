@@ -1,0 +1,1 @@
+sources += files('chunks.c', 'threads.c', 'trace.c')
