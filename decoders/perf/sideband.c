@@ -162,6 +162,7 @@ static void parse_change(const struct perf_data *perf, const struct record *reco
                          enum sample_kind kind, struct task_change *change)
 {
     struct cursor cursor = perf_cursor(perf, record->body);
+    *change = (struct task_change){0};
     bool has_parent = kind == KIND_FORK || kind == KIND_EXIT;
     change->pid = (i32)cursor_u32(&cursor);
     change->parent_pid = has_parent ? (i32)cursor_u32(&cursor) : -1;
@@ -178,12 +179,17 @@ static void parse_change(const struct perf_data *perf, const struct record *reco
 bool parse_sideband(const struct perf_data *perf, const struct record *record, struct sideband *out)
 {
     const struct record_layout *layout = &layouts[record->type];
-    *out = (struct sideband){
-        .sample = {layout->kind, record_mode(record), HAS_DETAILS, .source = "perf",
-                   .details = {NULL, describe_sideband, out}},
-        .record = *record,
-        .big_endian = perf->big_endian,
-    };
+    /* Switches come by the million, and clearing the members that `has` guards took the longest. */
+    memset(&out->sample, 0, offsetof(struct sample, source));
+    out->sample.kind = layout->kind;
+    out->sample.mode = record_mode(record);
+    out->sample.has = HAS_DETAILS;
+    out->sample.source = "perf";
+    out->sample.change = NULL;
+    out->sample.details = (struct details){NULL, describe_sideband, out};
+    out->record = *record;
+    out->loss = LOST_BY_HARDWARE;
+    out->big_endian = perf->big_endian;
     if (record->body.size < layout->least_size)
         return false;
     parse_trailer(perf, &out->record, &out->sample);

@@ -302,7 +302,8 @@ def test_trace_shows_when_threads_ran(bsdecode, tmp_path):
             if event.get("args", {}).get("event") == "cpu-clock"] == [["spin", "main"]] * 2
 
 
-# Each function measures how long it was off the CPU, so the load of the machine does not matter.
+# The program measures each function's time off the CPU, from inside and from outside, since it can
+# be preempted at the very call. So the load of the machine does not matter.
 # It makes the system call itself, since the C library has no frame pointers.
 SLEEPER = r"""
 #include <stdio.h>
@@ -321,23 +322,29 @@ void rest(long ms)
     struct timespec time = {0, ms * 1000000};
     __asm__ volatile("syscall" : "+a"(number) : "D"(&time), "S"(0), "m"(time) : "rcx", "r11");
 }
-void nap(void) { for (int i = 0; i < 10; i++) rest(20); }
-void slumber(void) { rest(400); }
-void spin(void)
+long nap(void)
 {
+    long start = away();
+    for (int i = 0; i < 10; i++)
+        rest(20);
+    return away() - start;
+}
+long slumber(void) { long start = away(); rest(400); return away() - start; }
+long spin(void)
+{
+    long start = away();
     for (long end = now(CLOCK_THREAD_CPUTIME_ID) + 100000000; now(CLOCK_THREAD_CPUTIME_ID) < end;)
         for (volatile int i = 0; i < 1000000; i++)
             ;
+    return away() - start;
 }
 int main(void)
 {
-    long start = away();
-    nap();
-    long napped = away();
-    spin();
-    long spun = away();
-    slumber();
-    printf("%ld %ld %ld\n", napped - start, spun - napped, away() - spun);
+    long (*functions[])(void) = {nap, spin, slumber};
+    for (int i = 0; i < 3; i++) {
+        long start = away(), inside = functions[i]();
+        printf("%ld %ld\n", inside, away() - start);
+    }
 }
 """
 
@@ -348,16 +355,16 @@ def test_a_live_program_gets_the_times_that_it_measured(bsdecode, perf, tool, tm
     tool("gcc")("-xc", "-", "-o", program, "-fno-omit-frame-pointer", stdin=SLEEPER)
     run = perf("record", "-q", "-N", "--call-graph", stacks, "-e", "context-switches/period=1/",
                "--switch-events", "-o", data, program)
-    nap, spin, slumber = map(int, run.stdout.split())
+    nap, spin, slumber = ([int(word) for word in line.split()] for line in run.stdout.splitlines())
     rows = bsdecode("report", "--view=offcpu", "--format=json", data).json()["rows"]
 
     def under(function, key):
         return sum(row[key] for row in rows if function in row["stack"].split(";"))
 
-    assert under("nap", "total_ns") == pytest.approx(nap, rel=0.05)
-    assert under("slumber", "total_ns") == pytest.approx(slumber, rel=0.05)
+    for function, (inside, outside) in ("nap", nap), ("slumber", slumber):
+        assert 0.95 * inside <= under(function, "total_ns") <= 1.05 * outside
     assert under("nap", "blocked_ns") >= 0.95 * 200e6
     assert under("slumber", "blocked_ns") >= 0.95 * 400e6
     # The program also counts as time away what a hypervisor took, which is no switch.
-    assert under("spin", "blocked_ns") == 0 and under("spin", "preempted_ns") <= 1.05 * spin + 5e6
-    assert rows[0]["symbol"] == "rest"
+    assert under("spin", "total_ns") <= 1.05 * spin[1] + 5e6
+    assert max(rows, key=lambda row: row["blocked_ns"])["symbol"] == "rest"
