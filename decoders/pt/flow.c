@@ -1,5 +1,6 @@
 #include "decoders/pt/flow.h"
 
+#include "decoders/pt/leaps.h"
 #include "decoders/pt/runs.h"
 
 struct flow *flow_new(const struct pt_source *pt)
@@ -13,6 +14,7 @@ struct flow *flow_new(const struct pt_source *pt)
 void flow_free(struct flow *flow)
 {
     run_cache_free(flow->runs);
+    leap_cache_free(flow->leaps);
     block_cache_free(flow->cache);
     free(flow);
 }
@@ -34,7 +36,12 @@ void flow_start(struct flow *flow, struct chunk_state *chunk_state)
     if (block_cache_is_full(flow->cache)) {
         flow_deliver_counts(flow, sink);
         block_cache_clear(flow->cache);
+        leap_cache_free(flow->leaps);
+        flow->leaps = NULL;
     }
+    flow->takes_leaps = flow->log && !flow->log->keeps_all && !sink_wants(sink, KIND_FLOW);
+    if (flow->takes_leaps && !flow->leaps)
+        flow->leaps = leap_cache_new();
     block_cache_select(flow->cache, flow->walk.width);
 }
 
@@ -63,8 +70,8 @@ void flow_flush(struct flow *flow)
 
 bool flow_has_context(const struct flow *flow)
 {
-    return flow->walk.was_cut ||
-           stacker_depth(&flow->stacker) >= (flow->counts_runs ? 1 : STACK_CONTEXT);
+    return flow->walk.was_cut || stacker_depth(&flow->stacker) >=
+                                     (flow->counts_runs || flow->takes_leaps ? 1 : STACK_CONTEXT);
 }
 
 void flow_interrupt(struct flow *flow)
@@ -88,6 +95,8 @@ void flow_tnt(struct flow *flow, u64 payload)
     walk->outcomes = payload;
     walk->outcomes_left = tnt_count(payload);
     walk_outcomes(flow);
+    if (flow->takes_leaps)
+        follow_leaps(flow);
 }
 
 static bool has_erratum(const struct flow *flow, unsigned erratum)
@@ -166,6 +175,8 @@ void flow_tip(struct flow *flow, const struct packet *packet)
         branch_to(flow, depart_from(flow, walk->block), packet->payload);
     walk_jump(flow, packet->payload);
     walk_outcomes(flow);
+    if (flow->takes_leaps)
+        follow_leaps(flow);
 }
 
 /* With an address, the branch left a filter's range. Without, the code may go on behind it. */

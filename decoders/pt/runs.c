@@ -126,12 +126,6 @@ static ALWAYS_INLINE bool take_packets(struct follower *follower, struct chunk_s
     return follower->outcomes == NO_OUTCOMES || use_many_outcomes(follower);
 }
 
-static bool is_plain(const struct walk *walk)
-{
-    return walk->block && walk->source == NO_ADDRESS && !walk->outcomes_left && !walk->cr3_writes &&
-           walk->width == walk->next_width && !(walk->in_transaction | walk->next_in_transaction);
-}
-
 /* So the walk is sure to leave its block, and with it the address that it had there. */
 static bool branch_comes_next(const struct scanner *scanner)
 {
@@ -169,7 +163,7 @@ void follow_runs(struct flow *flow)
 {
     struct chunk_state *chunk_state = flow->stacker.chunk_state;
     struct scanner *scanner = chunk_state->scanner;
-    if (!is_plain(&flow->walk) || !branch_comes_next(scanner) ||
+    if (!walk_is_plain(&flow->walk) || !branch_comes_next(scanner) ||
         !stacker_stamp_holds(&flow->stacker))
         return;
     walk_flush(flow);

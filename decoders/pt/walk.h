@@ -1,6 +1,7 @@
 /*
  * The way through the blocks, one branch at a time. flow.c decides from the packets where it leads,
- * and runs.c takes whole packets' worth of it at once where only counts are wanted.
+ * and runs.c and leaps.c take whole packets' worth of it at once where only counts or calls are
+ * wanted.
  */
 #pragma once
 
@@ -43,7 +44,8 @@ struct flow {
     u64 returns[2 * RETURN_STACK]; /* a ring, with room for a push that does not count */
     struct transfer_log *log;      /* NULL unless the sink takes transfers */
     struct run_cache *runs;        /* made when a sink first takes counts */
-    bool counts_runs;
+    struct leap_cache *leaps;      /* made when a sink first takes only calls */
+    bool counts_runs, takes_leaps;
     struct stacker stacker;
     struct transfer_log own_log;
 };
@@ -75,6 +77,13 @@ static ALWAYS_INLINE u64 pop_return(struct flow *flow)
 static inline bool needs_no_packet(const struct block *block)
 {
     return block && block->kind >= BLOCK_DIRECT;
+}
+
+/* Whether nothing is pending that only the walk can deal with. */
+static inline bool walk_is_plain(const struct walk *walk)
+{
+    return walk->block && walk->source == NO_ADDRESS && !walk->outcomes_left && !walk->cr3_writes &&
+           walk->width == walk->next_width && !(walk->in_transaction | walk->next_in_transaction);
 }
 
 /* Catches up with the time, the thread and its mappings. */

@@ -52,8 +52,10 @@ def true_stacks(calls):
     return +steps
 
 
-def test_without_times_stacks_weigh_their_instructions(bsdecode, calls_trace, calls, tmp_path):
-    run = one_thread(calls_trace, tmp_path / "perf.data", replace(BY_MTC, timing=0))
+@pytest.mark.parametrize("packets", [{}, {"defer_tips": True}, {"tnt_limit": 47}])
+def test_without_times_stacks_weigh_their_instructions(bsdecode, calls_trace, calls, tmp_path,
+                                                       packets):
+    run = one_thread(calls_trace, tmp_path / "perf.data", replace(BY_MTC, timing=0, **packets))
     assert folded(bsdecode, run.path) == true_stacks(calls)
 
 
