@@ -55,9 +55,10 @@ static bool list_functions(struct image *image, Dwarf_Die *parent, unsigned dept
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_subprogram &&
             (dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges))) {
-            if (!read_code_ranges(image, &die, functions->list.count, &functions->ranges))
-                return false;
+            /* It is listed first, since the ranges before a fault stay and refer to it. */
             vec_push(&functions->list, (struct real_function){die});
+            if (!read_code_ranges(image, &die, functions->list.count - 1, &functions->ranges))
+                return false;
         }
         if (tag == DW_TAG_invalid ||
             (may_hold_functions(tag) && !list_functions(image, &die, depth + 1, functions)))

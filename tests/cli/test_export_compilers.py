@@ -389,6 +389,26 @@ def test_binaries_that_are_refused(export, tool, tracer, tmp_path, kind, build, 
     assert re.search(message, result.stderr) and not (tmp_path / "profile").exists()
 
 
+def test_a_function_whose_ranges_are_damaged_is_left_out(export, tool, tmp_path):
+    (tmp_path / "a.c").write_text("""volatile int v;
+        __attribute__((cold, noinline)) void rare(void) { v = 1; }
+        void split(void) { if (v) rare(), v++; }
+        void _start(void) { v = 2; }""")
+    tool("gcc")("-g", *FLAGS[:4], "a.c", "-o", "a", cwd=tmp_path)
+    program, readelf = tmp_path / "a", tool("readelf")
+    recording = add_stacks(loaded(readelf, program), (
+        [symbol_addresses(tool("nm"), program)[name]] for name in ("split", "_start")))
+    section = int(re.search(r"debug_rnglists +\w+ +\w+ (\w+)", readelf("-SW", program).stdout)[1], 16)
+    # The first list is that of `split`: its hot part, its cold part, and the end.
+    end = int(re.search(r"(\w+) <End of list>", readelf("-wR", program).stdout)[1], 16)
+    content = bytearray(program.read_bytes())
+    content[section + end] = 0xff
+    program.write_bytes(content)
+    result = export("afdo", program, recording)
+    assert read_afdo(result.stdout_bytes).entries.keys() == {"_start"}
+    assert "as in split\n" in result.stderr and "cannot be read" in result.stderr
+
+
 def test_code_without_lines_is_counted(export, tool, tmp_path):
     program = tmp_path / "shop"
     tool("g++")("-O2", "-c", SOURCES[1], "-o", tmp_path / "audit.o")
