@@ -398,7 +398,8 @@ def test_a_function_whose_ranges_are_damaged_is_left_out(export, tool, tmp_path)
     program, readelf = tmp_path / "a", tool("readelf")
     recording = add_stacks(loaded(readelf, program), (
         [symbol_addresses(tool("nm"), program)[name]] for name in ("split", "_start")))
-    section = int(re.search(r"debug_rnglists +\w+ +\w+ (\w+)", readelf("-SW", program).stdout)[1], 16)
+    sections = readelf("-SW", program).stdout
+    section = int(re.search(r"debug_rnglists +\w+ +\w+ (\w+)", sections)[1], 16)
     # The first list is that of `split`: its hot part, its cold part, and the end.
     end = int(re.search(r"(\w+) <End of list>", readelf("-wR", program).stdout)[1], 16)
     content = bytearray(program.read_bytes())
