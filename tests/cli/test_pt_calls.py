@@ -251,6 +251,23 @@ def test_threads_change_within_a_traced_kernel(bsdecode, small, tmp_path):
         100: 200 + (400 + 600) + (400 + 300), 101: None}
 
 
+def test_each_idle_task_has_a_track_in_the_export(bsdecode, small, tmp_path):
+    example = Example(small, per_cpu=True)
+    for cpu in range(2):
+        example.recording.switch(other=(100, 100), pid=0, tid=0, cpu=cpu,
+                                 time=perf_time(example.tsc + 100))
+    for opcode, address in ((PGE, ENTRY), (TIP, LEAF), (TIP, ENTRY + 2)):
+        for cpu in range(2):
+            example.add(opcode, KERNEL + address, cpu=cpu)
+    events = bsdecode("export", "--to", "trace", example.write(tmp_path)).json()["traceEvents"]
+    tracks = {each["args"]["name"]: each["tid"] for each in events if each["ph"] == "M"}
+    for cpu in range(2):
+        assert [(each["ph"], each["name"]) for each in events
+                if each["tid"] == tracks[f"CPU {cpu}: idle"] and each["ph"] != "M"] == [
+            ("B", "kernel_entry"), ("B", "kernel_leaf"), ("E", "kernel_leaf"),
+            ("E", "kernel_entry")]
+
+
 def test_a_stack_is_bounded(bsdecode, small, tmp_path):
     example = Example(small)
     example.add(PGE, USER + ENDLESS)
