@@ -29,6 +29,8 @@ static bool choose_view(struct report *report, struct error *error)
 {
     const struct settings *settings = report->session->settings;
     const char *name = settings_get(settings, "view");
+    if (!name && settings_get(settings, "ratio"))
+        name = "counters";
     /* perf's users write --sort dso and mean its default table. */
     if (!name && (settings_get(settings, "by") || settings_get(settings, "sort")))
         name = "functions";

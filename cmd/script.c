@@ -24,6 +24,7 @@ static const struct option_spec options[] = {
     {"last", "N", "with one of those three, print only the last N lines"},
     {"no-itrace", NULL, "do not warn that instruction traces are left out"},
     {"inline", NULL, "print the inlined functions of a call chain (the default)"},
+    {"merge-callchains", NULL, "always so: deferred user frames join their sample's call chain"},
     {"force", NULL, "always so: a file may belong to anybody", 'f'},
     /* perf has these, and we do not. */
     {"addr-range"},
@@ -52,6 +53,7 @@ static const struct option_spec options[] = {
     {"list", .letter = 'l'},
     {"list-dlfilters"},
     {"max-blocks"},
+    {"no-merge-callchains"},
     {"per-event-dump"},
     {"reltime"},
     {"script", .letter = 's'},

@@ -14,6 +14,13 @@ enum {
     OVERVIEW_COLUMNS
 };
 
+enum {
+    FEWEST_BARS = 10,
+    MOST_BARS = 58,
+    SAMPLES_IN_A_BAR = 8,
+    ACTIVITY_TEXT = 42 /* the width of its line, less the bars */
+};
+
 static struct table *make_overview(const struct catalog *catalog, const struct totals *totals)
 {
     static const struct column_spec columns[OVERVIEW_COLUMNS] = {
@@ -125,6 +132,27 @@ static void put_opening(struct buffer *line, const struct summary *summary,
                    summary->overview->rows.count);
 }
 
+/* Nothing unless there are enough samples for a few bars to mean something. */
+static bool put_activity(struct buffer *out, const struct activity *activity, size_t width)
+{
+    static const char *const bars[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    size_t count = MIN(MOST_BARS, width ? MAX(width, ACTIVITY_TEXT) - ACTIVITY_TEXT : MOST_BARS);
+    count = activity ? MIN(count, activity->count / SAMPLES_IN_A_BAR) : 0;
+    if (count < FEWEST_BARS || activity->first == activity->last)
+        return false;
+    double samples[MOST_BARS], most = 0;
+    u64 interval = activity_by_interval(activity, samples, &count);
+    for (size_t i = 0; i < count; i++)
+        most = MAX(most, samples[i]);
+    put_text(out, "Activity: |");
+    for (size_t i = 0; i < count; i++)
+        put_text(out, bars[samples[i] < 0.5 ? 0 : MAX(1, (size_t)(8 * samples[i] / most + 0.5))]);
+    put_text(out, "| ");
+    put_duration(out, interval);
+    put_text(out, " a bar; see --by time\n");
+    return true;
+}
+
 static void put_shell_word(struct buffer *out, const char *word)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -187,8 +215,9 @@ static void put_argument(struct command_line *line, const char *option, const ch
 static void put_next_command(const struct session *session, const char *function, size_t width)
 {
     static const char start[] = "Next: bsdecode annotate";
-    static const char *const own[] = {"view", "format", "top",    "width",       "by",
-                                      "sort", "output", "symbol", "path-length", "jobs"};
+    static const char *const own[] = {"view",        "format", "top",      "width",
+                                      "by",          "sort",   "output",   "symbol",
+                                      "path-length", "jobs",   "interval", "ratio"};
     struct command_line line = {&session->output->buffer, width, strlen(start)};
     put_text(line.out, start);
     put_argument(&line, *function == '-' ? "symbol" : NULL, function);
@@ -212,8 +241,10 @@ void summary_print(const struct summary *summary, struct session *session,
     AUTO_BUFFER line = {0};
     put_opening(&line, summary, session, totals);
     put_wrapped(out, buffer_span(&line), 0, 2, style->width);
+    /* It takes the place of the first blank line, so that the summary still fits a screen. */
+    bool has_activity = put_activity(out, totals->activity, style->width);
     vec_each (table, &summary->tables) {
-        put_char(out, '\n');
+        put_text(out, has_activity && table == summary->tables.items ? "" : "\n");
         render_text(*table, busiest_event(*table), style, session->output);
     }
     line.size = 0;

@@ -1,6 +1,7 @@
 /* The second pass: one chunk's records become samples. */
 #include "decoders/perf/clock.h"
 #include "decoders/perf/counters.h"
+#include "decoders/perf/deferred.h"
 #include "decoders/perf/framing.h"
 #include "decoders/perf/sample.h"
 #include "decoders/perf/sideband.h"
@@ -135,6 +136,8 @@ void decode_chunk(struct source *source, size_t number, struct sink *sink)
     decoder->clock = chunk->clock;
     decoder->parsed.sample = (struct sample){0};
     decoder->increases = (__typeof__(decoder->increases)){0};
+    decoder->parsed.nearby =
+        perf->has_deferred_chains ? deferred_chains_of(perf, chunk) : (struct deferred_chains){0};
     counters_start(&decoder->counters, perf, chunk);
     struct span bytes = {chunk->file->content.bytes.data, chunk->end};
     struct record record;
@@ -144,6 +147,7 @@ void decode_chunk(struct source *source, size_t number, struct sink *sink)
         else if (record.type < KERNEL_RECORD_END)
             decode_sideband(decoder, &record);
     }
+    map_free(&decoder->parsed.nearby.frames);
     map_free(&decoder->counters.states);
     vec_free(&decoder->increases);
     mapped_release_behind(&chunk->file->content, chunk->begin, chunk->end);

@@ -21,6 +21,9 @@ static const struct note_kind filtered_samples = {"filtered_samples", SEVERITY_I
 static const struct note_kind map_timeout = {"map_timeout", SEVERITY_WARNING,
                                              "processes whose mappings perf gave up listing",
                                              "record with a longer --proc-map-timeout"};
+static const struct note_kind cut_chains = {
+    "cut_deferred_chains", SEVERITY_DAMAGE,
+    "deferred call chains that run past their record, skipped"};
 static const struct note_kind cut_pokes = {"cut_text_pokes", SEVERITY_DAMAGE,
                                            "TEXT_POKE records that lack their bytes, skipped"};
 
@@ -107,15 +110,15 @@ static void index_text_poke(struct perf_data *perf, const struct sideband *sideb
         patches_add(&perf->recording->tasks.patches, sideband->sample.moment, address, old, new);
 }
 
-static void index_deferred_chain(struct perf_data *perf, const struct sample *sample,
+static void index_deferred_chain(struct perf_data *perf, const struct record *record,
                                  struct cursor *body)
 {
-    const u64 key[2] = {(u32)sample->tid, cursor_u64(body)};
+    perf->has_deferred_chains = true;
+    cursor_skip(body, 8); /* the cookie */
     u64 count = cursor_u64(body);
-    struct span frames = cursor_array(body, count, 8);
-    u64 *place = hashmap_put(&perf->deferred_chains, key);
-    place[0] = (uintptr_t)frames.data;
-    place[1] = frames.size;
+    cursor_array(body, count, 8);
+    if (body->overrun)
+        note(&perf->recording->notes, &cut_chains, 1, record->offset);
 }
 
 bool index_sideband(struct perf_data *perf, const struct sideband *sideband, struct error *error)
@@ -163,7 +166,7 @@ bool index_sideband(struct perf_data *perf, const struct sideband *sideband, str
         index_switch(perf, sideband, &body);
         break;
     case RECORD_CALLCHAIN_DEFERRED:
-        index_deferred_chain(perf, sample, &body);
+        index_deferred_chain(perf, &sideband->record, &body);
         break;
     default:
         break;

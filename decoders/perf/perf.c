@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "decoders/perf/counters.h"
+#include "decoders/perf/deferred.h"
 #include "decoders/perf/sample.h"
 #include "decoders/perf/sideband.h"
 #include "decoders/perf/switches.h"
@@ -203,7 +204,7 @@ static void close_perf(struct source *source)
     vec_free(&perf->aux_buffers);
     vec_free(&perf->aux_losses);
     hashmap_free(&perf->event_by_id);
-    hashmap_free(&perf->deferred_chains);
+    map_free(&perf->distant_chains.frames);
     hashmap_free(&perf->names_by_config);
     hashmap_free(&perf->pmu_names);
     hashmap_free(&perf->caps_by_pmu);
@@ -228,7 +229,6 @@ static bool open_perf(struct recording *recording, const struct open_request *re
     perf->mapped = catalog_new();
     perf->mapped->parts_inodes = true;
     hashmap_init(&perf->event_by_id, 1, 1);
-    hashmap_init(&perf->deferred_chains, 2, 2);
     hashmap_init(&perf->names_by_config, 1, 1);
     hashmap_init(&perf->pmu_names, 1, 1);
     hashmap_init(&perf->caps_by_pmu, 1, 1);
@@ -238,6 +238,7 @@ static bool open_perf(struct recording *recording, const struct open_request *re
         return false;
     perf->source.chunk_count = perf->chunks.count;
     index_counters(perf);
+    index_deferred_chains(perf);
     report_losses(perf);
     return find_scheduling(perf, error) && offer_payloads(perf, request, error);
 }

@@ -111,6 +111,15 @@ struct stored_file {
     const struct stored_symbol *pooled;
 };
 
+struct deferred_key {
+    u64 tid, cookie;
+};
+
+/* See deferred.h. */
+struct deferred_chains {
+    MAP(struct deferred_key, struct span) frames;
+};
+
 struct losses {
     u64 overflowed; /* LOST records: the ring buffer was full */
     u64 summarised; /* the same again, as newer perf totals them when it ends */
@@ -137,7 +146,8 @@ struct perf_data {
     VEC(struct record_file *) files;
     VEC(struct perf_chunk) chunks;
     VEC(struct counter_value) counter_starts;
-    struct hashmap deferred_chains; /* (tid, cookie) to the address and size of the frames */
+    bool has_deferred_chains;
+    struct deferred_chains distant_chains; /* those with a sample in another chunk */
     struct losses losses;
     u64 clock;
     struct tsc_conversion tsc;

@@ -2,7 +2,8 @@
 
 enum {
     BRANCH_ENTRY_SIZE = 24,
-    REGISTERS_64_BIT = 2
+    REGISTERS_64_BIT = 2,
+    MAX_DEFERRED_FRAMES = 510 /* what a 64-bit kernel keeps, whatever the event's own limit */
 };
 
 #define DEFERRED_MARKER ((u64)-640)
@@ -115,17 +116,19 @@ static void take_counts(struct parser *parser)
  */
 static void join_deferred_chain(struct parser *parser, struct span own, struct call_chain *chain)
 {
-    const u64 key[2] = {(u32)parser->out->sample.tid, chain->addresses[chain->count - 1]};
-    const u64 *found = hashmap_get(&parser->perf->deferred_chains, key);
+    struct deferred_key key = {(u32)parser->out->sample.tid, chain->addresses[chain->count - 1]};
+    const struct span *found = map_get(&parser->out->nearby.frames, key);
+    found = found ? found : map_get(&parser->perf->distant_chains.frames, key);
+    parser->out->fields.deferred = key;
     chain->count--;
     parser->out->fields.lacks_deferred_frames = !found;
     if (!found)
         return;
     u64 *joined = copy_words(parser, (struct span){own.data, own.size - 8});
-    copy_words(parser, (struct span){(const u8 *)(uintptr_t)found[0], found[1]});
+    copy_words(parser, *found);
     joined[chain->count - 1] = USER_MARKER;
-    *chain = (struct call_chain){joined, chain->count + (u32)(found[1] / 8),
-                                 found[1] / 8 == parser->event->max_stack};
+    *chain = (struct call_chain){joined, chain->count + (u32)(found->size / 8),
+                                 found->size / 8 == MAX_DEFERRED_FRAMES};
 }
 
 /* Old kernels had a fixed limit, which counted the markers too: 255 until Linux 3.5, and then 127.

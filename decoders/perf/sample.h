@@ -16,6 +16,7 @@ struct perf_fields {
     bool has_hw_index;
     bool raw_is_claimed;
     bool lacks_deferred_frames;
+    struct deferred_key deferred; /* what they would have been found by */
     u64 present;
     u64 id, stream_id, hw_index, weight, data_source, transaction;
     u64 physical_address, cgroup, data_page_size, code_page_size;
@@ -35,6 +36,7 @@ struct parsed_sample {
     struct user_state user_state;
     struct memory_access memory;
     struct thread_switch thread_switch;
+    struct deferred_chains nearby; /* set by the caller: those of the sample's chunk */
     struct scratch scratch;
 };
 

@@ -17,6 +17,7 @@ static const char *const key_names[GROUP_KEY_COUNT][3] = {
     {"function", "symbol", "sym"},
     {"line", "srcline"},
     {"instruction", "address", "ip"},
+    {"time"},
     {"process", "pid"},
     {"thread", "tid"},
     {"comm"},
@@ -115,10 +116,20 @@ static const char *command_of(u32 keys, const struct tasks *tasks, const struct 
     return sample->has & HAS_PID ? tasks_name_at(tasks, sample->pid, UINT64_MAX) : NULL;
 }
 
+/* The start of the sample's interval, counted from that of the first. */
+static u64 interval_of(const struct time_intervals *intervals, const struct sample *sample)
+{
+    if (!(sample->has & HAS_TIME) || !intervals->length)
+        return ABSENT;
+    return interval_number(intervals, sample->time) * intervals->length;
+}
+
 static u64 plain_word(u32 keys, enum group_key key, const struct scan_worker *worker,
                       const struct sample *sample)
 {
     switch (key) {
+    case GROUP_TIME:
+        return interval_of(&worker->recording->intervals, sample);
     case GROUP_PROCESS:
         return id_if(sample, HAS_PID, sample->pid);
     case GROUP_THREAD:
@@ -155,18 +166,22 @@ static u64 *pack_code(enum group_key code_key, u32 event, struct group_code code
     return key;
 }
 
+struct group_code grouper_code_at(struct grouper *grouper, struct place place)
+{
+    if (grouper->code_key == GROUP_KEY_COUNT)
+        return (struct group_code){0};
+    bool needs_symbols = grouper->code_key == GROUP_FUNCTION || grouper->code_key == GROUP_LINE;
+    if (needs_symbols && symbols_are_found(grouper->resolver.symbols, place.module))
+        return grouper_code(grouper, resolve_cached(&grouper->resolver, place));
+    return grouper_code(grouper, &(struct location){place});
+}
+
 void grouper_key(struct grouper *grouper, struct scan_worker *worker, const struct sample *sample,
                  u64 *key)
 {
     struct group_code code = {0};
-    if (grouper->code_key != GROUP_KEY_COUNT) {
-        struct place place = locate_sample(&worker->locator, sample);
-        bool needs_symbols = grouper->code_key == GROUP_FUNCTION || grouper->code_key == GROUP_LINE;
-        if (needs_symbols && symbols_are_found(grouper->resolver.symbols, place.module))
-            code = grouper_code(grouper, resolve_cached(&grouper->resolver, place));
-        else
-            code = grouper_code(grouper, &(struct location){place});
-    }
+    if (grouper->code_key != GROUP_KEY_COUNT)
+        code = grouper_code_at(grouper, locate_sample(&worker->locator, sample));
     grouper_key_with_code(grouper, worker, sample, code, key);
 }
 
@@ -208,8 +223,8 @@ struct group_value group_value(const struct grouping *grouping, const u64 *key,
         return (struct group_value){false};
     if (GROUP_KEYS(which) & TEXT_KEYS)
         return (struct group_value){true, (const char *)(uintptr_t)word};
-    return (struct group_value){true, NULL,
-                                GROUP_KEYS(which) & GROUP_KEYS_OF_DATA ? word : (u64)(i32)word};
+    bool is_id = which != GROUP_TIME && !(GROUP_KEYS(which) & GROUP_KEYS_OF_DATA);
+    return (struct group_value){true, NULL, is_id ? (u64)(i32)word : word};
 }
 
 int compare_groups(const struct grouping *grouping, const u64 *a, const u64 *b)

@@ -14,6 +14,7 @@ enum group_key {
     GROUP_LINE,
     GROUP_INSTRUCTION,
 
+    GROUP_TIME,
     GROUP_PROCESS,
     GROUP_THREAD,
     GROUP_COMM,
@@ -28,7 +29,7 @@ enum group_key {
 };
 
 #define GROUP_KEYS(key) (1U << (key))
-#define GROUP_KEYS_OF_CODE (GROUP_KEYS(GROUP_PROCESS) - 1)
+#define GROUP_KEYS_OF_CODE (GROUP_KEYS(GROUP_TIME) - 1)
 #define GROUP_KEYS_OF_ANY_SAMPLE (GROUP_KEYS(GROUP_CACHE_LINE) - 1)
 #define GROUP_KEYS_OF_TASKS \
     (GROUP_KEYS(GROUP_PROCESS) | GROUP_KEYS(GROUP_THREAD) | GROUP_KEYS(GROUP_COMM))
@@ -84,9 +85,17 @@ void grouper_key_of_code(const struct grouper *grouper, struct group_code code, 
 /* Of the location's frame in hand. It must have the details of the grouper's resolver. */
 struct group_code grouper_code(const struct grouper *grouper, const struct location *location);
 
+/* Looks up no more than the grouping needs. */
+struct group_code grouper_code_at(struct grouper *grouper, struct place place);
+
 static inline u32 group_event(const u64 *key)
 {
     return (u16)key[0];
+}
+
+static inline void set_group_event(u64 *key, u32 event)
+{
+    key[0] = key[0] - group_event(key) + event;
 }
 
 struct group_code group_code(const struct grouping *grouping, const u64 *key);

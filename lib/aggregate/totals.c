@@ -10,15 +10,18 @@ static const struct note_kind wrong_path = {"wrong_path_branches", SEVERITY_WARN
                                             "branches from a speculated path that never retired",
                                             "branch counts include them, as recorded"};
 
-static void *create(UNUSED void *context)
+static void *create(void *keeps_activity)
 {
-    return NEW(struct totals);
+    struct totals *totals = NEW(struct totals);
+    totals->activity = keeps_activity ? NEW(struct activity) : NULL;
+    return totals;
 }
 
 void totals_free(struct totals *totals)
 {
     vec_free(&totals->events);
     repeats_free(&totals->repeats);
+    free(totals->activity);
 }
 
 static void destroy(void *totals)
@@ -122,6 +125,9 @@ static void take(void *state, struct scan_worker *worker, const struct sample *s
         add_times(totals, sample->time, sample->time);
     if (UNLIKELY(sample->has & HAS_READING))
         event->readings++;
+    else if (totals->activity && (sample->has & (HAS_TIME | HAS_WAIT)) == HAS_TIME &&
+             sample->kind != KIND_FLOW)
+        activity_add(totals->activity, sample->time);
     totals->kinds |= KINDS(sample->kind);
     totals->seen |= sample->mode ? HAS_MODE : 0;
     totals->seen |= sample->kind == KIND_GAP ? sample->has & ~(u32)HAS_TRACE_EVENT : sample->has;
@@ -154,6 +160,8 @@ static void merge(void *state, void *other)
     into->seen |= from->seen;
     into->backward_ranges += from->backward_ranges;
     into->wrong_path_branches += from->wrong_path_branches;
+    if (into->activity && from->activity)
+        activity_merge(into->activity, from->activity);
     repeats_merge(&into->repeats, &from->repeats);
 }
 
@@ -193,5 +201,11 @@ void totals_add_recording(struct totals *all, struct totals *one, struct recordi
     all->offered |= recording->offers;
     if (one->seen & HAS_TIME)
         all->duration += one->last_time - one->first_time;
+    free(all->activity);
+    all->activity = NULL;
     merge(all, one);
+    if (!all->recordings++) {
+        all->activity = one->activity;
+        one->activity = NULL;
+    }
 }

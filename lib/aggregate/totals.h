@@ -1,6 +1,7 @@
 /* Counts what a recording holds, and how much of its branch data is doubtful. */
 #pragma once
 
+#include "aggregate/activity.h"
 #include "aggregate/repeats.h"
 #include "scan/consumer.h"
 
@@ -23,9 +24,12 @@ struct totals {
     u64 duration;              /* summed over recordings, whose clocks may be unrelated */
     u64 backward_ranges, wrong_path_branches;
     struct repeats repeats;
+    struct activity *activity; /* NULL unless it was asked for, and of one recording alone */
+    unsigned recordings;
 };
 
-/* Its state is a struct totals. It takes these kinds at least; a copy may take more. */
+/* Its state is a struct totals. It takes these kinds at least; a copy may take more.
+ * With any context but NULL, it also keeps the activity. */
 extern const struct consumer_type totals_consumer;
 
 void totals_free(struct totals *totals);

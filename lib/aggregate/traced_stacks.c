@@ -14,7 +14,7 @@ static const struct note_kind deep_note = {"traced_stacks_cut", SEVERITY_WARNING
 struct run_key {
     u32 node;
     i32 cpu;
-    u64 is_kernel;
+    u64 is_kernel : 1, interval : 63; /* the number of that in which it began, if by time */
 };
 
 /*
@@ -85,7 +85,10 @@ static void take_run(void *context, struct scan_worker *worker, struct thread_st
     if (UNLIKELY(stack->frames.count > MAX_TREE_DEPTH) && instructions)
         note(worker->notes, &deep_note, instructions, NO_OFFSET);
     struct held_stacks *held = held_of(stack);
-    amount_add(map_put(&held->amounts, {node_of(held, stack), thread->cpu, is_kernel}),
+    const struct time_intervals *intervals = &worker->recording->intervals;
+    u64 interval = intervals->length ? interval_number(intervals, begin) : 0;
+    amount_add(map_put(&held->amounts,
+                       {node_of(held, stack), thread->cpu, is_kernel, interval & INT64_MAX}),
                (struct amount){thread->has & HAS_TIME ? end - begin : instructions, instructions});
 }
 
@@ -118,6 +121,7 @@ static void hand_over(const struct traced_stacks *traced, struct scan_worker *wo
     const struct call_filter *filter = traced->filter;
     AUTO_FREE struct function *functions = xreallocarray(
         NULL, held->callers.count + MIN(held->tree.nodes.count, MAX_TREE_DEPTH), sizeof *functions);
+    const struct time_intervals *intervals = &worker->recording->intervals;
     struct sample thread = stack->thread;
     map_each (run, &held->amounts) {
         size_t count = list_functions(held, run->key.node, functions);
@@ -125,6 +129,8 @@ static void hand_over(const struct traced_stacks *traced, struct scan_worker *wo
             continue;
         thread.cpu = run->key.cpu;
         set_origin(&thread, worker, stack->time, run->key.is_kernel);
+        if (intervals->length)
+            thread.time = intervals->start + run->key.interval * intervals->length;
         worker->is_selected =
             !filter->is_chosen || filter->is_chosen(filter->code_context, functions[count - 1]);
         /* Readers take a stack with no samples for one that never ran. */

@@ -146,18 +146,38 @@ bool parse_u64(struct span text, unsigned base, u64 *value)
     return text.size > 0;
 }
 
-bool parse_duration(struct span text, u64 *nanoseconds)
+bool parse_scaled(struct span text, u64 unit, u64 *value)
 {
-    static const struct {
+    const u8 *point = memchr(text.data, '.', text.size);
+    size_t whole = point ? (size_t)(point - text.data) : text.size;
+    size_t decimals = point ? text.size - whole - 1 : 0;
+    u64 units = 0, fraction = 0, step = unit;
+    if ((whole || !decimals) && !parse_u64((struct span){text.data, whole}, 10, &units))
+        return false;
+    for (size_t i = 0; i < decimals; i++)
+        step /= 10;
+    if (!step || (decimals && !parse_u64((struct span){point + 1, decimals}, 10, &fraction)))
+        return false;
+    return !__builtin_mul_overflow(units, unit, value) &&
+           !__builtin_add_overflow(*value, fraction * step, value);
+}
+
+bool parse_duration_in(struct span text, u64 bare_unit, u64 *nanoseconds)
+{
+    const struct {
         const char *name;
         u64 size;
-    } units[] = {{"", 1}, {"ns", 1}, {"us", 1000}, {"ms", 1000000}, {"s", 1000000000}};
+    } units[] = {{"", bare_unit}, {"ns", 1}, {"us", 1000}, {"ms", 1000000}, {"s", 1000000000}};
     size_t digits = 0;
-    while (digits < text.size && text.data[digits] >= '0' && text.data[digits] <= '9')
+    while (digits < text.size && text.data[digits] && strchr("0123456789.", text.data[digits]))
         digits++;
     for (size_t i = 0; i < ARRAY_SIZE(units); i++)
         if (span_equals((struct span){text.data + digits, text.size - digits}, units[i].name))
-            return parse_u64((struct span){text.data, digits}, 10, nanoseconds) &&
-                   !__builtin_mul_overflow(*nanoseconds, units[i].size, nanoseconds);
+            return parse_scaled((struct span){text.data, digits}, units[i].size, nanoseconds);
     return false;
+}
+
+bool parse_duration(struct span text, u64 *nanoseconds)
+{
+    return !memchr(text.data, '.', text.size) && parse_duration_in(text, 1, nanoseconds);
 }

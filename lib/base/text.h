@@ -29,5 +29,10 @@ size_t edit_distance(struct span a, struct span b);
 
 /* All of `text` must be the number. "0x" is allowed in base 16; base 0 is 16 with it, else 10. */
 bool parse_u64(struct span text, unsigned base, u64 *value);
+/* A decimal fraction times `unit`, a power of ten. Not through a double, which would lose digits.
+ */
+bool parse_scaled(struct span text, u64 unit, u64 *value);
+/* A decimal fraction and then ns, us, ms or s. Without a unit it counts `bare_unit` nanoseconds. */
+bool parse_duration_in(struct span text, u64 bare_unit, u64 *nanoseconds);
 /* A whole number and then ns, us, ms or s. Without a unit it is nanoseconds. */
 bool parse_duration(struct span text, u64 *nanoseconds);

@@ -6,6 +6,7 @@ static const struct column_spec key_columns[GROUP_KEY_COUNT] = {
     {.title = "Function"},
     {.title = "Function"},
     {.title = "Instruction"},
+    {"time", "Time", COLUMN_TIME, COLUMN_KEY},
     {"pid", "PID", COLUMN_ID, COLUMN_KEY},
     {"tid", "TID", COLUMN_ID, COLUMN_KEY},
     {"comm", "Command", COLUMN_TEXT, COLUMN_KEY},
@@ -87,6 +88,7 @@ void remark_on_grouping(struct table *table, const struct grouping *grouping, u3
          "The samples do not say on which CPU they were taken; see perf record --sample-cpu."},
         {GROUP_KEYS_OF_TASKS, HAS_PID | HAS_TID,
          "The samples do not say which thread they belong to."},
+        {GROUP_KEYS(GROUP_TIME), HAS_TIME, "The samples have no times; see perf record -T."},
         {GROUP_KEYS(GROUP_DOMAIN), HAS_DOMAIN, "The samples have no Xen domain."},
         {GROUP_KEYS_OF_DATA, HAS_ADDRESS, "The samples have no data address; see perf record -d."},
     };

@@ -40,6 +40,12 @@ static int heaviest_first(const struct stack_node *a, const struct stack_node *b
     const struct stack_root *first = node_root(order->tree, a), *second = node_root(order->tree, b);
     if (!a->depth && compare_roots(first, second))
         return compare_roots(first, second);
+    if (!a->depth && (order->grouping->keys & GROUP_KEYS(GROUP_TIME))) {
+        u64 left = group_value(order->grouping, first->group, GROUP_TIME).number,
+            right = group_value(order->grouping, second->group, GROUP_TIME).number;
+        if (left != right)
+            return COMPARE(left, right);
+    }
     if (a->total.weight != b->total.weight)
         return COMPARE(b->total.weight, a->total.weight);
     if (a->total.samples != b->total.samples)

@@ -85,10 +85,6 @@ enum revision {
     REVISION_CURRENT,
 };
 
-enum {
-    HAS_READING = 1 << 30 /* a counter's increase, which another event's sample brought along */
-};
-
 struct catalog {
     enum revision revision;
     struct pool strings;

@@ -67,3 +67,15 @@ bool event_is_clock(const char *name)
     return span_starts_with(span_of(name), "cpu-clock") ||
            span_starts_with(span_of(name), "task-clock");
 }
+
+bool event_is_called(const char *event, struct span word)
+{
+    struct event_name name = split_event_name(event), plain = name;
+    plain.modifiers.size = 0;
+    AUTO_BUFFER any_core = {0}, unmodified = {0}, shortest = {0};
+    put_event_of_any_core(&any_core, name);
+    put_event_in_full(&unmodified, plain);
+    put_event_of_any_core(&shortest, plain);
+    return span_equals(word, event) || span_equals(word, buffer_text(&any_core)) ||
+           span_equals(word, buffer_text(&unmodified)) || span_equals(word, buffer_text(&shortest));
+}

@@ -21,5 +21,7 @@ bool event_is_clock(const char *name);
 
 /* Leaves out a PMU that is a kind of core, so that one event has one name on all of them. */
 void put_event_of_any_core(struct buffer *out, struct event_name name);
+/* Whether a user's word means the event. It may leave out the modifiers, the core PMU, or both. */
+bool event_is_called(const char *event, struct span word);
 /* With whichever PMU it has. */
 void put_event_in_full(struct buffer *out, struct event_name name);

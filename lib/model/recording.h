@@ -82,6 +82,16 @@ struct dump_column {
     unsigned width;
 };
 
+/* Equal lengths of time, the first of which starts with the first sample. */
+struct time_intervals {
+    u64 start, length;
+};
+
+static inline u64 interval_number(const struct time_intervals *intervals, u64 time)
+{
+    return (MAX(time, intervals->start) - intervals->start) / intervals->length;
+}
+
 struct recording {
     struct input input;
     const char *format; /* the decoder's name */
@@ -89,6 +99,7 @@ struct recording {
     u16 machine; /* an ELF e_machine, or 0 */
     bool big_endian;
     u32 offers; /* the HAS_* bits that its samples can have: decides which views apply */
+    struct time_intervals intervals; /* set before a scan that groups by time */
     struct tasks tasks;
     struct scheduling scheduling;
     struct notes notes;

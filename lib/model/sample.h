@@ -65,6 +65,8 @@ enum {
     HAS_CHAIN = 1 << 11,
     HAS_SWITCH = 1 << 27, /* a sample has it only for a sink that wants KIND_SWITCH */
     HAS_WAIT = 1 << 28,   /* the period is time off the CPU, after `thread_switch` */
+    /* A counter's increase, read by the sample just before it, whose place and stack it shares. */
+    HAS_READING = 1 << 30,
     HAS_USER_STATE = 1 << 12,
     HAS_MEMORY = 1 << 13,
     HAS_FETCH = 1 << 14,

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "columns/places.h"
+#include "query/time_window.h"
 
 struct key_words {
     VEC(struct span) list;
@@ -36,6 +37,15 @@ static bool add_key(struct grouping *grouping, const struct view *view, struct s
         return false;
     grouping->keys |= GROUP_KEYS(key);
     return true;
+}
+
+/* Some tracepoints have a field called time, so there it takes --interval to mean the key. */
+static bool add_typed_key(struct grouping *grouping, const struct view *view,
+                          const struct settings *settings, struct span word)
+{
+    bool is_field =
+        view->groups_by_field && span_equals(word, "time") && !settings_get(settings, "interval");
+    return !is_field && add_key(grouping, view, word);
 }
 
 static struct grouping with_defaults(struct grouping grouping, const struct view *view)
@@ -131,10 +141,20 @@ static bool add_order(struct arrangement *arrangement, const struct view *view,
     return true;
 }
 
+bool arrange_order(struct arrangement *arrangement, const struct view *view,
+                   const struct table *columns, struct error *error)
+{
+    bool valid = true;
+    vec_each (word, &arrangement->order_words)
+        valid = valid && add_order(arrangement, view, columns, *word, error);
+    arrangement->order_words.count = 0;
+    return valid;
+}
+
 bool arrange_view(struct arrangement *arrangement, const struct view *view,
                   const struct view_run *run, struct error *error)
 {
-    CLEANUP(free_words) struct key_words keys = {0}, sorts = {0}, columns = {0};
+    CLEANUP(free_words) struct key_words keys = {0}, sorts = {0};
     struct grouping *grouping = &arrangement->grouping;
     grouping->by_inlined = wants_inlined(run->settings, false);
     /* --by and --sort are for the tables of a page, not for its pictures. */
@@ -143,22 +163,26 @@ bool arrange_view(struct arrangement *arrangement, const struct view *view,
     words_of_option(&keys, run->settings, "by");
     words_of_option(&sorts, run->settings, "sort");
     vec_each (word, &keys.list) {
-        if (add_key(grouping, view, *word))
+        if (add_typed_key(grouping, view, run->settings, *word))
             continue;
         if (!view->groups_by_field)
             return refuse(view, NULL, *word, error);
         vec_push(&grouping->fields, xspandup(*word));
     }
     vec_each (word, &sorts.list)
-        if (!add_key(grouping, view, *word))
-            vec_push(&columns.list, *word);
-    struct table *table = columns.list.count ? empty_table(view, *run, *grouping) : NULL;
+        if (!add_typed_key(grouping, view, run->settings, *word))
+            vec_push(&arrangement->order_words, *word);
     bool valid = true;
-    vec_each (word, &columns.list)
-        valid = valid && add_order(arrangement, view, table, *word, error);
-    table_free(table);
+    if (arrangement->order_words.count && !view->has_event_columns) {
+        struct table *table = empty_table(view, *run, *grouping);
+        valid = arrange_order(arrangement, view, table, error);
+        table_free(table);
+    }
     *grouping = with_defaults(*grouping, view);
-    return valid;
+    if (valid && !(grouping->keys & GROUP_KEYS(GROUP_TIME)))
+        return !settings_get(run->settings, "interval") ||
+               fail_usage(error, "--interval goes with --by time");
+    return valid && read_interval(run->settings, &arrangement->interval, error);
 }
 
 void arrangement_free(struct arrangement *arrangement)
@@ -169,12 +193,15 @@ void arrangement_free(struct arrangement *arrangement)
         free(*name);
     vec_free(&arrangement->grouping.fields);
     vec_free(&arrangement->order);
+    vec_free(&arrangement->order_words);
 }
 
 void arrange_rows(const struct arrangement *arrangement, struct table *table, size_t top)
 {
-    AUTO_FREE size_t *columns = xcalloc(arrangement->order.count, sizeof *columns);
+    AUTO_FREE size_t *columns = xcalloc(arrangement->order.count + 1, sizeof *columns);
     size_t count = 0;
+    if (arrangement->interval && !arrangement->order.count)
+        columns[count++] = table_find_column(table, group_key_name(GROUP_TIME));
     vec_each (name, &arrangement->order) {
         columns[count] = table_find_column(table, *name);
         count += columns[count] != NO_COLUMN;

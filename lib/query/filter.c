@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "model/event_name.h"
+#include "query/time_window.h"
 
 const struct option_spec filter_options[] = {
     {"event", "NAME,...", "only these events, with or without their :modifiers and core PMU"},
@@ -11,7 +12,9 @@ const struct option_spec filter_options[] = {
     {"cpu", "LIST", "only these CPUs, such as 0,4-7"},
     {"domain", "LIST", "only these Xen domains"},
     {"mode", "MODE,...", "user, kernel, hypervisor, guest-user, guest-kernel, guest or host"},
-    {"time", "START,END", "only this span, in seconds as recorded; either may be left out"},
+    {"time", "START,END",
+     "only this span: seconds as recorded, or +1,+2.5 or 10%,20% from the first sample; either may "
+     "be left out"},
     {"dso", "FILE,...", "only code in these files, by path, base name or glob"},
     {"symbol", "NAME,...", "only code in these functions, by name, last part of it or glob"},
     {"under", "NAME,...", "only samples with one of these functions anywhere on the stack"},
@@ -39,8 +42,7 @@ struct filter {
     struct name_filter events, comms;
     VEC(bool) event_matches;
     u32 modes;
-    bool has_time;
-    u64 start, end;
+    struct time_window time;
     bool is_empty, spares_records;
 };
 
@@ -116,40 +118,6 @@ static bool parse_modes(const struct settings *settings, u32 *modes, struct erro
     return true;
 }
 
-/* Not through a double, which would lose the nanoseconds. Leaves *time alone for empty text. */
-static bool parse_seconds(struct span text, u64 *time)
-{
-    if (!text.size)
-        return true;
-    const u8 *point = memchr(text.data, '.', text.size);
-    size_t whole = point ? (size_t)(point - text.data) : text.size;
-    size_t decimals = point ? text.size - whole - 1 : 0;
-    u64 seconds = 0, fraction = 0;
-    if ((whole || !decimals) && !parse_u64((struct span){text.data, whole}, 10, &seconds))
-        return false;
-    if (decimals > 9 || (decimals && !parse_u64((struct span){point + 1, decimals}, 10, &fraction)))
-        return false;
-    for (; decimals < 9; decimals++)
-        fraction *= 10;
-    return !__builtin_mul_overflow(seconds, 1000000000, time) &&
-           !__builtin_add_overflow(*time, fraction, time);
-}
-
-static bool parse_time(const struct settings *settings, struct filter *filter, struct error *error)
-{
-    const char *value = settings_get(settings, "time");
-    if (!value)
-        return true;
-    const char *comma = strchr(value, ',');
-    filter->has_time = true;
-    filter->end = UINT64_MAX;
-    if (!parse_seconds((struct span){(const u8 *)value, strcspn(value, ",")}, &filter->start) ||
-        (comma && !parse_seconds(span_of(comma + 1), &filter->end)) || filter->start > filter->end)
-        return fail_usage(error, "--time takes START,END in seconds, such as 12.5,13.25, not '%s'",
-                          value);
-    return true;
-}
-
 struct filter *filter_new(const struct settings *settings, struct symbols *symbols,
                           struct unwinder *unwinder, unsigned jobs, struct error *error)
 {
@@ -165,7 +133,8 @@ struct filter *filter_new(const struct settings *settings, struct symbols *symbo
         parse_ids(settings, "tid", &filter->tids, error) &&
         parse_ids(settings, "cpu", &filter->cpus, error) &&
         parse_ids(settings, "domain", &filter->domains, error) &&
-        parse_modes(settings, &filter->modes, error) && parse_time(settings, filter, error))
+        parse_modes(settings, &filter->modes, error) &&
+        time_window_read(&filter->time, settings, error))
         return filter;
     filter_free(filter);
     return NULL;
@@ -204,18 +173,25 @@ static bool names_have(const struct name_filter *names, const char *name)
     return false;
 }
 
-/* The list may leave out the event's modifiers, its core PMU, or both. */
+/* Commas between slashes, as in cpu/event=1,umask=2/, are part of a name. */
+static struct span next_event_name(const char **list)
+{
+    struct span name = {(const u8 *)*list, 0};
+    for (bool inside = false; name.data[name.size] && (inside || name.data[name.size] != ',');
+         name.size++)
+        inside ^= name.data[name.size] == '/';
+    *list = name.data[name.size] ? *list + name.size + 1 : NULL;
+    return name;
+}
+
 static bool list_has_event(const char *list, const char *event)
 {
-    struct event_name name = split_event_name(event), plain = name;
-    plain.modifiers.size = 0;
-    AUTO_BUFFER any_core = {0}, unmodified = {0}, shortest = {0};
-    put_event_of_any_core(&any_core, name);
-    put_event_in_full(&unmodified, plain);
-    put_event_of_any_core(&shortest, plain);
-    return list_has(list, span_of(event)) || list_has(list, span_of(buffer_text(&any_core))) ||
-           list_has(list, span_of(buffer_text(&unmodified))) ||
-           list_has(list, span_of(buffer_text(&shortest)));
+    if (list_has(list, span_of(event)))
+        return true;
+    while (list)
+        if (event_is_called(event, next_event_name(&list)))
+            return true;
+    return false;
 }
 
 void filter_update(struct filter *filter)
@@ -230,22 +206,10 @@ void filter_update(struct filter *filter)
     }
 }
 
-/* Commas between slashes, as in cpu/event=1,umask=2/, are part of a name. */
-static struct span next_event_name(const char **list)
-{
-    struct span name = {(const u8 *)*list, 0};
-    for (bool inside = false; name.data[name.size] && (inside || name.data[name.size] != ',');
-         name.size++)
-        inside ^= name.data[name.size] == '/';
-    *list = name.data[name.size] ? *list + name.size + 1 : NULL;
-    return name;
-}
-
 static bool names_an_event(const struct catalog *catalog, struct span word)
 {
-    AUTO_FREE char *name = xspandup(word);
     vec_each (event, &catalog->events)
-        if (list_has_event(name, *event))
+        if (event_is_called(*event, word))
             return true;
     return false;
 }
@@ -321,8 +285,8 @@ static bool accepts_fields(void *context, struct scan_worker *worker, const stru
            accepts_id(&filter->cpus, has & HAS_CPU, sample->cpu) &&
            accepts_id(&filter->domains, has & HAS_DOMAIN, sample->domain) &&
            (!filter->modes || (filter->modes & BIT(sample->mode))) &&
-           (!filter->has_time ||
-            ((has & HAS_TIME) && sample->time >= filter->start && sample->time <= filter->end)) &&
+           (!filter->time.is_given || ((has & HAS_TIME) && sample->time >= filter->time.start &&
+                                       sample->time <= filter->time.end)) &&
            (!filter->comms.lists.count ||
             names_have(&filter->comms, tasks_name_of(&worker->recording->tasks, sample)));
 }
@@ -344,8 +308,8 @@ static bool selects(void *context, struct scan_worker *worker, const struct samp
 
 struct call_filter filter_of_calls(struct filter *filter)
 {
-    struct call_filter calls = {filter->is_empty ? NULL : accepts_fields, filter, filter->start,
-                                filter->has_time ? filter->end : UINT64_MAX};
+    struct call_filter calls = {filter->is_empty ? NULL : accepts_fields, filter,
+                                filter->time.start, filter->time.end};
     code_filter_add_to_calls(filter->code, &calls);
     return calls;
 }
@@ -357,8 +321,8 @@ void filter_join_waits(struct filter *filter, struct waits *waits, struct scan *
         return;
     if (filter->events.lists.count)
         waits_require(waits, WAITS_ALL);
-    struct call_filter span = filter_of_calls(filter);
-    waits_join_scan(waits, scan, span.since, span.until);
+    time_window_place(&filter->time, scan);
+    waits_join_scan(waits, scan, filter->time.start, filter->time.end);
     bool wants_others = false;
     vec_each (event, &scan->recording->events)
         wants_others |= filter_accepts_event(filter, event->event);
@@ -369,6 +333,7 @@ void filter_apply(struct filter *filter, struct scan *scan, u32 kinds, enum symb
 {
     if (filter->is_empty)
         return;
+    time_window_place(&filter->time, scan);
     scan->test_context = filter;
     scan->accept = accepts_fields;
     scan->select = NULL;

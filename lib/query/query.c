@@ -2,10 +2,12 @@
 
 #include "columns/groups.h"
 #include "query/arrangement.h"
+#include "query/time_window.h"
 
 const struct option_spec query_options[] = {
-    {"by", "KEY,...", "break the rows down by these keys, such as dso, line, thread or cpu"},
+    {"by", "KEY,...", "break the rows down by these keys, such as dso, line, thread, cpu or time"},
     {"sort", "WORD,...", "columns to order by, or keys to break down by", 's'},
+    {"interval", "TIME", "the length of each row of --by time, such as 10ms or 2s (default 100ms)"},
     {0},
 };
 
@@ -23,6 +25,8 @@ struct query {
     struct aggregates shared;
     VEC(struct running_view *) views;
     u32 counted_kinds;
+    u64 interval; /* 0 unless some view is by time */
+    bool keeps_activity;
     enum symbol_scope scope;
 };
 
@@ -104,8 +108,10 @@ bool query_add_view(struct query *query, const struct view *view, struct view_re
 
     run->grouping = running->arrangement.grouping;
     /* A view may leave out light rows only if nothing else decides which are shown. */
+    query->interval = MAX(query->interval, running->arrangement.interval);
     if (view->orders_itself ||
-        (!running->arrangement.order.count && !(view->filters_rows && run->has_selection)))
+        (!running->arrangement.order.count && !running->arrangement.interval &&
+         !view->has_event_columns && !(view->filters_rows && run->has_selection)))
         run->shown = request.top;
     if (code_filter_has_symbols(query->code_filter))
         run->is_chosen = is_chosen;
@@ -135,6 +141,7 @@ bool query_add_summary_views(struct query *query, struct view_request request, s
     vec_sort(&query->views, compare_ranks);
     if (request.audience != FOR_SCREEN)
         return true;
+    query->keeps_activity = true;
     request.top = request.top ? (request.top + 1) / 2 : 0;
     for (const struct view *const *each = all_views; *each; each++)
         if ((*each)->is_screen_extra && !query_add_view(query, *each, request, error))
@@ -167,10 +174,12 @@ void query_run(struct query *query, struct scan scan)
         counting.kinds |=
             consumer_suits((*consumer)->type, scan.recording) ? (*consumer)->type->kinds : 0;
     CLEANUP(consumer_free) struct consumer totals;
-    consumer_init(&totals, &counting, NULL, query->setup.jobs);
+    consumer_init(&totals, &counting, query->keeps_activity ? query : NULL, query->setup.jobs);
     vec_push(&consumers.list, &totals);
 
     scan.jobs = query->setup.jobs;
+    if (query->interval)
+        divide_into_intervals(&scan, query->interval);
     filter_join_waits(query->setup.filter, &query->shared.waits, &scan);
     filter_apply(query->setup.filter, &scan,
                  (counting.kinds & ~(KINDS(KIND_FLOW) | KINDS(KIND_EDGE))) |
@@ -208,10 +217,27 @@ static struct running_view *settle(struct query *query, size_t index)
     return running;
 }
 
+static struct table *finish_view(const struct query *query, struct running_view *running, bool *fed)
+{
+    struct table *table = table_new(running->view->name, running->view->title);
+    vec_each (event, &symbols_catalog(query->setup.symbols)->events)
+        table_add_event(table, *event);
+    *fed = running->view->finish(&running->run, table) && running->was_fed;
+    return table;
+}
+
 bool query_check(struct query *query, size_t index, struct error *error)
 {
     struct running_view *running = settle(query, index);
-    return !running->view->check_samples || running->view->check_samples(&running->run, error);
+    const struct view *view = running->view;
+    if (view->check_samples && !view->check_samples(&running->run, error))
+        return false;
+    if (!running->arrangement.order_words.count)
+        return true;
+    struct table *columns = finish_view(query, running, &(bool){0});
+    bool valid = arrange_order(&running->arrangement, view, columns, error);
+    table_free(columns);
+    return valid;
 }
 
 static void filter_rows(struct table *table, struct code_filter *filter)
@@ -290,10 +316,7 @@ struct table *query_finish(struct query *query, size_t index, bool *fed)
 {
     struct running_view *running = settle(query, index);
     const struct view *view = running->view;
-    struct table *table = table_new(view->name, view->title);
-    vec_each (event, &symbols_catalog(query->setup.symbols)->events)
-        table_add_event(table, *event);
-    *fed = view->finish(&running->run, table) && running->was_fed;
+    struct table *table = finish_view(query, running, fed);
     if (view->kinds == KINDS(KIND_SAMPLE) && table->rows.count)
         remark_on_samples(query, running, table);
     if (view->kinds == KINDS(KIND_SAMPLE) &&

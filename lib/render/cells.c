@@ -50,16 +50,48 @@ void put_cell_number(struct buffer *out, const struct table *table, size_t row, 
         while (out->data[out->size - 1] == '0' && out->data[out->size - 2] != '.')
             out->size--;
         break;
+    case COLUMN_RATIO:
+        put_format(out, "%.9g", table_get_real(table, row, column));
+        break;
     default:
         put_decimal(out, put_sign(out, table, row, column, ""));
     }
+}
+
+/* To the millisecond, and further if that would drop digits. */
+static void put_time(struct buffer *out, u64 time)
+{
+    put_char(out, '+');
+    put_seconds(out, time, time % 1000 ? 9 : time % 1000000 ? 6 : 3);
+}
+
+static void put_ratio(struct buffer *out, double ratio)
+{
+    if (ratio > 0 && ratio < 0.1)
+        put_format(out, "%#.2g", ratio);
+    else
+        put_fixed(out, ratio, 2);
+}
+
+static bool is_doubted(const struct table *table, size_t row, size_t column)
+{
+    return column + 1 < table->columns.count &&
+           (table->columns.items[column + 1].spec.flags & COLUMN_DOUBTS) &&
+           table_get(table, row, column + 1);
 }
 
 void put_cell_for_people(struct buffer *out, const struct table *table, size_t row, size_t column)
 {
     if (!table_has(table, row, column))
         return;
+    put_text(out, is_doubted(table, row, column) ? "~" : "");
     switch (table->columns.items[column].spec.type) {
+    case COLUMN_TIME:
+        put_time(out, table_get(table, row, column));
+        break;
+    case COLUMN_RATIO:
+        put_ratio(out, table_get_real(table, row, column));
+        break;
     case COLUMN_COUNT:
         put_grouped(out, put_sign(out, table, row, column, "+"));
         break;

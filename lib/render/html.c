@@ -12,7 +12,8 @@ static const char *const type_names[] = {
     [COLUMN_HEX] = "hex",     [COLUMN_DURATION] = "duration",
     [COLUMN_REAL] = "real",   [COLUMN_PERCENT] = "percent",
     [COLUMN_TEXT] = "text",   [COLUMN_HISTOGRAM] = "histogram",
-    [COLUMN_FLAG] = "flag",
+    [COLUMN_FLAG] = "flag",   [COLUMN_TIME] = "time",
+    [COLUMN_RATIO] = "ratio",
 };
 
 /* Printable first, so that a browser shows what a terminal would. */
@@ -69,7 +70,7 @@ static void put_cell(struct buffer *out, const struct table *table,
     } else if (type == COLUMN_HISTOGRAM) {
         put_histogram(out, table, row, column);
     } else {
-        bool is_real = type == COLUMN_REAL || type == COLUMN_PERCENT;
+        bool is_real = type == COLUMN_REAL || type == COLUMN_RATIO || type == COLUMN_PERCENT;
         u64 magnitude = type == COLUMN_ID && (i64)cell < 0 ? -cell : cell;
         const char *quote =
             type == COLUMN_HEX || (!is_real && magnitude > LARGEST_EXACT) ? "\"" : "";
@@ -81,7 +82,8 @@ static void put_cell(struct buffer *out, const struct table *table,
 
 static bool is_shown(const struct column *column)
 {
-    return column->cells && (column->spec.title || column->spec.type == COLUMN_HISTOGRAM);
+    return column->cells && (column->spec.title || column->spec.type == COLUMN_HISTOGRAM ||
+                             (column->spec.flags & COLUMN_DOUBTS));
 }
 
 static void put_row(struct buffer *out, const struct table *table,
@@ -108,7 +110,8 @@ static void put_columns(struct buffer *out, const struct table *table)
             continue;
         put_string(out, opening, column->spec.name);
         put_string(out, ",\"title\":", column->spec.title ? column->spec.title : "Distribution");
-        put_string(out, ",\"type\":", type_names[column->spec.type]);
+        put_string(out, ",\"type\":",
+                   column->spec.flags & COLUMN_DOUBTS ? "doubts" : type_names[column->spec.type]);
         put_char(out, '}');
         opening = ",{\"name\":";
     }

@@ -1,3 +1,3 @@
 sources += files(
-  'consumer.c', 'scan.c', 'team.c', 'time_order.c',
+  'consumer.c', 'scan.c', 'team.c', 'time_order.c', 'time_span.c',
 )

@@ -20,6 +20,7 @@ static int compare_cells(const struct table *table, size_t column, size_t a, siz
     case COLUMN_FLAG:
         return COMPARE((i64)left, (i64)right);
     case COLUMN_HEX:
+    case COLUMN_TIME:
         return COMPARE(left, right);
     case COLUMN_TEXT:
         return strcmp(table_get_text(table, a, column), table_get_text(table, b, column));
@@ -66,12 +67,14 @@ void table_sort(struct table *table, const size_t *columns, size_t column_count,
     qsort_r(rows, table->rows.count, sizeof *rows, compare_rows, &order);
     vec_free(&order.columns);
 
-    size_t kept = 0, of_event = 0;
-    u32 event = 0;
+    bool is_by_time = column_count && table->columns.items[*columns].spec.type == COLUMN_TIME;
+    size_t kept = 0, rank = 0, previous = 0;
     for (size_t i = 0; i < table->rows.count; i++) {
-        of_event = table->rows.items[rows[i]] == event ? of_event + 1 : 1;
-        event = table->rows.items[rows[i]];
-        if (!top || of_event <= top)
+        bool goes_on = table->rows.items[rows[i]] == table->rows.items[previous] &&
+                       !(is_by_time && compare_cells(table, *columns, rows[i], previous));
+        rank = goes_on ? rank + 1 : 1;
+        previous = rows[i];
+        if (!top || rank <= top)
             rows[kept++] = rows[i];
     }
     table_select(table, rows, kept);

@@ -15,7 +15,9 @@ enum column_type {
     COLUMN_ID,       /* a signed number that names something, such as a pid */
     COLUMN_HEX,      /* an address, offset or register */
     COLUMN_DURATION, /* nanoseconds */
+    COLUMN_TIME,     /* nanoseconds from the first sample */
     COLUMN_REAL,
+    COLUMN_RATIO,   /* a real of any magnitude */
     COLUMN_PERCENT, /* a real from 0 to 100 */
     COLUMN_TEXT,
     COLUMN_FLAG,      /* true or false */
@@ -31,6 +33,7 @@ enum column_flags {
     COLUMN_ADDED = 1 << 5,    /* newer than its table, so CSV has it after the others */
     COLUMN_BRANCHES = 1 << 6, /* in a tree, the text before which the branches are drawn */
     COLUMN_SIGNED = 1 << 7,   /* a difference of counts or durations, which may be negative */
+    COLUMN_DOUBTS = 1 << 8,   /* a flag that says that the cell before it is uncertain */
 };
 
 struct column_spec {

@@ -1,6 +1,23 @@
 #include "views/branch_table.h"
 
+#include "aggregate/timed_branches.h"
 #include "columns/groups.h"
+
+static bool is_by_time(const struct view_run *run)
+{
+    return run->grouping.keys & GROUP_KEYS(GROUP_TIME);
+}
+
+void request_branches(struct view_run *run, unsigned details)
+{
+    if (!is_by_time(run)) {
+        edges_require(run->shared->edges, details | call_stack_details(run));
+        return;
+    }
+    struct timed_branch_setup *setup = NEW(struct timed_branch_setup);
+    *setup = (struct timed_branch_setup){{&run->grouping, run->symbols}, run->has_selection};
+    view_consume(run, &timed_branches_consumer, setup);
+}
 
 /* Beside the true rate, the rate among taken branches would only mislead a reader. */
 static void hide_recorded_rate(struct table *table, const struct branch_layout *layout)
@@ -82,7 +99,7 @@ static void add_source(void *context, const struct step *step, const struct step
     sources->call_stack_entries += step->flags & STEP_ON_CALL_STACK ? counts->count : 0;
 }
 
-static void choose_sites(const struct view_run *run, struct sources *sources)
+static void choose_sources(const struct view_run *run, struct sources *sources)
 {
     VEC(struct place) places = {0};
     map_each (source, &sources->counts)
@@ -93,6 +110,11 @@ static void choose_sites(const struct view_run *run, struct sources *sources)
     vec_each (place, &places)
         map_put(&sources->chosen, place_key(*place));
     vec_free(&places);
+}
+
+static void choose_sites(const struct view_run *run, struct sources *sources)
+{
+    choose_sources(run, sources);
     map_each (source, &sources->counts)
         if (!run->has_selection || map_get(&sources->chosen, source->key.place))
             vec_push(&sources->sites.list,
@@ -108,11 +130,8 @@ struct branch_group {
 static void add_to_group(struct groups *groups, const struct branch_site *site, u64 count)
 {
     struct grouper *grouper = &groups->grouper;
-    const struct location *location = grouper->code_key == GROUP_DSO
-                                          ? &(struct location){site->place}
-                                          : resolve_cached(&grouper->resolver, site->place);
     u64 key[MAX_GROUP_WORDS];
-    grouper_key_of_code(grouper, grouper_code(grouper, location), &(u64){site->event}, key);
+    grouper_key_of_code(grouper, grouper_code_at(grouper, site->place), &(u64){site->event}, key);
     struct branch_group *group = groups_put(groups, key);
     group->count += count;
     group->outcomes.taken += site->outcomes.taken;
@@ -131,23 +150,53 @@ static void set_group(struct table *table, size_t row, const struct branch_layou
         return;
     table_set(table, row, layout->mispredicts, group->outcomes.mispredicts);
     table_set_ratio(table, row, layout->mispredict_rate, group->outcomes.mispredicts, group->count);
-    set_miss_rate(table, row, layout->outcomes, group->misses);
+    if (group->outcomes.taken + group->outcomes.not_taken)
+        set_miss_rate(table, row, layout->outcomes, group->misses);
 }
 
-bool add_branch_groups(const struct view_run *run, struct table *table,
+/* These two return whether there were any branches at all. */
+static bool group_edges(const struct view_run *run, struct sources *sources, struct groups *groups)
+{
+    edges_visit_steps(run->shared->edges, add_source, sources);
+    choose_sites(run, sources);
+    count_outcomes(&sources->sites, run->shared->edges, &run->shared->totals.repeats);
+    vec_each (site, &sources->sites.list)
+        add_to_group(groups, site,
+                     *map_put(&sources->counts, {site->event, place_key(site->place)}));
+    return map_count(&sources->counts);
+}
+
+static bool group_by_time(struct view_run *run, struct sources *sources, struct groups *groups)
+{
+    const struct groups *timed = consumer_result(&run->consumer);
+    size_t words = groups->table.key_words;
+    groups_each (key, timed)
+        if (run->has_selection)
+            map_put(&sources->counts, {0, {key[words], key[words + 1]}});
+    choose_sources(run, sources);
+    groups_each (key, timed) {
+        if (run->has_selection && !map_get(&sources->chosen, {key[words], key[words + 1]}))
+            continue;
+        const struct timed_branches *counts = groups_value(timed, key);
+        struct branch_group *group = groups_put(groups, key);
+        group->count += counts->count;
+        group->outcomes.judged += counts->judged;
+        group->outcomes.mispredicts += counts->mispredicts;
+    }
+    sources->call_stack_entries = totals_sum(&run->shared->totals).call_stack_entries;
+    return timed->table.count;
+}
+
+bool add_branch_groups(struct view_run *run, struct table *table,
                        const struct branch_layout *layout)
 {
     add_group_columns(table, &run->grouping);
     struct sources sources = {0};
-    edges_visit_steps(run->shared->edges, add_source, &sources);
-    choose_sites(run, &sources);
-    count_outcomes(&sources.sites, run->shared->edges, &run->shared->totals.repeats);
     CLEANUP(groups_free) struct groups groups;
     groups_init(&groups, &(struct group_setup){&run->grouping, run->symbols}, 0,
                 sizeof(struct branch_group));
-    vec_each (site, &sources.sites.list)
-        add_to_group(&groups, site,
-                     *map_put(&sources.counts, {site->event, place_key(site->place)}));
+    bool has_branches = is_by_time(run) ? group_by_time(run, &sources, &groups)
+                                        : group_edges(run, &sources, &groups);
 
     bool by_mispredicts = table->weight == layout->mispredicts;
     groups_each (key, &groups) {
@@ -160,8 +209,7 @@ bool add_branch_groups(const struct view_run *run, struct table *table,
     hide_recorded_rate(table, layout);
     if (sources.call_stack_entries)
         remark_on_call_stacks(table);
-    bool is_fed = map_count(&sources.counts) &&
-                  (!by_mispredicts || (run->shared->totals.seen & HAS_PREDICTIONS));
+    bool is_fed = has_branches && (!by_mispredicts || (run->shared->totals.seen & HAS_PREDICTIONS));
     map_free(&sources.counts);
     map_free(&sources.chosen);
     vec_free(&sources.sites.list);

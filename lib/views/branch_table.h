@@ -5,8 +5,9 @@
 #include "table/leaders.h"
 #include "views/view.h"
 
-#define BRANCH_GROUP_KEYS \
-    (GROUP_KEYS(GROUP_DSO) | GROUP_KEYS(GROUP_FUNCTION) | GROUP_KEYS(GROUP_LINE))
+#define BRANCH_GROUP_KEYS                                                          \
+    (GROUP_KEYS(GROUP_DSO) | GROUP_KEYS(GROUP_FUNCTION) | GROUP_KEYS(GROUP_LINE) | \
+     GROUP_KEYS(GROUP_TIME))
 
 /* Where a table has these columns. */
 struct branch_layout {
@@ -20,6 +21,10 @@ struct branch_filler {
     bool has_predictions, has_call_stacks; /* set by `add_row` */
 };
 
+/* Requires these details of the edges, unless the rows are by time. The view must release with
+ * free. */
+void request_branches(struct view_run *run, unsigned details);
+
 /*
  * Adds the branch's columns, offers each branch to `add_row`, whose context is a branch_filler, and
  * gives the rows their true rates. Returns the filler's `has_predictions`.
@@ -32,5 +37,5 @@ bool add_branch_rows(const struct view_run *run, struct table *table,
  * Adds the grouping's columns, and a row for each group of sources that has any of the table's
  * weight. Returns whether the records can have any.
  */
-bool add_branch_groups(const struct view_run *run, struct table *table,
+bool add_branch_groups(struct view_run *run, struct table *table,
                        const struct branch_layout *layout);

@@ -19,7 +19,7 @@ static const struct column_spec columns[] = {
 
 static void request(struct view_run *run)
 {
-    edges_require(run->shared->edges, EDGES_RANGES | call_stack_details(run));
+    request_branches(run, EDGES_RANGES);
 }
 
 static void add_row(void *context, const struct branch_count *branch)
@@ -66,4 +66,5 @@ const struct view branches_view = {
     .group_keys = BRANCH_GROUP_KEYS,
     .request = request,
     .finish = finish,
+    .release = free,
 };

@@ -62,7 +62,7 @@ const struct view durations_view = {
     .lack = "calls from an instruction trace",
     .remedy = "perf record -e intel_pt/cyc/u -- COMMAND",
     .group_keys = GROUP_KEYS(GROUP_FUNCTION) | GROUP_KEYS_OF_TASKS | GROUP_KEYS(GROUP_CPU) |
-                  GROUP_KEYS(GROUP_MODE),
+                  GROUP_KEYS(GROUP_MODE) | GROUP_KEYS(GROUP_TIME),
     .fixed_group_keys = GROUP_KEYS(GROUP_FUNCTION),
     .request = request,
     .finish = finish,

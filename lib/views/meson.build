@@ -3,5 +3,5 @@ sources += files(
   'calls.c', 'faults.c', 'fetch.c', 'flame.c', 'functions.c', 'interrupts.c', 'irqoff.c', 'loops.c',
   'memory.c', 'mispredicts.c', 'modes.c', 'offcpu.c', 'paths.c',
   'registry.c', 'timeline.c', 'tracepoints.c',
-  'tree.c', 'vmexits.c', 'durations.c',
+  'tree.c', 'vmexits.c', 'durations.c', 'counters.c',
 )

@@ -26,8 +26,7 @@ static const struct column_spec columns[] = {
 
 static void request(struct view_run *run)
 {
-    edges_require(run->shared->edges,
-                  EDGES_RANGES | EDGES_CYCLES | EDGES_PENALTIES | call_stack_details(run));
+    request_branches(run, EDGES_RANGES | EDGES_CYCLES | EDGES_PENALTIES);
 }
 
 static double mean(struct cycles cycles)
@@ -87,4 +86,5 @@ const struct view mispredicts_view = {
     .group_keys = BRANCH_GROUP_KEYS,
     .request = request,
     .finish = finish,
+    .release = free,
 };

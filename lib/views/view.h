@@ -56,9 +56,10 @@ struct view {
 
     bool orders_itself; /* it chooses and orders its rows, and works out their totals */
     bool is_tree;
-    unsigned text_rows;    /* the default of --top as text, if not the usual one */
-    unsigned summary_rank; /* the summary shows the lowest ranks that have rows; 0: never */
-    bool is_screen_extra;  /* the text summary ends with it, beyond its share of tables */
+    bool has_event_columns; /* it compares events, so its columns are known only after the scan */
+    unsigned text_rows;     /* the default of --top as text, if not the usual one */
+    unsigned summary_rank;  /* the summary shows the lowest ranks that have rows; 0: never */
+    bool is_screen_extra;   /* the text summary ends with it, beyond its share of tables */
 
     u32 group_keys;            /* GROUP_KEYS that --by and --sort may name */
     const char *default_group; /* what they default to */

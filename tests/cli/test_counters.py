@@ -129,3 +129,108 @@ def test_real_increases_equal_perfs(bsdecode, perf, entry):
     ours, theirs = (program("script", "-f", "-F", "period", "-i", entry.path).stdout.split()
                     for program in (bsdecode, perf))
     assert ours == theirs and len(ours) > entry.samples
+
+
+def counters(bsdecode, path, *args):
+    rows = bsdecode("report", "--view", "counters", "--format", "json", "--by", "ip", *args,
+                    path).json()["rows"]
+    return {row["offset"]: row for row in rows}
+
+
+def read_at(recording, gains):
+    """`gains` has, for each sample, its address and what each counter gained."""
+    values = [0] * len(recording.events)
+    for ip, *more in gains:
+        values = [value + gain for value, gain in zip(values, more)]
+        recording.sample(ip=ip, read=values)
+    return recording
+
+
+@pytest.fixture
+def grouped(tmp_path):
+    recording = group(["cycles:u", "instructions:u", "cpu/branches/u", "branch-misses:u"])
+    gains = [(0x100, 1000, 2500, 100, 0)] * 59 + [(0x100, 1000, 2500, 100, 300)]
+    return read_at(recording, gains + [(0x200, 40000, 200000, 0, 0)]).write(tmp_path / "perf.data")
+
+
+def test_totals_and_known_ratios(bsdecode, grouped):
+    hot, cold = counters(bsdecode, grouped).values()
+    assert (hot["cycles:u"], hot["instructions:u"], hot["samples"]) == (60000, 150000, 60)
+    assert (hot["share"], hot["ipc"], hot["branch_miss_rate"]) == (60, 2.5, 5)
+    # The misses rose once, but were read 60 times.
+    assert not hot["ipc_uncertain"] and not hot["branch_miss_rate_uncertain"]
+    assert (cold["ipc"], cold["ipc_uncertain"], cold["branch-misses:u"]) == (5, True, 0)
+    assert "branch_miss_rate" not in cold
+    text = bsdecode("report", "--view", "counters", "--by", "ip", grouped).stdout
+    assert " 2.50 " in text and " ~5.00 " in text
+
+
+def test_any_ratio(bsdecode, grouped):
+    row = counters(bsdecode, grouped, "--ratio", "branch-misses/instructions",
+                   "--ratio", "cpu/branches/u/cycles")["0x100"]
+    assert (row["ratio"], row["ratio_2"]) == (0.002, 0.1)
+    assert "cycles:u" in bsdecode("report", "--ratio", "cycles/cycels", grouped, status=2).stderr
+    assert "two events" in bsdecode("report", "--ratio", "cycles", grouped, status=2).stderr
+
+
+@pytest.mark.parametrize("word", ["ipc", "instructions", "instructions:u"])
+def test_sorting_by_an_event_or_a_ratio(bsdecode, grouped, word):
+    assert list(counters(bsdecode, grouped, "--sort", word, "--top", 1)) == ["0x200"]
+
+
+def test_sorting_by_nothing(bsdecode, grouped):
+    assert "ipc" in bsdecode("report", "--view", "counters", "-s", "ipx", grouped, status=2).stderr
+
+
+def test_events_sampled_apart_on_two_kinds_of_core(bsdecode, tmp_path):
+    recording = Recording()
+    for name, samples, period in (("cpu_core/cycles/", 60, 10), ("cpu_atom/cycles/", 60, 10),
+                                  ("cpu_core/instructions/", 60, 30),
+                                  ("cpu_atom/instructions/", 3, 100), ("share", 1, 7)):
+        event = recording.event(name, BASIC | Sample.ID)
+        for _ in range(samples):
+            recording.sample(event, ip=0x100, period=period)
+    path = recording.write(tmp_path / "perf.data")
+    row = counters(bsdecode, path, "--ratio", "instructions/cycles")["0x100"]
+    assert (row["ipc_cpu_core"], row["ipc_cpu_atom"], row["ratio"]) == (3, 0.5, 1.75)
+    assert (row["ipc_cpu_core_uncertain"], row["ipc_cpu_atom_uncertain"]) == (False, True)
+    assert (row["share"], row["share_total"]) == (100, 7)
+
+
+def test_no_ipc_of_events_that_count_different_code(bsdecode, tmp_path):
+    recording = read_at(group(["cycles", "instructions:u", "cache-misses"]), [(0x100, 10, 20, 0)])
+    row = counters(bsdecode, recording.write(tmp_path / "perf.data"))["0x100"]
+    assert "ipc" not in row and row["cache-misses"] == 0
+
+
+def test_the_summary_shows_ipc_only_as_text(bsdecode, grouped):
+    assert re.search(r"IPC.*\n.* 2\.50 ", bsdecode("report", grouped).stdout)
+    tables = bsdecode("report", "--format", "json", grouped).json()["tables"]
+    assert [table["view"] for table in tables] == ["functions", "modes"]
+
+
+WORKLOAD = """
+#include <stdlib.h>
+void spinner(void) { for (volatile long i = 0; i < 20000000; i++); }
+void toucher(void) {
+    volatile char *p = malloc(16 << 20);
+    for (long i = 0; i < 16 << 20; i += 4096) { p[i] = 1; for (volatile int j = 0; j < 3000; j++); }
+}
+int main(void) { spinner(); toucher(); }
+"""
+
+
+@pytest.mark.parametrize("events", ["{cpu-clock,page-faults}:uS",
+                                    "{cpu-clock/period=200000/,page-faults/period=9/}:u"])
+def test_live_totals_equal_perf_reports(bsdecode, perf, tool, tmp_path, events):
+    (tmp_path / "app.c").write_text(WORKLOAD)
+    tool("cc")("-o", tmp_path / "app", tmp_path / "app.c")
+    data = tmp_path / "perf.data"
+    perf("record", "-q", "-e", events, "-o", data, tmp_path / "app")
+    text = perf("report", "--group", "--stdio", "-F", "period,sym", "-i", data).stdout
+    theirs = {name: [int(clock), int(faults)] for clock, faults, name
+              in re.findall(r"^ +(\d+) +(\d+) +\[\.\] (spinner|toucher)\b", text, re.M)}
+    rows = bsdecode("report", "--view", "counters", "--format", "json", data).json()["rows"]
+    ours = {row["symbol"]: [value for key, value in row.items() if re.match("cpu-c|page-f", key)]
+            for row in rows if row.get("symbol") in ("spinner", "toucher")}
+    assert ours == theirs and ours["toucher"][1] > ours["spinner"][1]

@@ -272,6 +272,33 @@ def test_deferred_call_chain(bsdecode, tmp_path):
         == [["0xfffffffffff00000", "0x10", "0x20"], ["0xfffffffffff00000"]]
 
 
+def test_deferred_frames_in_other_chunks_and_of_other_threads(bsdecode, tmp_path):
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.CALLCHAIN | Sample.RAW)
+    recording.callchain_deferred(1, [0x10], tid=5)
+    recording.callchain_deferred(2, [0x99], tid=6)
+    for cookie in 1, 2, 2, 3:
+        for _ in range(4):
+            recording.sample(raw=bytes(60000), tid=7)
+        recording.sample(callchain=[Context.USER_DEFERRED, cookie], tid=5)
+    recording.callchain_deferred(2, [0x20, 0x21], tid=5)
+    recording.kernel_record(Kind.CALLCHAIN_DEFERRED, struct.pack("<QQQ", 3, 9, 0x30), tid=5)
+    path = recording.write(tmp_path / "perf.data")
+    assert notes(bsdecode, path) == {"missing_deferred_frames": 1, "cut_deferred_chains": 1}
+    assert [sample.get("callchain", []) for sample in samples(bsdecode, path, "--tid", 5)] \
+        == [["0x10"], ["0x20", "0x21"], ["0x20", "0x21"], []]
+
+
+@pytest.mark.parametrize("depth, is_cut", [(127, False), (510, True)])
+def test_deferred_frames_have_a_limit_of_their_own(bsdecode, tmp_path, depth, is_cut):
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.CALLCHAIN)
+    recording.sample(ip=1, callchain=[Context.USER_DEFERRED, 7])
+    recording.callchain_deferred(7, range(1, depth + 1))
+    result = bsdecode("report", "--view", "tree", recording.write(tmp_path / "perf.data"))
+    assert ("cut short" in result.stderr) == is_cut
+
+
 def test_unknown_things_are_skipped_and_counted(bsdecode, tmp_path):
     recording = Recording()
     recording.event("cycles", BASIC | 1 << 40)

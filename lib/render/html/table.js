@@ -8,6 +8,8 @@ const FORMATS = {
   count: grouped,
   duration: (value) => duration(Number(value)),
   real: (value) => value.toFixed(1),
+  ratio: (value) => (value > 0 && value < 0.1 ? value.toPrecision(2) : value.toFixed(2)),
+  time: (value) => `+${(Number(value) / 1e9).toFixed(value % 1e3 ? 9 : value % 1e6 ? 6 : 3)}`,
   percent,
   histogram: () => "",
 };
@@ -18,7 +20,7 @@ function cellText(column, value) {
 
 /* As on the command line, amounts descend first, and names, ids and addresses ascend. */
 function firstDirection(column) {
-  return ["text", "id", "hex"].includes(column.type) ? 1 : -1;
+  return ["text", "id", "hex", "time"].includes(column.type) ? 1 : -1;
 }
 
 function sortedRows(rows, column, index, direction) {
@@ -34,8 +36,8 @@ class TableView {
   constructor(table, event, firstRows) {
     Object.assign(this, { event, tree: table.tree, limit: firstRows, ordered: event.rows, query: "", chosen: null });
     this.columns = table.columns
-      .map((column, index) => ({ ...column, index }))
-      .filter(({ index }) => event.rows.some((row) => row[index] !== null));
+      .map((column, index) => ({ ...column, index, hasDoubts: table.columns[index + 1]?.type === "doubts" }))
+      .filter(({ index, type }) => type !== "doubts" && event.rows.some((row) => row[index] !== null));
     this.spread = this.columns.find((column) => column.type === "histogram");
     this.range = this.spread && binRange(event.rows.map((row) => row[this.spread.index]));
     this.headings = this.columns.map((column) => this.heading(column));
@@ -67,7 +69,7 @@ class TableView {
   cell(column, row) {
     const value = row[column.index];
     if (column === this.spread) return element("td", {}, value && sparkline(value, this.range));
-    const text = cellText(column, value);
+    const text = (column.hasDoubts && row[column.index + 1] ? "~" : "") + cellText(column, value);
     const cell = element(`td.${column.type}`, {}, text);
     if (column.name === "share" && value !== null) {
       cell.classList.add("share");

@@ -1,0 +1,80 @@
+#include "scan/time_span.h"
+
+#include "scan/team.h"
+
+/* Beyond this many chunks from either end, a pass on all workers is the better bet. */
+enum {
+    MOST_PROBES = 32
+};
+
+static void *create(UNUSED void *context)
+{
+    return NEW(struct time_span);
+}
+
+static void merge(void *into, void *from)
+{
+    struct time_span *span = into, *more = from;
+    if (more->is_known)
+        *span =
+            (struct time_span){true, span->is_known ? MIN(span->first, more->first) : more->first,
+                               MAX(span->last, more->last)};
+}
+
+static void take(void *span, UNUSED struct scan_worker *worker, const struct sample *sample)
+{
+    merge(span, &(struct time_span){sample->has & HAS_TIME, sample->time, sample->time});
+}
+
+static const struct consumer_type span_consumer = {KINDS(KIND_SAMPLE) | KINDS(KIND_EVENT),
+                                                   .create = create, .take = take, .merge = merge,
+                                                   .destroy = free};
+
+static void take_from_sink(struct sink *sink, const struct sample *sample)
+{
+    team_deliver(CONTAINER_OF(sink, struct team_member, sink), sample);
+}
+
+static int compare_chunks(const void *a, const void *b)
+{
+    return COMPARE(((const struct team_chunk *)a)->first_moment,
+                   ((const struct team_chunk *)b)->first_moment);
+}
+
+/* Decodes the chunks that start first and last. Returns whether they settle the question. */
+static bool probe_ends(struct team *team, struct consumer *consumer, u64 enough)
+{
+    vec_each (chunk, &team->chunks) {
+        if (chunk->source->sequential)
+            return false;
+        chunk->first_moment = chunk->source->first_moment(chunk->source, chunk->number);
+    }
+    vec_sort(&team->chunks, compare_chunks);
+    const struct time_span *span = consumer_state(consumer, &team_member(team, 0)->worker);
+    size_t begin = 0, end = team->chunks.count;
+    while (begin < end &&
+           !(span->is_known && span->first <= team->chunks.items[begin].first_moment)) {
+        if (begin == MOST_PROBES)
+            return false;
+        team_decode(team, 0, begin++, NULL);
+    }
+    while (begin < end && span->last < enough && team->chunks.count - end < MOST_PROBES)
+        team_decode(team, 0, --end, NULL);
+    return begin == end || span->last >= enough;
+}
+
+struct time_span find_time_span(const struct scan *scan, u64 enough)
+{
+    const struct scan plain = {scan->recording, scan->jobs, .cancel = scan->cancel,
+                               .is_quiet = true};
+    CLEANUP(consumer_free) struct consumer consumer;
+    consumer_init(&consumer, &span_consumer, NULL, scan->jobs);
+    struct team team;
+    team_start(&team, &plain, (struct consumer *[]){&consumer}, 1);
+    team.take = take_from_sink;
+    bool is_settled = enough != UINT64_MAX && probe_ends(&team, &consumer, enough);
+    team_finish(&team);
+    if (!is_settled)
+        scan_samples(&plain, (struct consumer *[]){&consumer}, 1);
+    return *(struct time_span *)consumer_result(&consumer);
+}
