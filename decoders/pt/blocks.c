@@ -173,3 +173,15 @@ struct block *link_block(struct block_cache *cache, struct block *block, bool ta
     block->links[taken] = find_block(cache, block->region, address);
     return block->links[taken];
 }
+
+void find_block_way(struct block_cache *cache, struct block *block)
+{
+    struct block *at = block;
+    unsigned steps = 0;
+    for (; steps < MAX_DIRECT_BRANCHES && needs_no_packet(at) &&
+           block_has_link(at, at->kind == BLOCK_DIRECT);
+         steps++)
+        at = next_block(cache, at, at->kind == BLOCK_DIRECT);
+    block->knows_way = true;
+    block->is_endless = steps == MAX_DIRECT_BRANCHES;
+}

@@ -8,6 +8,11 @@
 #include "model/decoder.h"
 #include "model/locator.h"
 
+enum {
+    /* Direct branches need no packets, so this many in a row must be an endless loop. */
+    MAX_DIRECT_BRANCHES = 4096,
+};
+
 /* How a block ends. */
 enum block_kind {
     BLOCK_CONDITIONAL,
@@ -33,8 +38,9 @@ struct block {
     u32 flags;       /* the branch's type, as a branch entry holds it */
     u32 number;      /* in its cache */
     u8 kind;
-    u8 trait;    /* of its last instruction */
-    bool pushes; /* a call whose return the hardware may compress */
+    u8 trait;                   /* of its last instruction */
+    bool pushes;                /* a call whose return the hardware may compress */
+    bool knows_way, is_endless; /* found on demand */
     u16 instructions;
     const struct code_region *region;
     /* Its branch stays in the function if it goes here. Found on demand; the size is 0 until then.
@@ -101,4 +107,19 @@ struct block *link_block(struct block_cache *cache, struct block *block, bool ta
 static inline struct block *next_block(struct block_cache *cache, struct block *block, bool taken)
 {
     return LIKELY(block->links[taken]) ? block->links[taken] : link_block(cache, block, taken);
+}
+
+static inline bool needs_no_packet(const struct block *block)
+{
+    return block && block->kind >= BLOCK_DIRECT;
+}
+
+void find_block_way(struct block_cache *cache, struct block *block);
+
+/* Whether it leads into a loop of direct branches, from which no TNT or TIP can come. */
+static inline bool block_is_endless(struct block_cache *cache, struct block *block)
+{
+    if (UNLIKELY(!block->knows_way))
+        find_block_way(cache, block);
+    return block->is_endless;
 }

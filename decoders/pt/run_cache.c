@@ -119,6 +119,8 @@ static enum run_end use_outcomes(struct tracer *tracer)
         bool is_direct = block->kind >= BLOCK_DIRECT;
         if (only_direct ? !is_direct : tracer->outcomes == NO_OUTCOMES)
             return RUN_IS_DONE;
+        if (is_direct && block_is_endless(tracer->cache->blocks, block))
+            return RUN_IS_STUCK;
         bool taken = is_direct ? block->kind == BLOCK_DIRECT : oldest_outcome(tracer->outcomes);
         enum run_end end;
         struct block *next = look_ahead(tracer, taken, &end);

@@ -123,8 +123,12 @@ void walk_step(struct flow *flow)
 static ALWAYS_INLINE struct block *step_to_branch(struct flow *flow, u64 target)
 {
     struct walk *walk = &flow->walk;
-    for (unsigned steps = 0; needs_no_packet(walk->block) && walk->block->target != target; steps++)
-        (steps < MAX_DIRECT_BRANCHES ? walk_step : walk_mismatch)(flow);
+    for (unsigned steps = 0; needs_no_packet(walk->block) && walk->block->target != target;
+         steps++) {
+        bool is_endless = steps >= MAX_DIRECT_BRANCHES ||
+                          (target == NO_ADDRESS && block_is_endless(flow->cache, walk->block));
+        (is_endless ? walk_mismatch : walk_step)(flow);
+    }
     return walk->block;
 }
 

@@ -11,8 +11,6 @@
 
 enum {
     RETURN_STACK = 64, /* as deep as the hardware's */
-    /* Direct branches need no packets, so this many in a row must be an endless loop. */
-    MAX_DIRECT_BRANCHES = 4096,
 };
 
 #define NO_ADDRESS UINT64_MAX
@@ -72,11 +70,6 @@ static ALWAYS_INLINE u64 pop_return(struct flow *flow)
     flow->walk.top -= flow->walk.calls != 0;
     flow->walk.calls -= flow->walk.calls != 0;
     return address;
-}
-
-static inline bool needs_no_packet(const struct block *block)
-{
-    return block && block->kind >= BLOCK_DIRECT;
 }
 
 /* Whether nothing is pending that only the walk can deal with. */

@@ -130,11 +130,11 @@ def test_the_flow_resumes_after_each_kind_of_gap(decode):
         "code_mismatch", "unknown_caller", (0x401035, 0x401030), "overflow", (0x401007, 0x40100a)]
 
 
-def test_an_endless_loop_ends_in_a_gap(decode):
+def test_an_endless_loop_is_a_gap_and_no_branches(decode):
     trace = started_at(0x401050)
     trace.tnt(True)
     trace.flush()
-    assert flow_of(decode(trace.data))[-2:] == [(0x401050, 0x401050), "code_mismatch"]
+    assert flow_of(decode(trace.data)) == ["code_mismatch"]
 
 
 def test_a_branch_out_of_an_address_filter(decode):
