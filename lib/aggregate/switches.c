@@ -311,6 +311,8 @@ void remark_on_waits(const struct wait_doubts *doubts, struct notes *remarks)
                  "; record with -g -e context-switches/period=1/.");
     remark_count(remarks, "Waits that are not known to be blocked or preempted", doubts->reasonless,
                  ".");
+    remark_count(remarks, "Waits that count only in their first interval", doubts->uncut,
+                 "; give a longer --interval.");
     if (doubts->are_estimates)
         remark(remarks, "Each wait is taken to last until its thread's next sample.");
 }

@@ -13,6 +13,7 @@ struct wait_doubts {
     u64 endless;    /* the thread ran again, at a time that is not known */
     u64 unfinished; /* when the recording ended */
     u64 stackless, reasonless;
+    u64 uncut; /* into the intervals of --by time */
     bool are_estimates;
 };
 

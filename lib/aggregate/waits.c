@@ -1,14 +1,43 @@
 #include "aggregate/waits.h"
 
+/* Each makes a row, and a wait can be any number of intervals long. */
+enum {
+    MOST_CUTS = 1 << 18
+};
+
 struct delivery {
     struct sink *sink;
+    const struct time_intervals *intervals;
+    struct wait_doubts *doubts;
+    u64 cuts;
     bool has_any;
 };
+
+static void deliver_by_interval(struct delivery *delivery, const struct sample *wait)
+{
+    const struct time_intervals *intervals = delivery->intervals;
+    u64 first = interval_number(intervals, wait->time), end = wait->time + wait->period;
+    u64 cuts = interval_number(intervals, end - 1) - first;
+    if (cuts > MOST_CUTS - delivery->cuts) {
+        delivery->doubts->uncut++;
+        cuts = 0;
+    }
+    delivery->cuts += cuts;
+    struct sample part = *wait;
+    for (u64 i = 0; i <= cuts; i++, part.time += part.period) {
+        u64 border = i < cuts ? intervals->start + (first + i + 1) * intervals->length : end;
+        part.period = border - part.time;
+        deliver(delivery->sink, &part);
+    }
+}
 
 static void take(void *context, const struct sample *wait)
 {
     struct delivery *delivery = context;
-    deliver(delivery->sink, wait);
+    if (delivery->intervals->length)
+        deliver_by_interval(delivery, wait);
+    else
+        deliver(delivery->sink, wait);
     delivery->has_any = true;
 }
 
@@ -16,12 +45,12 @@ static bool derive(void *context, const struct scan *scan, struct sink *sink)
 {
     struct waits *waits = context;
     struct wait_doubts unheard = {0};
-    struct delivery delivery = {sink};
+    struct delivery delivery = {sink, &scan->recording->intervals,
+                                scan->is_quiet ? &unheard : &waits->doubts};
     struct scan own = *scan;
     own.is_quiet |= !scan->wants_only_derived;
-    scan_switches(own,
-                  &(struct switch_scan){waits->symbols, waits->since, waits->until, .take = take,
-                                        &delivery, scan->is_quiet ? &unheard : &waits->doubts});
+    scan_switches(own, &(struct switch_scan){waits->symbols, waits->since, waits->until,
+                                             .take = take, &delivery, delivery.doubts});
     return delivery.has_any;
 }
 

@@ -58,6 +58,7 @@ def test_switch_records_with_samples(offcpu, tmp_path, order, switch):
     (["--under=rea*"], {"main;read": (2, 2000, 50)}),
     (["--symbol=lock"], {"main;lock": (1, 400, 0)}),
     (["--dso=perf-77.map"], TWO_THREADS),
+    (["--time=+0,+0.0000004"], {"main;read": (1, 100, 0)}),
     (["--top=1"], {"main;read": (2, 2000, 50)}),
     (["--time=0.000002100,0.000002500"], {"main;read": (1, 400, 0), "main;lock": (1, 300, 0)}),
 ])
@@ -69,6 +70,22 @@ def test_by_thread(offcpu, tmp_path):
     rows = offcpu(two_threads(tmp_path), "--by=thread")["rows"]
     assert [(row["tid"], row["comm"], row["total_ns"]) for row in rows] == [
         (APP, "app", 2050), (OTHER, "worker", 400)]
+
+
+def test_a_wait_counts_in_each_interval_that_it_covers(offcpu, tmp_path):
+    rows = offcpu(two_threads(tmp_path), "--by=time", "--interval=1us", "--tid", APP)["rows"]
+    # The first sample is at 700 ns.
+    assert [(row["time"], row["total_ns"]) for row in rows] == [(0, 700), (1000, 1000),
+                                                                (2000, 300), (3000, 50)]
+
+
+def test_a_wait_of_too_many_intervals_stays_whole(offcpu, tmp_path):
+    recording = Switches(tmp_path)
+    recording.leave(1000, "main;read")
+    recording.come_back(1000 + 10**18)
+    report = offcpu(recording, "--by=time")
+    assert waits(report) == {"main;read": (1, 10**18, 0)}
+    assert "only in their first interval: 1;" in report["remark"]
 
 
 def test_the_symbol_is_the_innermost_of_the_user(offcpu, tmp_path):
