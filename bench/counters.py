@@ -8,8 +8,8 @@ from pathlib import Path
 
 from harness import BSDECODE, WORK, cached, measure, show, verdict
 
-USUAL_SAMPLES = 200_000
 SAMPLE = 9
+SAMPLE_TIME_FEATURE = 21
 TIME = 24  # in a sample, after the header, the instruction and the thread
 VALUES = 56  # of a group's sample without --sample-cpu: after the time, id, period and size
 FUNCTIONS = 200
@@ -79,17 +79,23 @@ def repeat(source: Path, path: Path, samples: int, counters: int) -> None:
         for place, length in struct.iter_unpack("=QQ", content[offset:offset + 16 * features]):
             out.write(struct.pack("=QQ", place + grown, length))
         out.write(content[offset + 16 * features:])
+        # perf takes its percentages from the first and last time that the header states.
+        present = int.from_bytes(content[72:104], "little")
+        entry = offset + 16 * (present % (1 << SAMPLE_TIME_FEATURE)).bit_count()
+        out.seek(struct.unpack_from("=Q", content, entry)[0] + grown + 8)
+        out.write(struct.pack("=Q", max(view[words[0]] for view in views) - span))
         out.seek(48)
         out.write(struct.pack("=Q", size + grown))
 
 
-def inputs(name: str, events: list[str], counters: int = 0) -> list[Path]:
+def inputs(name: str, usual: int, events: list[str], counters: int = 0) -> list[Path]:
+    """`usual` samples make about 30 MB, from where on pages of the input are given back."""
     live = cached(f"{name}-live.data", recorder(*events))
 
     def maker(samples: int) -> Callable[[Path], None]:
         return lambda path: repeat(live, path, samples, counters)
     return [cached(f"{name}-{samples}.data", maker(samples))
-            for samples in (USUAL_SAMPLES, 10 * USUAL_SAMPLES)]
+            for samples in (usual, 10 * usual)]
 
 
 def compare(paths: list[Path], words: str, peer_words: str) -> None:
@@ -108,15 +114,16 @@ def compare(paths: list[Path], words: str, peer_words: str) -> None:
 
 def main() -> None:
     cached("counters-workload", compile_workload)
-    group = inputs("group", ["-F", "10000", "-e", "{cpu-clock,task-clock,page-faults}:uS"], 3)
+    group = inputs("group", 200_000,
+                   ["-F", "10000", "-e", "{cpu-clock,task-clock,page-faults}:uS"], 3)
     compare(group, "report --view counters", "report --stdio --group -s dso,sym")
     compare(group, "script", "script")
-    plain = inputs("plain", ["-F", "10000", "-e", "cpu-clock:u"])
+    plain = inputs("plain", 800_000, ["-F", "10000", "-e", "cpu-clock:u"])
     compare(plain, "report --by time,function --interval 10s",
             "report --stdio -s time,sym --time-quantum 10s")
-    compare(plain, "report --view functions --time +1,", "report --stdio --time 1,")
-    compare(plain, "report --view functions --time 0%,100%", "report --stdio --time 0%-100%")
-    traced = inputs("tracepoints", ["-e", "kmem:mm_page_alloc,syscalls:sys_enter_mmap"])
+    compare(plain, "report --view functions --time +0,", "report --stdio --time 0,")
+    compare(plain, "report --view functions --time 10%,90%", "report --stdio --time 10%-90%")
+    traced = inputs("tracepoints", 300_000, ["-e", "kmem:mm_page_alloc,syscalls:sys_enter_mmap"])
     compare(traced, "script", "script")
 
 

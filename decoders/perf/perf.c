@@ -176,6 +176,13 @@ static u64 first_moment(const struct source *source, size_t chunk)
     return CONTAINER_OF(source, const struct perf_data, source)->chunks.items[chunk].first_moment;
 }
 
+/* The clock stands just after the latest time so far. If it is 0, the result bounds nothing. */
+static u64 last_moment(const struct source *source, size_t chunk)
+{
+    const struct perf_data *perf = CONTAINER_OF(source, const struct perf_data, source);
+    return (chunk + 1 < perf->chunks.count ? perf->chunks.items[chunk + 1].clock : perf->clock) - 1;
+}
+
 static void close_perf(struct source *source)
 {
     struct perf_data *perf = CONTAINER_OF(source, struct perf_data, source);
@@ -221,6 +228,7 @@ static bool open_perf(struct recording *recording, const struct open_request *re
     struct perf_data *perf = NEW(struct perf_data);
     perf->source = (struct source){.decode = decode_chunk,
                                    .first_moment = first_moment,
+                                   .last_moment = last_moment,
                                    .find_losses = find_losses,
                                    .close = close_perf};
     perf->recording = recording;

@@ -14,19 +14,41 @@ void groups_free(struct groups *groups)
     hashmap_free(&groups->table);
 }
 
+struct amounts {
+    struct groups groups;
+    /* The last sample and its key, which the counters that it read have too, but for the event. */
+    const struct recording *recording;
+    u64 moment, ip;
+    i32 tid;
+    u64 key[MAX_GROUP_WORDS];
+};
+
 static void *create(void *setup)
 {
-    struct groups *groups = NEW(struct groups);
-    groups_init(groups, setup, 0, sizeof(struct amount));
-    return groups;
+    struct amounts *amounts = NEW(struct amounts);
+    groups_init(&amounts->groups, setup, 0, sizeof(struct amount));
+    return amounts;
 }
 
 static void take(void *state, struct scan_worker *worker, const struct sample *sample)
 {
-    struct groups *groups = state;
-    u64 key[MAX_GROUP_WORDS];
-    grouper_key(&groups->grouper, worker, sample, key);
-    amount_add(groups_put(groups, key), amount_of(sample));
+    struct amounts *amounts = state;
+    if ((sample->has & HAS_READING) && amounts->recording == worker->recording &&
+        amounts->moment == sample->moment && amounts->ip == sample->ip &&
+        amounts->tid == sample->tid)
+        set_group_event(amounts->key, sample->event);
+    else
+        grouper_key(&amounts->groups.grouper, worker, sample, amounts->key);
+    amounts->recording = worker->recording;
+    amounts->moment = sample->moment;
+    amounts->ip = sample->ip;
+    amounts->tid = sample->tid;
+    amount_add(groups_put(&amounts->groups, amounts->key), amount_of(sample));
+}
+
+static void end_recording(void *amounts, UNUSED struct notes *notes)
+{
+    ((struct amounts *)amounts)->recording = NULL;
 }
 
 static void combine(void *into, void *from)
@@ -49,6 +71,7 @@ const struct consumer_type amounts_consumer = {
     .kinds = KINDS(KIND_SAMPLE),
     .create = create,
     .take = take,
+    .end_recording = end_recording,
     .merge = merge,
     .destroy = destroy,
 };

@@ -34,5 +34,5 @@ static inline void *groups_value(const struct groups *groups, hash_word *key)
     return key + groups->table.key_words;
 }
 
-/* Its state is a struct groups, whose values are struct amounts. */
+/* Its state starts with a struct groups, whose values are struct amounts. */
 extern const struct consumer_type amounts_consumer;

@@ -183,6 +183,21 @@ static unsigned traits_of(const struct scan_worker *worker, const struct sample 
            (UNLIKELY(sample->has & HAS_WAIT) ? traits_of_wait(sample->thread_switch->reason) : 0U);
 }
 
+/* Gives the root the sample's group. Returns whether that is another than it had. */
+static bool regroup(struct stack_counter *counter, struct scan_worker *worker,
+                    const struct sample *sample)
+{
+    u64 group[MAX_GROUP_WORDS], change = 0, *own = counter->root.group;
+    grouper_key(&counter->grouper, worker, sample, group);
+    /* After the first word there is one for each key. */
+    u32 left = counter->grouper.plain_keys << 1 | 1;
+    for (size_t i = 0; left; left &= left - 1, i++) {
+        change |= own[i] ^ group[i];
+        own[i] = group[i];
+    }
+    return change;
+}
+
 static void enter_root(struct stack_counter *counter, struct scan_worker *worker,
                        const struct sample *sample, unsigned traits)
 {
@@ -190,12 +205,15 @@ static void enter_root(struct stack_counter *counter, struct scan_worker *worker
     const char *comm = stacks->details[traits] & STACKS_BY_COMMAND
                            ? tasks_name_of(&worker->recording->tasks, sample)
                            : NULL;
-    if (counter->root_node != NO_NODE && !stacks->grouping.keys && counter->root.comm == comm &&
-        counter->root.traits == traits && group_event(counter->root.group) == sample->event)
+    bool is_alike = counter->root_node != NO_NODE && counter->root.comm == comm &&
+                    counter->root.traits == traits &&
+                    group_event(counter->root.group) == sample->event;
+    if (is_alike && !stacks->grouping.keys)
+        return;
+    if (!regroup(counter, worker, sample) && is_alike)
         return;
     counter->root.comm = comm;
     counter->root.traits = traits;
-    grouper_key(&counter->grouper, worker, sample, counter->root.group);
     u32 node = stack_tree_root(&counter->tree, &counter->root);
     if (node != counter->root_node)
         counter->path.count = 0;
@@ -245,9 +263,8 @@ static void take(void *state, struct scan_worker *worker, const struct sample *s
         add_leaf(counter, locate_sample(&worker->locator, sample), sample_weight(sample));
     if (only_in_leaves)
         return;
-    u32 node = details & OF_FRAMES
-                   ? node_of_sample(counter, worker, sample, details)
-                   : counter->root_node;
+    u32 node =
+        details & OF_FRAMES ? node_of_sample(counter, worker, sample, details) : counter->root_node;
     amount_add(&counter->tree.nodes.items[node].self, amount_of(sample));
 }
 

@@ -48,6 +48,8 @@ struct source {
     void (*finish)(struct source *source, struct sink *sink);
     /* No sample of the chunk has an earlier moment. The closer, the less output is held back. */
     u64 (*first_moment)(const struct source *source, size_t chunk);
+    /* Optional: none has a later one. */
+    u64 (*last_moment)(const struct source *source, size_t chunk);
     /* Optional: the stream whose trace the chunk holds. */
     u32 (*stream)(const struct source *source, size_t chunk);
     /* Optional: adds, in any order, the times in which records may have been lost. */

@@ -94,8 +94,10 @@ void time_window_place(struct time_window *window, const struct scan *scan)
         return;
     bool needs_last = window->from.kind == PART_OF_SPAN || window->to.kind == PART_OF_SPAN;
     struct time_span span = find_time_span(scan, needs_last ? UINT64_MAX : 0);
-    window->start = time_of(window->from, span);
-    window->end = time_of(window->to, span);
+    /* A trace's last run, or a wait, can reach beyond the times of the samples. */
+    bool is_to_the_end = window->to.kind == PART_OF_SPAN && window->to.value == WHOLE_SPAN;
+    window->start = window->from.value ? time_of(window->from, span) : 0;
+    window->end = is_to_the_end ? UINT64_MAX : time_of(window->to, span);
     if (!span.is_known) {
         note(&scan->recording->notes, &untimed, 0, NO_OFFSET);
         return;

@@ -26,41 +26,57 @@ static void take(void *span, UNUSED struct scan_worker *worker, const struct sam
     merge(span, &(struct time_span){sample->has & HAS_TIME, sample->time, sample->time});
 }
 
-static const struct consumer_type span_consumer = {KINDS(KIND_SAMPLE) | KINDS(KIND_EVENT),
-                                                   .create = create, .take = take, .merge = merge,
-                                                   .destroy = free};
+static const struct consumer_type span_consumer = {
+    KINDS(KIND_SAMPLE) | KINDS(KIND_EVENT) | KINDS(KIND_FLOW), .create = create, .take = take,
+    .merge = merge, .destroy = free};
 
 static void take_from_sink(struct sink *sink, const struct sample *sample)
 {
     team_deliver(CONTAINER_OF(sink, struct team_member, sink), sample);
 }
 
-static int compare_chunks(const void *a, const void *b)
+static int earliest_first(const void *a, const void *b)
 {
     return COMPARE(((const struct team_chunk *)a)->first_moment,
                    ((const struct team_chunk *)b)->first_moment);
 }
 
-/* Decodes the chunks that start first and last. Returns whether they settle the question. */
+static int latest_first(const void *left, const void *right)
+{
+    const struct team_chunk *a = left, *b = right;
+    return a->last_moment != b->last_moment ? COMPARE(b->last_moment, a->last_moment)
+                                            : earliest_first(b, a);
+}
+
+/* Decodes the chunks that may start first and end last. Returns whether they settle the question.
+ */
 static bool probe_ends(struct team *team, struct consumer *consumer, u64 enough)
 {
     vec_each (chunk, &team->chunks) {
-        if (chunk->source->sequential)
+        const struct source *source = chunk->source;
+        if (source->sequential)
             return false;
-        chunk->first_moment = chunk->source->first_moment(chunk->source, chunk->number);
+        chunk->first_moment = source->first_moment(source, chunk->number);
+        chunk->last_moment =
+            source->last_moment ? source->last_moment(source, chunk->number) : UINT64_MAX;
     }
-    vec_sort(&team->chunks, compare_chunks);
     const struct time_span *span = consumer_state(consumer, &team_member(team, 0)->worker);
-    size_t begin = 0, end = team->chunks.count;
-    while (begin < end &&
-           !(span->is_known && span->first <= team->chunks.items[begin].first_moment)) {
-        if (begin == MOST_PROBES)
+    const struct team_chunk *chunks = team->chunks.items;
+    size_t count = team->chunks.count;
+    vec_sort(&team->chunks, earliest_first);
+    for (size_t i = 0; i < count && (!span->is_known || span->first > chunks[i].first_moment);
+         i++) {
+        if (i == MOST_PROBES)
             return false;
-        team_decode(team, 0, begin++, NULL);
+        team_decode(team, 0, i, NULL);
     }
-    while (begin < end && span->last < enough && team->chunks.count - end < MOST_PROBES)
-        team_decode(team, 0, --end, NULL);
-    return begin == end || span->last >= enough;
+    vec_sort(&team->chunks, latest_first);
+    for (size_t i = 0; i < count && span->last < MIN(enough, chunks[i].last_moment); i++) {
+        if (i == MOST_PROBES)
+            return false;
+        team_decode(team, 0, i, NULL);
+    }
+    return true;
 }
 
 struct time_span find_time_span(const struct scan *scan, u64 enough)
@@ -72,7 +88,7 @@ struct time_span find_time_span(const struct scan *scan, u64 enough)
     struct team team;
     team_start(&team, &plain, (struct consumer *[]){&consumer}, 1);
     team.take = take_from_sink;
-    bool is_settled = enough != UINT64_MAX && probe_ends(&team, &consumer, enough);
+    bool is_settled = probe_ends(&team, &consumer, enough);
     team_finish(&team);
     if (!is_settled)
         scan_samples(&plain, (struct consumer *[]){&consumer}, 1);

@@ -1,4 +1,4 @@
-/* When a recording's samples and trace events begin and end, for a scan that must know it ahead. */
+/* When a recording's samples and traces begin and end, for a scan that must know it ahead. */
 #pragma once
 
 #include "scan/scan.h"
@@ -10,7 +10,6 @@ struct time_span {
 
 /*
  * The scan's tests play no part. `first` is exact. So is `last`, unless it has reached `enough`:
- * only a whole pass finds the very last time, and a few chunks usually show one that is late
- * enough.
+ * in some inputs only a whole pass finds the very last time.
  */
 struct time_span find_time_span(const struct scan *scan, u64 enough);

@@ -290,7 +290,8 @@ static bool check_samples(struct view_run *run, struct error *error)
     AUTO_BUFFER message = {0};
     vec_each (field, &state->wanted)
         if (!field->kinds && (state->groups.table.count || state->passed_over))
-            put_format(&message, "No tracepoint here has a field '%s'. ", field->name);
+            put_format(&message, "No tracepoint here has a field '%s'%s. ", field->name,
+                       strcmp(field->name, "time") ? "" : "; for rows by time, add --interval");
     if (!message.size)
         return true;
     put_field_names(&message, state);

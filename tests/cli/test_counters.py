@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from support.harness import manifest
+from support.harness import DEMO, manifest
 from support.perfdata import BASIC, Branch, BranchSample, Read, Recording, Sample
 
 READING = BASIC | Sample.ID | Sample.READ
@@ -98,6 +98,19 @@ def test_samples_and_branches_count_once(bsdecode, tmp_path):
     assert len(bsdecode("dump", "--format", "jsonl", path).jsonl()) == 2
     lines = bsdecode("dump", "--format", "jsonl", "--event", "instructions", path).jsonl()
     assert [line["period"] for line in lines] == [10, 10]
+
+
+@pytest.mark.parametrize("kind", ["bolt", "llvm", "sampleprof", "edges"])
+def test_a_group_gives_the_profile_of_its_leader_alone(bsdecode, kind):
+    def export(names):
+        recording = group(names, Sample.BRANCH_STACK)
+        recording.mmap2(0x401000, 0x1000, "/opt/demo/demo", 0x1000)
+        for value in 1000, 2000:
+            recording.sample(ip=0x401000, read=[value] * len(names), branches=[
+                Branch(0x401010, 0x4011f9), Branch(0x4011f4, 0x401000)])
+        binary = ("--binary", DEMO) * (kind != "edges")
+        return bsdecode("export", "--to", kind, *binary, "-", stdin=recording.file()).stdout
+    assert export(["cycles", "branches"]) == export(["cycles"])
 
 
 def test_members_share_an_lbr_call_stack(bsdecode, tmp_path):

@@ -5,6 +5,8 @@ import re
 import pytest
 
 from support.perfdata import BASIC, Branch, Recording, Sample
+from support.ptcalls import BY_CYCLES, one_thread
+from support.tracepoints import add_event, common
 
 START, MS = 500 * 10**9 + 7, 10**6
 
@@ -122,3 +124,28 @@ def test_activity(bsdecode, tmp_path):
         line = bsdecode("report", "-j", jobs, path).stdout.splitlines()[1]
         assert line.startswith(f"Activity: |{'█' * 10}{' ' * 10}{'▄' * 10}| 100 ms a bar")
     assert "Activity" not in bsdecode("report", path, path).stdout
+
+
+@pytest.mark.parametrize("view, key", [("durations", "count"), ("functions", "period"),
+                                       ("branches", "count")])
+def test_a_traces_intervals_add_up(bsdecode, calls_trace, tmp_path, view, key):
+    path = one_thread(calls_trace, tmp_path / "perf.data", BY_CYCLES).path
+    whole = rows(bsdecode, "--view", view, "--by", "function", path)
+    parts = rows(bsdecode, "--view", view, "--by", "function,time", "--interval", "5us", path)
+    assert sum(row[key] for row in parts) == sum(row[key] for row in whole)
+    assert len({row["time"] for row in parts}) > 2
+
+
+def test_halves_of_a_trace(bsdecode, calls_trace, tmp_path):
+    path = one_thread(calls_trace, tmp_path / "perf.data", BY_CYCLES).path
+    whole, early, late = (sum(row["period"] for row in rows(bsdecode, "--by", "dso", *span, path))
+                          for span in ([], ["--time", "0%,50%"], ["--time", "50%,100%"]))
+    assert early and late and early + late == whole
+
+
+def test_tracepoints_need_an_interval(bsdecode, tmp_path):
+    recording = Recording()
+    recording.sample(add_event(recording, "demo:tick", 1), raw=common(1))
+    command = ("--view", "tracepoints", "--by", "time", recording.write(tmp_path / "perf.data"))
+    assert "--interval" in bsdecode("report", *command, status=2).stderr
+    assert [row["time"] for row in rows(bsdecode, *command, "--interval", "1s")] == [0]
