@@ -52,7 +52,8 @@ static void dump_recording(struct session *session, struct recording *recording,
     if (scan_listings(&scan, json, session->output))
         return;
     if (settings_get(session->settings, "packets")) {
-        error_set(&session->error, false, "--packets needs an Intel PT trace, and it has none");
+        error_set(&session->error, false,
+                  "--packets needs an Intel PT trace or Arm SPE records, and it has none");
         session_fail(session, recording->input.path);
         return;
     }

@@ -1,4 +1,4 @@
 sources += files('registry.c')
-foreach format : ['edges', 'ibs', 'imc', 'lbr', 'perf', 'pt', 'tracepoint']
+foreach format : ['edges', 'ibs', 'imc', 'lbr', 'perf', 'pt', 'spe', 'tracepoint']
   subdir(format)
 endforeach

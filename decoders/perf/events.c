@@ -5,7 +5,8 @@
 /* Attributes grow at the end, and a member that a shorter one lacks is zero. */
 enum {
     ATTR_SIZE_WITH_BRANCH_FILTER = 80,
-    ATTR_SIZE_READ = 112,
+    ATTR_SIZE_WITH_MAX_STACK = 112,
+    ATTR_SIZE_READ = 136,
     /* The default of kernel.perf_event_max_stack, which holds unless the attribute has its own. */
     USUAL_MAX_STACK = 127,
 };
@@ -51,7 +52,7 @@ static struct perf_event read_attr(const struct perf_data *perf, struct span att
     read_attr_flags(&event, cursor_u64(&cursor), perf->big_endian);
     cursor_skip(&cursor, 8); /* wakeup, breakpoint type */
     event.pmu.config1 = cursor_u64(&cursor);
-    cursor_skip(&cursor, 8); /* config2 */
+    event.pmu.config2 = cursor_u64(&cursor);
     event.branch_filter = cursor_u64(&cursor);
     event.user_register_mask = cursor_u64(&cursor);
     cursor_skip(&cursor, 4); /* stack size */
@@ -60,8 +61,10 @@ static struct perf_event read_attr(const struct perf_data *perf, struct span att
     event.interrupt_register_mask = cursor_u64(&cursor);
     cursor_skip(&cursor, 4); /* AUX watermark */
     u16 max_stack = cursor_u16(&cursor);
-    if (attr.size >= ATTR_SIZE_READ)
+    if (attr.size >= ATTR_SIZE_WITH_MAX_STACK)
         event.max_stack = max_stack ? max_stack : USUAL_MAX_STACK;
+    cursor_skip(&cursor, 18); /* padding, AUX sample size, AUX action, signal data */
+    event.pmu.config3 = cursor_u64(&cursor);
 
     /* Mainline never had branch stacks without a branch filter, so these are the 2010 proposal's.
      */

@@ -4,6 +4,7 @@
 enum {
     AUX_TRUNCATED = 1,
     AUX_PARTIAL = 4,
+    AUX_COLLISION = 8,
     KSYMBOL_UNREGISTER = 1
 };
 
@@ -16,6 +17,9 @@ static const struct note_kind throttled = {
 static const struct note_kind truncated_trace = {
     "truncated_trace", SEVERITY_WARNING, "times that trace data was lost while recording",
     "record with a larger AUX buffer (perf record -m,SIZE)"};
+static const struct note_kind collisions = {
+    "aux_collisions", SEVERITY_WARNING, "AUX buffers in which samples collided and were discarded",
+    "operations that follow slow ones are under-counted, so record with a longer period"};
 static const struct note_kind filtered_samples = {"filtered_samples", SEVERITY_INFO,
                                                   "samples that a BPF filter left out", NULL};
 static const struct note_kind map_timeout = {"map_timeout", SEVERITY_WARNING,
@@ -43,13 +47,16 @@ static void index_lost_samples(struct perf_data *perf, const struct sideband *si
 static void index_aux(struct perf_data *perf, const struct sideband *sideband, struct cursor *body)
 {
     const struct sample *sample = &sideband->sample;
-    u64 offset = cursor_u64(body), size = cursor_u64(body);
-    if (!(cursor_u64(body) & (AUX_TRUNCATED | AUX_PARTIAL)))
+    u64 offset = cursor_u64(body), size = cursor_u64(body), flags = cursor_u64(body);
+    if (flags & AUX_COLLISION)
+        note(&perf->recording->notes, &collisions, 1, sideband->record.offset);
+    if (!(flags & (AUX_TRUNCATED | AUX_PARTIAL)))
         return;
     note(&perf->recording->notes, &truncated_trace, 1, sideband->record.offset);
-    vec_push(&perf->aux_losses, (struct aux_loss){offset + size, sample->moment,
-                                                  sample->has & HAS_TID ? sample->tid : -1,
-                                                  sample->has & HAS_CPU ? sample->cpu : -1});
+    vec_push(&perf->aux_losses,
+             (struct aux_loss){offset + size, sample->moment,
+                               sample->has & HAS_TID ? sample->tid : -1,
+                               sample->has & HAS_CPU ? sample->cpu : -1, flags & AUX_PARTIAL});
 }
 
 /* Only a trace needs to be told which thread a CPU ran: samples say so themselves. */

@@ -53,6 +53,19 @@ static void index_aux_buffer(struct perf_data *perf, const struct record_file *f
         vec_push(&perf->aux_buffers, buffer);
 }
 
+/* An old record ends after `zero`. */
+static struct tsc_conversion read_time_conversion(struct cursor *body)
+{
+    u64 shift = cursor_u64(body), multiplier = cursor_u64(body);
+    struct tsc_conversion conversion = tsc_conversion_of(shift, multiplier, cursor_u64(body));
+    conversion.start = cursor_u64(body);
+    u64 mask = cursor_u64(body);
+    cursor_skip(body, 1); /* whether `zero` is valid; perf writes the record only if it is */
+    bool is_short = cursor_u8(body);
+    conversion.mask = is_short ? mask : 0;
+    return conversion;
+}
+
 static struct span sized_bytes(struct cursor *body)
 {
     u32 size = cursor_u32(body);
@@ -115,11 +128,9 @@ bool index_tool_record(struct perf_data *perf, const struct record_file *file,
     case RECORD_EVENT_UPDATE:
         index_update(perf, &body);
         break;
-    case RECORD_TIME_CONV: {
-        u64 shift = cursor_u64(&body), multiplier = cursor_u64(&body);
-        perf->tsc = tsc_conversion_of(shift, multiplier, cursor_u64(&body));
+    case RECORD_TIME_CONV:
+        perf->aux.conversion = perf->tsc = read_time_conversion(&body);
         break;
-    }
     case RECORD_FEATURE: {
         u64 feature = cursor_u64(&body);
         read_feature(perf, feature, cursor_rest(&body), record->offset);

@@ -5,7 +5,7 @@
 #include "decoders/pt/errata.h"
 
 const struct option_spec pt_options[] = {
-    {"packets", NULL, "dump: list the packets of an Intel PT trace"},
+    {"packets", NULL, "dump: list the packets of Intel PT or Arm SPE"},
     {"tsc-hz", "N", "raw Intel PT: the TSC's frequency, without which there are no times"},
     {"tsc-ctc-ratio", "N/D", "raw Intel PT: TSC ticks per crystal tick, to use MTC packets"},
     {"mtc-period", "N", "raw Intel PT: the mtc_period that it was recorded with (default 3)"},

@@ -121,9 +121,10 @@ __attribute__((noinline)) static u32 list_plain_steps(const struct branch_stack 
 static void list_steps(struct path_counter *counter, struct scan_worker *worker,
                        const struct sample *sample)
 {
-    /* A path, unlike a range, may go on within the context. */
+    /* A path, unlike a range, may go on within the context, if that says where it came from. */
     struct branch_stack stack = sample->branches;
-    stack.count += MIN(stack.context, counter->paths->length - 1);
+    if (stack.context && stack.entries[stack.count].from)
+        stack.count += MIN(stack.context, counter->paths->length - 1);
     vec_reserve(&counter->keys, stack.count + 1);
     vec_reserve(&counter->steps, stack.count + 1);
     struct pair_key *keys = counter->keys.items;

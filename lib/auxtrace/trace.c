@@ -7,6 +7,7 @@ enum {
 /* Where a stream lost data. Its owner is a CPU, or for a per-thread stream the thread. */
 struct loss {
     u64 owner, stream_offset;
+    bool is_partial;
 };
 
 struct assembly {
@@ -33,12 +34,13 @@ void trace_from_file(struct trace *trace, const struct mapped *file)
 }
 
 /* Ends the last run with a loss, and starts another of the same stream. */
-static void break_run(struct trace *trace)
+static void break_run(struct trace *trace, bool is_cut)
 {
     struct run run = *vec_last(&trace->runs);
     if (run.start == run.end)
         return;
     vec_last(&trace->runs)->ends_in_loss = true;
+    vec_last(&trace->runs)->ends_in_cut = is_cut;
     run.start = run.end;
     vec_push(&trace->runs, run);
 }
@@ -51,8 +53,9 @@ static u64 owner_of(i32 cpu, i32 tid)
 static int compare_losses(const void *left, const void *right)
 {
     const struct loss *a = left, *b = right;
-    return a->owner != b->owner ? COMPARE(a->owner, b->owner)
-                                : COMPARE(a->stream_offset, b->stream_offset);
+    return a->owner != b->owner                   ? COMPARE(a->owner, b->owner)
+           : a->stream_offset != b->stream_offset ? COMPARE(a->stream_offset, b->stream_offset)
+                                                  : COMPARE(b->is_partial, a->is_partial);
 }
 
 /* A loss may name both a CPU and a thread, and either may own the stream. */
@@ -62,8 +65,9 @@ static void sort_losses(struct assembly *assembly)
         const struct aux_loss *loss = &assembly->aux->losses[i];
         if (loss->cpu >= 0)
             vec_push(&assembly->losses,
-                     (struct loss){owner_of(loss->cpu, -1), loss->stream_offset});
-        vec_push(&assembly->losses, (struct loss){owner_of(-1, loss->tid), loss->stream_offset});
+                     (struct loss){owner_of(loss->cpu, -1), loss->stream_offset, loss->is_partial});
+        vec_push(&assembly->losses,
+                 (struct loss){owner_of(-1, loss->tid), loss->stream_offset, loss->is_partial});
     }
     vec_sort(&assembly->losses, compare_losses);
 }
@@ -98,7 +102,7 @@ static void add_around_losses(struct assembly *assembly, u64 owner, struct piece
         struct piece before = piece;
         before.bytes.size = MIN(loss->stream_offset - piece.stream_offset, piece.bytes.size);
         add_piece(assembly->trace, before);
-        break_run(assembly->trace);
+        break_run(assembly->trace, loss->is_partial);
         drop_front(&piece, before.bytes.size);
     }
     add_piece(assembly->trace, piece);
@@ -159,7 +163,7 @@ static void add_stream(struct assembly *assembly, const struct aux_buffer *const
         else
             add_around_losses(assembly, owner, piece);
         if (!seam.is_unbroken)
-            break_run(trace);
+            break_run(trace, false);
         start = seam.new_start;
     }
 }

@@ -20,6 +20,7 @@ struct run {
     u32 stream;
     i32 cpu, tid; /* -1 if not recorded */
     bool ends_in_loss;
+    bool ends_in_cut; /* the loss began within a record */
 };
 
 /* All zero is empty. */

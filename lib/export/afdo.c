@@ -298,7 +298,7 @@ static bool finish(struct export_run *run, struct error *error)
     if (!read_version(run, &writer.gcc, error))
         return false;
     struct profile_rules ranges = exact_rules;
-    ranges.takes_samples = true;
+    ranges.takes_samples = ranges.takes_operations = true;
     struct line_rules rules = {&ranges, BUILD_FLAGS, name_of,
                                writer.gcc >= FIRST_WITH_DISCRIMINATORS ? key_of : plain_key};
     if (writer.gcc >= FIRST_WITH_SUMMARY) {

@@ -6,6 +6,7 @@ static const struct profile_rules rules = {.outside = 0,
                                            .keeps_exits = true,
                                            .skips_kernel = true,
                                            .takes_branches_alone = true,
+                                           .takes_not_taken = true,
                                            .takes_samples = true};
 
 static void put_record(struct buffer *out, char kind, const struct address_pair *pair, u64 count)
@@ -52,7 +53,7 @@ static bool finish(struct export_run *run, struct error *error)
         return false;
     if (profile.samples.addresses.list.count)
         return write_bolt_samples(run, &profile.samples, error);
-    if (!profile.ranges.list.count)
+    if (!profile.ranges.list.count && !profile.has_not_taken)
         remark(&run->remarks, "warning: without ranges BOLT sees no fall-through; they "
                               "need unfiltered branch history, as from perf record -b");
     vec_each (branch, &profile.branches.list) {

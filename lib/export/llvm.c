@@ -5,7 +5,7 @@ static const struct stack_shape with_history = {.with = TRAIT_HISTORY};
 
 static void request(struct export_run *run)
 {
-    profile_request(run);
+    profile_request_with_samples(run);
     stacks_require(run->shared.stacks, with_history);
 }
 
@@ -37,8 +37,10 @@ static void write_list(struct output *output, const struct address_pairs *pairs,
 static bool finish(struct export_run *run, struct error *error)
 {
     /* Branches from outside give main and callbacks their entry counts. */
-    const struct profile_rules rules = {
-        .outside = 1, .check = CHECK_CROSSINGS, .takes_branches_alone = has_history(run)};
+    const struct profile_rules rules = {.outside = 1,
+                                        .check = CHECK_CROSSINGS,
+                                        .takes_branches_alone = has_history(run),
+                                        .takes_operations = true};
     AUTO_PROFILE profile = {0};
     if (!profile_make(&profile, run, &rules, error))
         return false;

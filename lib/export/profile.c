@@ -8,6 +8,7 @@ struct maker {
     struct profile *profile;
     u32 event;
     u64 *branches, *branches_inside; /* by event */
+    bool samples_operations;         /* each as likely as any other, be it a branch or not */
     bool has_ranges;                 /* some event has, in the binary */
 
     bool judges_repeats;
@@ -88,6 +89,24 @@ static void take_branch(void *context, u32 event, const struct edge *edge)
         return;
     }
     maker->usage.unused[reason] += edge->count;
+}
+
+/* Only hardware that samples single operations says where such a branch led: SPE, but not IBS. */
+static void take_not_taken(void *context, u32 event, const struct edge *edge)
+{
+    struct maker *maker = context;
+    struct address_pair pair = {.count = edge->count, .mispredicts = edge->mispredicts};
+    if (edge->is_range || event != maker->event || !(edge->flags & BRANCH_NOT_TAKEN) ||
+        branch_speculation(edge->flags) == SPECULATION_WRONG_PATH ||
+        !is_inside(maker, edge->from, &pair.from) || !is_inside(maker, edge->to, &pair.to))
+        return;
+    maker->samples_operations = true;
+    if (!maker->rules->takes_not_taken)
+        return;
+    vec_push(&maker->profile->branches.list, pair);
+    maker->profile->has_not_taken = true;
+    maker->usage.used += edge->count;
+    maker->usage.unused[REASON_NOT_TAKEN] -= edge->count;
 }
 
 static void add_range(struct maker *maker, const struct edge *edge, bool may_have_run)
@@ -183,6 +202,12 @@ static void take_edges(struct maker *maker)
     maker->judges_repeats = check == CHECK_EXACTLY || (check && !can_check_ranges(run->target));
     choose_event(maker);
     run_parallel(MIN(run->jobs, 2), 2, gather, maker);
+    /* Ranges would count the same fall-throughs again. */
+    if (!maker->ranges && maker->usage.unused[REASON_NOT_TAKEN]) {
+        export_visit_edges(run, take_not_taken, maker);
+        sort_pairs(&maker->profile->branches);
+        merge_pairs(&maker->profile->branches);
+    }
     edges_release(run->shared.edges);
     if (check)
         maker->faults = check_ranges(&maker->profile->ranges, run->target, check, run->jobs);
@@ -224,6 +249,31 @@ static bool take_samples(struct profile *profile, struct export_run *run, bool h
     return true;
 }
 
+/* Each sampled operation is a range of one instruction, on the same scale as the sampled branches.
+ */
+static bool take_operations(const struct maker *maker)
+{
+    struct export_run *run = maker->usage.run;
+    AUTO_USAGE usage = usage_for(run);
+    struct sampled sampled = take_plain_samples(&usage);
+    bool is_usable = usage.used && sampled.event == maker->event;
+    for (size_t i = 0; is_usable && i < sampled.addresses.list.count; i++) {
+        struct address_pair range = sampled.addresses.list.items[i];
+        struct instruction instruction = {.length = 1};
+        target_instruction(run->target, range.from, &instruction);
+        range.to = range.from;
+        range.last_length = instruction.length;
+        vec_push(&maker->profile->ranges.list, range);
+    }
+    vec_free(&sampled.addresses.list);
+    if (is_usable) {
+        remark_on_usage(&usage, "sampled operation", "sampled operations", "");
+        remark(&run->remarks, "code is counted by its sampled operations, so the recording must "
+                              "have kept every kind");
+    }
+    return is_usable;
+}
+
 /* Whether the edges are a profile. If not, the error says why. */
 static bool judge_edges(const struct maker *maker, struct error *error)
 {
@@ -245,13 +295,15 @@ static bool judge_edges(const struct maker *maker, struct error *error)
 bool profile_make(struct profile *profile, struct export_run *run,
                   const struct profile_rules *rules, struct error *error)
 {
-    if (rules->takes_samples)
+    if (rules->takes_samples || rules->takes_operations)
         sampled_offer_places(run);
     bool has_edges = export_settle_edges(run, error);
     struct maker maker = {usage_for(run), rules, profile};
     if (has_edges)
         take_edges(&maker);
-    bool is_made = has_edges && judge_edges(&maker, error);
+    bool is_made =
+        (rules->takes_operations && maker.samples_operations && take_operations(&maker)) ||
+        (has_edges && judge_edges(&maker, error));
     if (rules->takes_samples && maker.ranges)
         remark_count(&run->remarks, "samples in the binary left out for lack of branch history",
                      count_plain_samples(&maker.usage), "");

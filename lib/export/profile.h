@@ -12,12 +12,15 @@ struct profile_rules {
     bool skips_kernel; /* entries that touch the kernel are taken out before ranges are paired */
     enum range_check check;    /* with one, ranges have their `last_length` */
     bool takes_branches_alone; /* if there are no ranges */
+    bool takes_not_taken;      /* in that case, as branches to the next instruction */
+    bool takes_operations;     /* where hardware samples each alike, in place of ranges */
     bool takes_samples;        /* plain ones, if there is nothing better */
 };
 
 struct profile {
     struct address_pairs branches; /* sorted and merged */
     struct address_pairs ranges;   /* sorted, and not merged */
+    bool has_not_taken;            /* among the branches */
     struct sampled samples;        /* only in place of both */
 };
 

@@ -120,7 +120,8 @@ static void put_conversion(struct buffer *out, UNUSED const char *binary, const 
 
 static bool finish(struct export_run *run, struct error *error)
 {
-    static const struct profile_rules ranges = {.check = CHECK_AS_PROFGEN, .takes_samples = true};
+    static const struct profile_rules ranges = {
+        .check = CHECK_AS_PROFGEN, .takes_samples = true, .takes_operations = true};
     bool is_flow_sensitive =
         image_symbol_address(target_image(run->target), FLOW_SENSITIVE_MARK, &(u64){0});
     const struct line_rules rules = {&ranges, BUILD_FLAGS, name_of,

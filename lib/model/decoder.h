@@ -6,6 +6,7 @@
 
 #include "base/settings.h"
 #include "model/recording.h"
+#include "model/tsc.h"
 
 /* Code bytes, for decoders that follow control flow. Safe to call from any worker. */
 struct code_reader {
@@ -34,7 +35,7 @@ struct pmu_event {
     u32 event;       /* in the catalog */
     const char *pmu; /* NULL if the file does not name it */
     u32 type;        /* this and the next are perf_event_attr's */
-    u64 config, config1;
+    u64 config, config1, config2, config3;
     u64 sample_type;
     u64 period; /* or the frequency */
     bool is_frequency;
@@ -79,7 +80,8 @@ struct aux_buffer {
 struct aux_loss {
     u64 stream_offset; /* where the good data ends */
     u64 moment;
-    i32 tid, cpu; /* -1 if not recorded */
+    i32 tid, cpu;    /* -1 if not recorded */
+    bool is_partial; /* the last record before it is cut */
 };
 
 /* The trace data of a perf.data. It, and all that it points to, lasts as long as the recording. */
@@ -92,7 +94,8 @@ struct aux_data {
     size_t buffer_count;
     const struct aux_loss *losses;
     size_t loss_count;
-    bool timed; /* the recording's moments are times, not positions */
+    bool timed;                       /* the recording's moments are times, not positions */
+    struct tsc_conversion conversion; /* from TIME_CONV */
 };
 
 enum likelihood {

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from support import ibs, imc, pt, specimens
+from support import ibs, imc, pt, spe, specimens
 from support.harness import DEMO, ROOT, TESTDATA
 from support.perfdata import BASIC, Branch, Context, Kind, Read, Recording, Sample
 from support.ptflow import Style, encode, flow_recording
@@ -135,6 +135,13 @@ def random_pt(rng, count):
                    ends, ["--pt", *pt.RAW_OPTIONS])
 
 
+def random_spe(rng, count):
+    ops = spe.random_ops(count, seed=rng.getrandbits(32))
+    ends = [len(spe.encode(ops[:number + 1])) for number in range(count)] if count < 100 else ()
+    return Encoded(spe.encode(ops), [hex(op.pc) for op in ops], lambda line: line["ip"], ends,
+                   ["--spe", "--spe-cpu=neoverse-n1", "--spe-hz=25000000"])
+
+
 def random_lbr(rng, count):
     stacks = [[(code_address(rng), code_address(rng)) for _ in range(rng.randint(1, 8))]
               for _ in range(count)]
@@ -153,6 +160,7 @@ FORMATS = {
     "oprofile": (random_ibs(ibs.oprofile, "--word-size=8", "--branch-target=no"), 8000),
     "toolkit": (random_ibs(ibs.toolkit), 8000),
     "pt": (random_pt, 30000),
+    "spe": (random_spe, 14000),
     "lbr": (random_lbr, 1200),
 }
 

@@ -5,7 +5,7 @@ Each function gives specimens by name. Code addresses are those of testdata/demo
 
 import struct
 
-from . import ibs, imc, pt
+from . import ibs, imc, pt, spe
 from .perfdata import (BASIC, Branch, BranchSample, Context, Feature, Kind, Mode, Read, Recording,
                        Sample)
 from .tracepoints import add_event, common, format_text, tracing_data
@@ -168,6 +168,15 @@ def raw_pt() -> Specimens:
     return {"events": event_trace(), "flow": flow_trace()}
 
 
+def spe_of_demo() -> bytes:
+    return spe.encode([spe.branch(TEXT + 0x40, None), spe.branch(TEXT + 0x40, TEXT, previous=TEXT),
+                       spe.load(TEXT + 8, STACK, 9), spe.store(TEXT + 12, STACK + 8, tid=7)])
+
+
+def raw_spe() -> Specimens:
+    return {"packets": spe.every_packet(), "demo": spe_of_demo()}
+
+
 def perf_payloads() -> Specimens:
     config = pt.EVENT | pt.TIMED | pt.CYC
     flow = pt.pt_recording(None, config | pt.BRANCH)
@@ -189,8 +198,14 @@ def perf_payloads() -> Specimens:
     for record in imc.all_modes():
         power.sample(ip=imc.KERNEL_IP, raw=record)
     amd = ibs.perf_data([*ibs.random_ops(5), *ibs.random_fetches(3)])
+    arm = spe.perf_data(spe.every_packet()[:200], [spe.N1, spe.HIP12], version=2, config2=9)
+    arm.aux(0, 200, spe.TRUNCATED | spe.PARTIAL | spe.COLLISION, cpu=0)
+    arm.switch(cpu=1)
+    arm.auxtrace(spe_of_demo(), idx=1, cpu=1)
+    add_mappings(arm)
     return {"pt-flow": flow.file(), "pt-cpus": cpus.pipe(), "pt-snapshots": snapshots.file(),
-            "imc": power.file(), "ibs": amd.file(), "ibs-pipe": amd.pipe()}
+            "imc": power.file(), "ibs": amd.file(), "ibs-pipe": amd.pipe(),
+            "spe": arm.file(), "spe-pipe": spe.perf_data(spe.every_packet()).pipe()}
 
 
 def tracepoints() -> Specimens:
@@ -248,4 +263,5 @@ def listings() -> Specimens:
 def by_fuzz_target() -> dict[str, Specimens]:
     """As they are stored in testdata/fuzz/."""
     return {"perf": perf(), "perf-payloads": perf_payloads(), "tracepoint": tracepoints(),
-            "imc": raw_imc(), "ibs": raw_ibs(), "pt": raw_pt(), "lbr": lbr(), "listing": listings()}
+            "imc": raw_imc(), "ibs": raw_ibs(), "pt": raw_pt(), "spe": raw_spe(),
+            "lbr": lbr(), "listing": listings()}

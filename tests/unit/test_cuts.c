@@ -23,6 +23,8 @@ static const struct format {
     {"testdata/fuzz/pt/seed-*", "pt", 1},
     /* Not snapshots: one that is cut within its overlap is not seen to repeat the one before. */
     {"testdata/fuzz/perf-payloads/seed-pt-[cf]*", "perf", 1},
+    {"testdata/fuzz/spe/seed-*", "spe"},
+    {"testdata/fuzz/perf-payloads/seed-spe*", "perf"},
     /* A number that is cut short is still a number. */
     {"testdata/fuzz/lbr/seed-arch", "lbr", 1},
     {"testdata/fuzz/edges/seed-*", "edges", 1},
