@@ -168,9 +168,8 @@ static bool read_min_duration(const struct settings *settings, const struct expo
     const char *value = settings_get(settings, "min-duration");
     if (value && !exporter->shows_calls)
         return fail_usage(error, "--min-duration applies only to --to trace");
-    return !value || parse_duration(span_of(value), duration) ||
-           fail_usage(error, "--min-duration takes a whole number of ns, us, ms or s, not '%s'",
-                      value);
+    return !value || parse_duration_in(span_of(value), 1, duration) ||
+           fail_usage(error, "--min-duration takes a time such as 200ns or 1.5us, not '%s'", value);
 }
 
 static bool run_export(struct session *session)

@@ -123,6 +123,17 @@ static bool check_trace(const struct recording *recording, const struct itrace_o
                 "the trace has no times; give a period in instructions, as in --itrace=i1000i");
 }
 
+static const char *explain_silence(const struct itrace_options *itrace)
+{
+    if (itrace->shows_instructions && itrace->period > 1)
+        return "the trace gave nothing to print; try a shorter period, or give its code by "
+               "--binary or --symfs";
+    if (itrace->shows_instructions || itrace->shows_jumps || itrace->shows_calls ||
+        itrace->shows_returns)
+        return "the trace gave nothing to print; is its code given, by --binary or --symfs?";
+    return "the trace has no events of the kinds that --itrace asks for";
+}
+
 static bool print_recording(struct session *session, struct recording *recording,
                             struct script_options *chosen)
 {
@@ -148,12 +159,11 @@ static bool print_recording(struct session *session, struct recording *recording
         !settings_get(session->settings, "no-itrace"))
         note(&recording->notes, &trace_left_out, 0, NO_OFFSET);
     if (output_flush(session->output) && !has_samples)
-        print_message(
-            "%s: %s", display_path(recording->input.path),
-            is_filtered ? "no samples match the filters"
-            : shows_trace && (recording->offers & HAS_TRACE)
-                ? "the trace gave nothing to print; is its code given, by --binary or --symfs?"
-                : "the recording has no samples");
+        print_message("%s: %s", display_path(recording->input.path),
+                      is_filtered ? "no samples match the filters"
+                      : shows_trace && (recording->offers & HAS_TRACE)
+                          ? explain_silence(&chosen->itrace)
+                          : "the recording has no samples");
     return true;
 }
 

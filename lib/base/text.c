@@ -176,8 +176,3 @@ bool parse_duration_in(struct span text, u64 bare_unit, u64 *nanoseconds)
             return parse_scaled((struct span){text.data, digits}, units[i].size, nanoseconds);
     return false;
 }
-
-bool parse_duration(struct span text, u64 *nanoseconds)
-{
-    return !memchr(text.data, '.', text.size) && parse_duration_in(text, 1, nanoseconds);
-}

@@ -34,5 +34,3 @@ bool parse_u64(struct span text, unsigned base, u64 *value);
 bool parse_scaled(struct span text, u64 unit, u64 *value);
 /* A decimal fraction and then ns, us, ms or s. Without a unit it counts `bare_unit` nanoseconds. */
 bool parse_duration_in(struct span text, u64 bare_unit, u64 *nanoseconds);
-/* A whole number and then ns, us, ms or s. Without a unit it is nanoseconds. */
-bool parse_duration(struct span text, u64 *nanoseconds);

@@ -19,6 +19,7 @@ const struct exporter *const *all_exporters(void)
 void export_recording(const struct exporter *exporter, struct export_run *run, struct scan scan)
 {
     run->has_trace |= !!(scan.recording->offers & HAS_TRACE);
+    run->has_flow |= !!(scan.recording->offers & HAS_TRANSFERS);
     filter_join_waits(run->filter, &run->shared.waits, &scan);
     filter_apply(run->filter, &scan,
                  KINDS(KIND_SAMPLE) | (exporter->stream ? KINDS(KIND_EVENT) : 0) |
@@ -78,6 +79,9 @@ bool export_lacks(const struct export_run *run, const char *lack, const char *re
 {
     if (!filter_is_empty(run->filter))
         return fail(error, "the export would be empty: no %s match the filters", lack);
+    if (run->has_flow)
+        return fail(error, "the export would be empty: no calls were found in the trace; is its "
+                           "code given, by --binary or --symfs?");
     return fail(error, "the export would be empty: the input has no %s; record with: %s", lack,
                 remedy);
 }

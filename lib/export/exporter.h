@@ -29,6 +29,7 @@ struct export_run {
     void *state; /* the exporter's own */
     struct notes remarks;
     bool has_trace; /* an input has an instruction trace */
+    bool has_flow;  /* and that was recorded with its branches */
 
     /* At first the exporter's. Its `finish` may change them to suit what it wrote. */
     const char *tool;

@@ -18,7 +18,7 @@ static bool read_period(const char **text, struct itrace_options *options)
         return true;
     value.size += *unit && strchr("num", *unit) && unit[1] == 's' ? 2 : 0;
     *text += value.size + !options->is_period_time;
-    if (!parse_duration(value, &options->period))
+    if (!parse_duration_in(value, 1, &options->period))
         return false;
     options->is_period_time &= options->period != 0;
     options->period = MAX(options->period, 1);

@@ -143,3 +143,10 @@ def test_a_trace_without_flow_or_code_says_so(bsdecode, tmp_path):
     assert "no control flow" in bsdecode("script", "--itrace=b", path, status=3).stderr
     path = pt_recording(packets.data, TIMED | BRANCH).write(tmp_path / "perf.data")
     assert "is its code given" in bsdecode("script", "--itrace=b", path).stderr
+    for kind in ("folded", "trace"):
+        assert "is its code given" in bsdecode("export", "--to", kind, path, status=3).stderr
+
+
+def test_an_empty_listing_says_what_would_fill_it(bsdecode, demo):
+    assert "shorter period" in bsdecode("script", "--itrace=i1ms", demo).stderr
+    assert "no events of the kinds" in bsdecode("script", "--itrace=w", demo).stderr

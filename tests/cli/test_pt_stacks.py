@@ -184,8 +184,8 @@ def test_slices_are_the_calls(bsdecode, calls_trace, calls, tmp_path, style, is_
 def test_interrupts_are_among_the_slices_and_options_choose_them(bsdecode, run):
     slices = slices_of(events_of(bsdecode, run.path))
     assert {"[system call]", "[#PF]", "[interrupt]"} <= {each.name for each in slices}
-    assert slices_of(events_of(bsdecode, run.path, "--min-duration", "2us")) == [
-        each for each in slices if each.end - each.begin >= 2000]
+    assert slices_of(events_of(bsdecode, run.path, "--min-duration", "1.5us")) == [
+        each for each in slices if each.end - each.begin >= 1500]
     assert [each[:3] for each in slices_of(events_of(bsdecode, run.path, "--symbol", "dive"))
             if each.name[0] != "["] == [each[:3] for each in slices if each.name == "dive"]
     slowest = next(row for row in report(bsdecode, "durations", run.path)
