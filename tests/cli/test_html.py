@@ -8,7 +8,7 @@ import pytest
 from support import ibs
 from support.browser import Browser
 from support.harness import DEMO, DEMO_DATA, require_tool
-from support.perfdata import Recording
+from support.perfdata import BASIC, Read, Recording, Sample
 from support.profiles import Build, interrupts
 
 DEMO_INPUT = (f"--binary={DEMO}", DEMO_DATA)
@@ -57,6 +57,18 @@ def test_summary_has_every_view_that_applies(show):
     assert page.each("h1") == ["demo.data"]
     assert "366 samples, 5,856 branches" in page.each(".headline")[0]
     assert "default-src 'none'" in page.each("meta[http-equiv]", "e.content")[0]
+
+
+def test_ratios_and_times(show):
+    recording = Recording()
+    for name in "cycles", "instructions":
+        recording.event(name, BASIC | Sample.ID | Sample.READ, read_format=Read.GROUP | Read.ID)
+    for number in range(1, 62):
+        recording.sample(read=[100 * number, 125 * number], time=10**9 * (1 + number // 61))
+    page = show("--view=counters", "--by=time", "-", stdin=recording.file())
+    assert page.each("#counters th")[2:] == ["cycles", "instructions", "IPC", "Time"]
+    assert column(page, "counters", "IPC") == ["1.25", "~1.25"]
+    assert column(page, "counters", "Time") == ["+0.000", "+1.000"]
 
 
 def test_sorting_and_filtering(bsdecode, show):
