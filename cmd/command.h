@@ -19,10 +19,13 @@ enum {
     TAKES_VIEWS = 1 << 2,
 };
 
+#define DEFAULT_FILE "perf.data"
+
 struct arguments {
     struct settings settings;
     VEC(const char *) files;
-    bool as_perf; /* the program was started through a link named perf */
+    bool lacks_default_file; /* so standard input was taken in its place */
+    bool as_perf;            /* the program was started through a link named perf */
 };
 
 struct session;

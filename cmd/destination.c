@@ -2,12 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
+#include <limits.h>
+#include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
-#include "cmd/signals.h"
+#include "base/text.h"
+
+enum {
+    MAX_LINKS = 40 /* as in Linux */
+};
 
 static bool is_same_file(const char *path, const struct stat *file)
 {
@@ -44,22 +50,73 @@ static bool is_read(const struct arguments *arguments, const char *target, const
     return false;
 }
 
-static mode_t new_file_mode(void)
+/* N for /dev/fd/N and the like, or -1. */
+static int descriptor_named(const char *path)
 {
-    mode_t mask = umask(0);
-    umask(mask);
-    return 0666 & ~mask;
+    static const char *const standard[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
+    for (int fd = 0; fd < (int)ARRAY_SIZE(standard); fd++)
+        if (!strcmp(path, standard[fd]))
+            return fd;
+    const char *name = path_basename(path);
+    struct span folder = {(const u8 *)path, (size_t)(name - path)};
+    u64 fd;
+    return (span_equals(folder, "/dev/fd/") || span_equals(folder, "/proc/self/fd/")) &&
+                   parse_u64(span_of(name), 10, &fd) && fd <= INT_MAX
+               ? (int)fd
+               : -1;
 }
 
-static int open_beside(struct destination *destination, mode_t mode)
+/* Such a link stands for a file that some process has open, whatever its text says. */
+static bool is_link_in_proc(const char *path)
 {
-    destination->temporary = xasprintf("%s.XXXXXX", destination->target);
-    int fd = mkostemp(destination->temporary, O_CLOEXEC);
-    if (fd >= 0) {
-        delete_on_abort(destination->temporary);
-        fchmod(fd, mode);
+    int fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    struct statfs system;
+    bool is_in_proc = !fstatfs(fd, &system) && system.f_type == PROC_SUPER_MAGIC;
+    close(fd);
+    return is_in_proc;
+}
+
+/* Stops at the name of a descriptor. Unlike realpath, it also leads to a file that is yet to be. */
+static char *follow_links(const char *start)
+{
+    char *path = xstrdup(start), text[PATH_MAX];
+    for (int i = 0; i < MAX_LINKS && descriptor_named(path) < 0 && !is_link_in_proc(path); i++) {
+        ssize_t size = readlink(path, text, sizeof text);
+        if (size <= 0)
+            break;
+        int folder_size = *text == '/' ? 0 : (int)(path_basename(path) - path);
+        char *next = xasprintf("%.*s%.*s", folder_size, path, (int)size, text);
+        free(path);
+        path = next;
     }
-    return fd;
+    return path;
+}
+
+/* Opening it again by name would start at the beginning of a log that others write to. */
+static int share_descriptor(int fd)
+{
+    int flags = fcntl(fd, F_GETFL);
+    if (flags >= 0 && (flags & O_ACCMODE) != O_RDONLY)
+        return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    errno = EBADF;
+    return -1;
+}
+
+/* Returns -1 and sets errno on failure. */
+static int open_target(struct destination *destination, const char *target, bool is_special)
+{
+    int fd = descriptor_named(target);
+    if (fd >= 0)
+        return share_descriptor(fd);
+    if (is_special || is_link_in_proc(target))
+        return open(target, O_WRONLY | O_CLOEXEC | O_NOCTTY | (is_special ? 0 : O_APPEND));
+    destination->target = xstrdup(target);
+    errno = replacement_begin(&destination->replacement, destination->target);
+    /* A descriptor of its own, since closing one is when some file systems report a failed write.
+     */
+    return errno ? -1 : fcntl(destination->replacement.fd, F_DUPFD_CLOEXEC, 0);
 }
 
 bool destination_open(struct destination *destination, const struct arguments *arguments,
@@ -67,23 +124,18 @@ bool destination_open(struct destination *destination, const struct arguments *a
 {
     const char *path = settings_get(&arguments->settings, "output");
     *destination = (struct destination){{STDOUT_FILENO}, "standard output"};
-    if (!path || !strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
+    if (!path || !strcmp(path, "-"))
         return true;
+    *destination = (struct destination){{-1}, path};
     struct stat status;
     bool exists = !stat(path, &status);
-    destination->name = path;
-    if (exists && !S_ISREG(status.st_mode)) {
-        destination->output.fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-    } else {
-        /* Through a link, it is the file behind it that is replaced. */
-        destination->target = exists ? realpath(path, NULL) : NULL;
-        destination->target = destination->target ? destination->target : xstrdup(path);
-        destination->output.fd = -1;
-        if (exists && is_read(arguments, destination->target, &status))
-            return fail_usage(error, "-o %s would overwrite an input", path);
-        destination->output.fd =
-            open_beside(destination, exists ? status.st_mode & 0777 : new_file_mode());
-    }
+    /* The kernel refuses to follow some links, such as another user's in /tmp. */
+    if (!exists && errno != ENOENT && descriptor_named(path) < 0)
+        return fail(error, "cannot write %s: %s", path, strerror(errno));
+    AUTO_FREE char *target = follow_links(path);
+    if (exists && S_ISREG(status.st_mode) && is_read(arguments, target, &status))
+        return fail_usage(error, "-o %s would overwrite an input", path);
+    destination->output.fd = open_target(destination, target, exists && !S_ISREG(status.st_mode));
     return destination->output.fd >= 0 || fail(error, "cannot write %s: %s", path, strerror(errno));
 }
 
@@ -94,15 +146,11 @@ bool destination_close(struct destination *destination, bool keep, struct error 
         output_flush(output);
         if (output->fd != STDOUT_FILENO && close(output->fd) && !output->failure)
             output->failure = errno;
+        if (destination->target && keep && !output->failure)
+            output->failure = replacement_commit(&destination->replacement);
     }
-    if (output->fd >= 0 && destination->temporary) {
-        if (keep && !output->failure && rename(destination->temporary, destination->target))
-            output->failure = errno;
-        if (!keep || output->failure)
-            unlink(destination->temporary);
-        delete_on_abort(NULL);
-    }
-    free(destination->temporary);
+    if (destination->target)
+        replacement_free(&destination->replacement);
     free(destination->target);
     buffer_free(&output->buffer);
     return !output->failure || output->failure == EPIPE ||

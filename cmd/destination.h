@@ -4,12 +4,14 @@
 
 #include "base/output.h"
 #include "cmd/command.h"
+#include "cmd/replacement.h"
 #include "render/render.h"
 
 struct destination {
     struct output output;
     const char *name;
-    char *temporary, *target; /* NULL unless a regular file is being replaced */
+    char *target; /* NULL unless a regular file is being replaced */
+    struct replacement replacement;
 };
 
 /* Refuses a file that the command line also names as something to read. */

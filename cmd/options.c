@@ -1,5 +1,8 @@
 #include "cmd/options.h"
 
+#include <errno.h>
+#include <sys/stat.h>
+
 #include "decoders/registry.h"
 #include "query/query.h"
 #include "render/shorten.h"
@@ -156,6 +159,14 @@ static bool parse_short(struct parser *parser, const char *word)
     return true;
 }
 
+static void add_default_file(struct arguments *arguments)
+{
+    struct stat status;
+    arguments->lacks_default_file =
+        lstat(DEFAULT_FILE, &status) && errno == ENOENT && input_is_pipe("-");
+    vec_push(&arguments->files, arguments->lacks_default_file ? "-" : DEFAULT_FILE);
+}
+
 bool parse_arguments(const struct command *command, int count, char **words,
                      struct arguments *arguments, struct error *error)
 {
@@ -178,7 +189,7 @@ bool parse_arguments(const struct command *command, int count, char **words,
         return fail_usage(error, "too many files; usage: bsdecode %s %s", command->name,
                           command->usage);
     if (!arguments->files.count)
-        vec_push(&arguments->files, "perf.data");
+        add_default_file(arguments);
     return valid;
 }
 

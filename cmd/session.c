@@ -1,7 +1,10 @@
 #include "cmd/session.h"
 
+#include <errno.h>
+
 #include "base/workers.h"
 #include "cmd/messages.h"
+#include "cmd/signals.h"
 #include "decoders/registry.h"
 
 bool session_fail(struct session *session, const char *path)
@@ -77,6 +80,9 @@ bool session_start(struct session *session, const struct arguments *arguments)
     *session = (struct session){arguments, &arguments->settings, .catalog = catalog_new()};
     session->destination.output.fd = -1;
     session->output = &session->destination.output;
+    vec_each (path, &arguments->files)
+        session->unread_pipes += input_is_pipe(*path);
+    survive_one_interrupt(session->unread_pipes);
     session->shows_progress = progress_start(&session->progress);
     return (apply_settings(session, &session->error) &&
             destination_open(&session->destination, arguments, &session->error)) ||
@@ -94,13 +100,25 @@ struct recording *session_open_input(struct session *session, const struct input
     return recording;
 }
 
+bool session_load(struct session *session, const char *path, struct input *input)
+{
+    bool is_last_pipe = input_is_pipe(path) && !--session->unread_pipes;
+    bool is_open = input_open(input, path, &session->error);
+    if (is_last_pipe)
+        survive_one_interrupt(false);
+    if (!is_open)
+        return session_fail(session, path);
+    if (!session->arguments->lacks_default_file || input->content.bytes.size)
+        return true;
+    input_close(input);
+    error_set(&session->error, false, "%s, and standard input is empty", strerror(ENOENT));
+    return session_fail(session, DEFAULT_FILE);
+}
+
 struct recording *session_open(struct session *session, const char *path)
 {
     struct input input;
-    if (input_open(&input, path, &session->error))
-        return session_open_input(session, &input);
-    session_fail(session, path);
-    return NULL;
+    return session_load(session, path, &input) ? session_open_input(session, &input) : NULL;
 }
 
 struct scan session_scan(struct session *session, struct recording *recording)

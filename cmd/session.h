@@ -24,6 +24,7 @@ struct session {
     struct output *output;
     struct progress progress;
     bool shows_progress;
+    size_t unread_pipes;
     struct notes notes; /* of the recordings that have been closed */
 };
 
@@ -37,6 +38,9 @@ bool session_add_settings(struct session *session, const struct settings *more,
 
 /* Prints session->error, and returns false. `path` may be NULL. */
 bool session_fail(struct session *session, const char *path);
+
+/* The bytes of a file of the command line. */
+bool session_load(struct session *session, const char *path, struct input *input);
 
 /* These return NULL on failure. The second takes over an input that is already open. */
 struct recording *session_open(struct session *session, const char *path);

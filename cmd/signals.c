@@ -1,5 +1,7 @@
 #include "cmd/signals.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
@@ -8,11 +10,24 @@
 
 /* The program's only mutable globals: a signal handler can be handed nothing. */
 static const char *_Atomic unfinished_output;
+static atomic_bool is_patient;
 static atomic_flag ending = ATOMIC_FLAG_INIT;
 
 void delete_on_abort(const char *path)
 {
     unfinished_output = path;
+}
+
+void survive_one_interrupt(bool survives)
+{
+    is_patient = survives;
+}
+
+static void say(const char *message)
+{
+    int saved = errno;
+    UNUSED ssize_t written = write(STDERR_FILENO, message, strlen(message));
+    errno = saved;
 }
 
 /* All workers may get here at once. The first speaks, and then ends the process. */
@@ -23,7 +38,7 @@ static void last_words(const char *message)
     const char *path = unfinished_output;
     if (path)
         unlink(path);
-    UNUSED ssize_t written = write(STDERR_FILENO, message, strlen(message));
+    say(message);
 }
 
 void out_of_memory(void)
@@ -41,15 +56,31 @@ static void on_bus_error(UNUSED int number)
 /* Dying of the signal itself is what tells a shell to stop its loop. */
 static void on_interrupt(int number)
 {
+    if (number == SIGINT && atomic_exchange(&is_patient, false)) {
+        say("bsdecode: reading to the end of the pipe; interrupt again to stop at once\n");
+        return;
+    }
     last_words("bsdecode: interrupted\n");
     signal(number, SIG_DFL);
     raise(number);
 }
 
+/*
+ * Or the first files to be opened would take their numbers, and get the messages. Each is opened
+ * the wrong way round, so that using it fails as it would have.
+ */
+static void reserve_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", fd ? O_RDONLY : O_WRONLY) < 0)
+            open("/", O_PATH);
+}
+
 void catch_signals(void)
 {
+    reserve_standard_descriptors();
     static const int interrupts[] = {SIGINT, SIGTERM, SIGHUP};
-    struct sigaction action = {.sa_handler = on_bus_error};
+    struct sigaction action = {.sa_handler = on_bus_error, .sa_flags = SA_RESTART};
     sigfillset(&action.sa_mask);
     sigaction(SIGBUS, &action, NULL);
     action.sa_handler = on_interrupt;

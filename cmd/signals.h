@@ -2,7 +2,16 @@
  */
 #pragma once
 
+#include "base/types.h"
+
+/* Also makes a closed standard descriptor harmless. Call it before anything is opened. */
 void catch_signals(void);
 
 /* A file to delete if the run ends that way, or NULL. */
 void delete_on_abort(const char *path);
+
+/*
+ * Ctrl-C is how `perf record -o - | bsdecode ...` is ended. Both get the signal, and perf then
+ * writes out what it holds. So while a pipe is still to be read, the first one only gets a message.
+ */
+void survive_one_interrupt(bool survives);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,6 +23,8 @@ static int copy_to_spool(int fd, struct output *spool)
         ssize_t size = read(fd, buffer_reserve(&spool->buffer, READ_SIZE), READ_SIZE);
         if (size > 0)
             spool->buffer.size += (size_t)size;
+        else if (size && errno == EAGAIN) /* somebody else made the shared pipe non-blocking */
+            poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1);
         else if (!size || errno != EINTR)
             return size ? errno : 0;
     }
@@ -78,6 +81,13 @@ static bool unwrap(struct input *input, struct error *error)
         return fail(error, "offset %#" PRIx64 ": nothing can be decompressed: %s",
                     input->damage_offset, input->damage);
     return true;
+}
+
+bool input_is_pipe(const char *path)
+{
+    struct stat status;
+    return !(strcmp(path, "-") ? stat(path, &status) : fstat(STDIN_FILENO, &status)) &&
+           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
 bool input_open(struct input *input, const char *path, struct error *error)

@@ -14,6 +14,9 @@ struct input {
     u64 damage_offset;
 };
 
+/* Whether its end comes only when another process says so. */
+bool input_is_pipe(const char *path);
+
 /* Messages do not name the file: the caller does. */
 bool input_open(struct input *input, const char *path, struct error *error);
 void input_close(struct input *input);

@@ -51,8 +51,10 @@ def test_wrong_usage(bsdecode, words, hint):
 
 def test_ways_to_name_the_input(bsdecode, tmp_path):
     assert "perf.data: No such file" in bsdecode("dump", cwd=tmp_path, status=3).stderr
-    shutil.copy(DEMO_DATA, tmp_path / "perf.data")
     expected = bsdecode("dump", DEMO_DATA).stdout
+    assert bsdecode("dump", cwd=tmp_path, stdin=DEMO_DATA).stdout == expected
+    shutil.copy(DEMO_DATA, tmp_path / "perf.data")
+    assert bsdecode("dump", cwd=tmp_path, stdin="perf.data comes first").stdout == expected
     for words in ([], ["-i", "perf.data"], ["--input=perf.data"], ["--perf", "--", "perf.data"]):
         assert bsdecode("dump", *words, cwd=tmp_path).stdout == expected
 
@@ -83,6 +85,83 @@ def test_output_never_overwrites_an_input(bsdecode, tmp_path):
         result = bsdecode("report", "--binary", binary, "-o", target, data, directory, status=2)
         assert "would overwrite an input" in result.stderr
     assert (tmp_path / "demo.data").read_bytes() == DEMO_DATA.read_bytes()
+
+
+@pytest.fixture
+def shell(bsdecode, tool, tmp_path):
+    """Runs a script in tmp_path, where `report` reports on the demo."""
+    report = 'program=$0 data=$1; report() { "$program" report "$data" "$@"; }; '
+    return lambda script, **options: tool("bash")("-c", report + script, bsdecode.path, DEMO_DATA,
+                                                  cwd=tmp_path, **options)
+
+
+@pytest.mark.parametrize("path, number", [("/dev/stderr", 2), ("/dev/fd/7", 7), ("link", 7),
+                                          ("/proc/self/fd/7", 7), ("/dev/stdout", 1)])
+@pytest.mark.parametrize("redirection", [">", ">>"])
+def test_output_to_a_descriptor_joins_a_log(shell, tmp_path, path, number, redirection):
+    (tmp_path / "link").symlink_to("/dev/fd/7")
+    shell(f"{{ echo before >&{number}; report --no-symbols -o {path}; echo after >&{number}; }} "
+          f"{number}{redirection}log")
+    expected = shell("report --no-symbols").stdout
+    assert (tmp_path / "log").read_text() == f"before\n{expected}after\n"
+
+
+def test_output_to_the_shell_s_descriptor_is_appended(shell, tmp_path):
+    shell("exec 7>>log; echo before >&7; (report -o /proc/$$/fd/7 7>&-); echo after >&7")
+    assert (tmp_path / "log").read_text() == f"before\n{shell('report').stdout}after\n"
+
+
+@pytest.mark.parametrize("redirection", ["7<log", "7>&-"])
+def test_output_to_a_descriptor_that_is_not_for_writing(shell, tmp_path, redirection):
+    (tmp_path / "log").write_text("old")
+    assert "Bad file descriptor" in shell(f"report -o /dev/fd/7 {redirection}", status=3).stderr
+    assert (tmp_path / "log").read_text() == "old"
+
+
+@pytest.mark.parametrize("closed", ["2>&-", "<&- >&- 2>&-"])
+def test_messages_stay_out_of_the_output_with_standard_error_closed(shell, tmp_path, closed):
+    expected = shell("report --symbol nothing")
+    shell(f"report --symbol nothing -o out {closed}")
+    assert expected.stderr and (tmp_path / "out").read_text() == expected.stdout
+
+
+def test_closed_standard_output_is_a_failed_write(shell):
+    assert "cannot write standard output" in shell("report >&-", status=3).stderr
+
+
+def test_output_spares_a_read_only_file(shell, tmp_path):
+    result = shell("echo old >out; chmod 444 out; report -o out", status=3)
+    assert "cannot write out: Permission denied" in result.stderr
+    assert ((tmp_path / "out").read_text(), os.listdir(tmp_path)) == ("old\n", ["out"])
+
+
+@pytest.mark.parametrize("setup", ["echo old >sub/real; ln -s sub/real out",
+                                   "ln -s real sub/link; ln -s sub/link out",
+                                   "seq 9999 >sub/real; ln sub/real out"])
+def test_output_goes_through_links(shell, tmp_path, setup):
+    shell(f"mkdir sub; {setup}")
+    link = (tmp_path / "out").lstat().st_ino
+    shell("report -o out")
+    assert (tmp_path / "sub/real").read_text() == shell("report").stdout
+    shell("report -o out missing", status=3)
+    assert (tmp_path / "out").read_text() == shell("report").stdout
+    assert (tmp_path / "out").lstat().st_ino == link and not list(tmp_path.rglob(".*"))
+
+
+def test_output_to_a_loop_of_links_or_the_longest_name(shell, tmp_path):
+    assert "Too many levels" in shell("ln -s out out; report -o out", status=3).stderr
+    shell(f"report -o {'n' * 255}")
+    assert (tmp_path / ("n" * 255)).read_text() == shell("report").stdout
+
+
+def test_output_keeps_the_owner(shell, tmp_path):
+    """Only root can give a file away; others can choose among their groups."""
+    owner = (123, 456) if os.geteuid() == 0 else (os.geteuid(), [os.getegid(), *os.getgroups()][-1])
+    target = tmp_path / "out"
+    target.touch()
+    os.chown(target, *owner)
+    shell("report -o out")
+    assert (target.stat().st_uid, target.stat().st_gid) == owner and target.read_text()
 
 
 def test_full_disk(bsdecode, tmp_path):
@@ -129,14 +208,51 @@ def test_input_that_shrinks(bsdecode, long_recording):
         assert process.returncode == 3
 
 
-def test_interrupt_leaves_no_file(bsdecode, tmp_path):
+PATIENCE = b"bsdecode: reading to the end of the pipe; interrupt again to stop at once\n"
+
+
+def feed(process, data):
+    """More than a pipe holds, so the program is reading by the time that this returns."""
+    assert len(data) > 2 << 20
+    process.stdin.write(data)
+    process.stdin.flush()
+
+
+@pytest.mark.parametrize("words", ["report --view branches -", "script -F ip -i -", "info -",
+                                   "diff --view branches {} -"])
+def test_first_interrupt_reads_a_pipe_to_its_end(bsdecode, long_recording, words):
+    data, words = long_recording.read_bytes(), words.format(long_recording).split()
+    with start(bsdecode, *words) as process:
+        feed(process, data[:3 << 20])
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.readline() == PATIENCE
+        output, _ = process.communicate(data[3 << 20:])
+    assert (process.returncode, output) == (0, bsdecode(*words, stdin=data).stdout_bytes)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_second_interrupt_or_another_signal_leaves_no_file(bsdecode, tmp_path, number):
     with start(bsdecode, "dump", "-o", tmp_path / "out", "-") as process:
-        # More than a pipe holds, so the program is reading by the time that this returns.
-        process.stdin.write(bytes(4 << 20))
+        feed(process, bytes(4 << 20))
         assert os.listdir(tmp_path)
+        if number == signal.SIGINT:
+            process.send_signal(number)
+            assert process.stderr.readline() == PATIENCE
+        process.send_signal(number)
+        assert process.stderr.read() == b"bsdecode: interrupted\n"
+        assert (process.wait(), os.listdir(tmp_path)) == (-number, [])
+
+
+@pytest.mark.parametrize("is_piped", [False, True])
+def test_one_interrupt_is_enough_with_no_pipe_left_to_read(bsdecode, long_recording, is_piped):
+    with start(bsdecode, "dump", "-" if is_piped else long_recording) as process:
+        process.stdin.write(long_recording.read_bytes() if is_piped else b"")
+        process.stdin.close()
+        # The rest of the output does not fit into the pipe, so the program cannot finish.
+        process.stdout.read(10)
         process.send_signal(signal.SIGINT)
         assert process.stderr.read() == b"bsdecode: interrupted\n"
-        assert (process.wait(), os.listdir(tmp_path)) == (-signal.SIGINT, [])
+        assert process.wait() == -signal.SIGINT
 
 
 def on_terminal(bsdecode, columns, *arguments, **env):
