@@ -1,3 +1,3 @@
 sources += files(
-  'layout.c', 'lbr.c', 'readings.c', 'spec.c', 'stack.c',
+  'console.c', 'layout.c', 'lbr.c', 'readings.c', 'spec.c', 'stack.c',
 )

@@ -4,17 +4,28 @@
 
 #include "base/hashmap.h"
 #include "base/text.h"
+#include "decoders/lbr/console.h"
 #include "decoders/lbr/layout.h"
 
 #define SEPARATORS " \t=:,;|\"'[]\xc2\xa0"
 
 enum {
-    MAX_QUOTED = 60 /* bytes of a bad line */
+    MAX_QUOTED = 60, /* bytes of a bad line */
+    MAX_PREFIXES = 8,
 };
 
 static const struct note_kind unreadable = {
     "lbr_unreadable_lines", SEVERITY_DAMAGE,
     "lines left out that are not an MSR and its value, both in hex", "a comment starts with #"};
+
+static const struct note_kind faulted = {"lbr_failed_reads", SEVERITY_WARNING,
+                                         "reads of an MSR that failed, left out"};
+static const struct note_kind written = {"lbr_writes", SEVERITY_INFO, "writes to an MSR, left out"};
+
+struct tagged_reading {
+    i32 cpu;
+    struct reading reading;
+};
 
 struct parser {
     struct readings *readings;
@@ -22,6 +33,15 @@ struct parser {
     size_t start;          /* of the snapshot in hand */
     i32 cpu;
     bool after_blank;
+    struct notes *notes;
+    /* Lines that each name their CPU may be interleaved, so they wait to be sorted. */
+    VEC(struct tagged_reading) tagged;
+};
+
+/* Where a line comes from. */
+struct origin {
+    size_t line;
+    i32 cpu; /* -1 unless the line itself says */
 };
 
 static bool is_word(struct span word, const char *lower_case)
@@ -100,7 +120,63 @@ static bool parse_cpu_heading(struct span first, struct span second, u64 *cpu)
            parse_u64(attached.size ? attached : second, 10, cpu) && *cpu <= INT32_MAX;
 }
 
-static bool parse_words(struct parser *parser, struct span rest, size_t line)
+static bool parse_half(struct span word, u64 *half)
+{
+    return parse_hex(word, half) && *half <= UINT32_MAX;
+}
+
+static bool has_eight_digits(struct span word)
+{
+    return word.size == (word.size > 2 && (word.data[1] | 0x20) == 'x' ? 10 : 8);
+}
+
+static bool names_high_half(struct span word)
+{
+    return is_word(word, "hi") || is_word(word, "high") || is_word(word, "edx");
+}
+
+static bool names_low_half(struct span word)
+{
+    return is_word(word, "lo") || is_word(word, "low") || is_word(word, "eax");
+}
+
+/* One number, or two halves. Those without names must be written in full, the high one first. */
+static bool parse_value(struct span rest, u64 *value)
+{
+    struct span words[5];
+    size_t count = 0;
+    while (count < ARRAY_SIZE(words) && (words[count] = span_next_word(&rest, SEPARATORS)).size)
+        count += count || !is_word(words[0], "value");
+    if (count == 1)
+        return parse_hex(words[0], value);
+    size_t high_at, low_at;
+    if (count == 2 && has_eight_digits(words[0]) && has_eight_digits(words[1]))
+        high_at = 0, low_at = 1;
+    else if (count == 4 && names_high_half(words[0]) && names_low_half(words[2]))
+        high_at = 1, low_at = 3;
+    else if (count == 4 && names_low_half(words[0]) && names_high_half(words[2]))
+        high_at = 3, low_at = 1;
+    else
+        return false;
+    u64 high, low;
+    if (!parse_half(words[high_at], &high) || !parse_half(words[low_at], &low))
+        return false;
+    *value = high << 32 | low;
+    return true;
+}
+
+static bool parse_heading(struct parser *parser, struct span first, struct span rest)
+{
+    struct span second = span_next_word(&rest, SEPARATORS);
+    u64 cpu;
+    if (span_next_word(&rest, SEPARATORS).size || !parse_cpu_heading(first, second, &cpu))
+        return false;
+    end_snapshot(parser, parser->readings->all.count);
+    parser->cpu = (i32)cpu;
+    return true;
+}
+
+static bool parse_words(struct parser *parser, struct span rest, struct origin origin)
 {
     struct span first = span_next_word(&rest, SEPARATORS);
     if (!first.size) {
@@ -110,41 +186,113 @@ static bool parse_words(struct parser *parser, struct span rest, size_t line)
     bool labelled = is_word(first, "msr") || is_word(first, "rdmsr");
     if (labelled)
         first = span_next_word(&rest, SEPARATORS);
-    struct span second = span_next_word(&rest, SEPARATORS);
-    u64 number, value;
-    if (span_next_word(&rest, SEPARATORS).size)
-        return false;
-    if (parse_cpu_heading(first, second, &number)) {
-        end_snapshot(parser, parser->readings->all.count);
-        parser->cpu = (i32)number;
+    if (parse_heading(parser, first, rest))
         return true;
-    }
-    if (!parse_hex(first, &number) || number > UINT32_MAX || !parse_hex(second, &value))
-        return labelled && is_word(first, "value") && !second.size;
-    add_reading(parser, (u32)number, value, line);
+    u64 number, value;
+    if (!parse_half(first, &number) || !parse_value(rest, &value))
+        return labelled && is_word(first, "value") && !span_next_word(&rest, SEPARATORS).size;
+    if (origin.cpu < 0)
+        add_reading(parser, (u32)number, value, origin.line);
+    else
+        vec_push(&parser->tagged,
+                 (struct tagged_reading){origin.cpu, {(u32)number, false, value, origin.line}});
     return true;
 }
 
-static bool parse_line(struct parser *parser, struct span whole, size_t line)
+static bool has_digit(struct span text)
 {
-    struct span text = span_trim(without_comment(span_trim(whole)));
-    if (!text.size && span_trim(whole).size)
+    for (size_t i = 0; i < text.size; i++)
+        if (text.data[i] >= '0' && text.data[i] <= '9')
+            return true;
+    return false;
+}
+
+/* A parenthesis is a console's prefix if it is one word and text follows, or if numbers do. */
+static bool is_comment(struct span line)
+{
+    if (!span_starts_with(line, "("))
+        return line.size && !without_comment(line).size;
+    const u8 *end = memchr(line.data, ')', line.size);
+    if (!end)
         return true;
-    if (span_starts_with(text, "---") || span_starts_with(text, "===")) {
+    size_t size = (size_t)(end + 1 - line.data);
+    struct span rest = {end + 1, line.size - size};
+    return !rest.size || (memchr(line.data, ' ', size) && !has_digit(rest));
+}
+
+static bool parse_bare_line(struct parser *parser, struct span whole, struct origin origin)
+{
+    if (is_comment(whole))
+        return true;
+    if (span_starts_with(whole, "---") || span_starts_with(whole, "===") ||
+        span_starts_with(whole, "***")) {
         end_snapshot(parser, parser->readings->all.count);
+        find_cpu(whole, &parser->cpu);
         return true;
     }
+    if (span_starts_with(whole, "("))
+        return false;
+    struct span text = span_trim(without_comment(whole));
     if (!span_starts_with(text, "nr="))
-        return parse_words(parser, text, line);
+        return parse_words(parser, text, origin);
     if (!parser->readings->layout)
         parser->readings->layout = xspandup(text);
     return span_equals(text, parser->readings->layout);
 }
 
+static bool parse_line(struct parser *parser, struct span text, size_t line)
+{
+    struct origin origin = {line, -1};
+    text = span_trim(text);
+    enum traced_access access = parse_traced_access(&text, &origin.cpu);
+    if (access == TRACED_FAULT || access == TRACED_WRITE) {
+        note(parser->notes, access == TRACED_FAULT ? &faulted : &written, 1, NO_OFFSET);
+        return true;
+    }
+    for (int i = 0; i < MAX_PREFIXES; i++) {
+        if (parse_bare_line(parser, span_trim(text), origin))
+            return true;
+        if (!strip_console_prefix(&text, &origin.cpu))
+            break;
+    }
+    return false;
+}
+
+static int compare_tagged(const void *left, const void *right)
+{
+    const struct tagged_reading *a = left, *b = right;
+    return a->cpu != b->cpu ? COMPARE(a->cpu, b->cpu) : COMPARE(a->reading.line, b->reading.line);
+}
+
+static int compare_first_lines(const void *left, const void *right, void *readings)
+{
+    const struct snapshot *a = left, *b = right;
+    const struct reading *all = readings;
+    return COMPARE(all[a->first].line, all[b->first].line);
+}
+
+static void add_tagged(struct parser *parser)
+{
+    struct readings *readings = parser->readings;
+    vec_sort(&parser->tagged, compare_tagged);
+    parser->after_blank = false;
+    vec_each (each, &parser->tagged) {
+        if (each->cpu != parser->cpu)
+            end_snapshot(parser, readings->all.count);
+        parser->cpu = each->cpu;
+        add_reading(parser, each->reading.msr, each->reading.value, each->reading.line);
+    }
+    end_snapshot(parser, readings->all.count);
+    if (parser->tagged.count)
+        qsort_r(readings->snapshots.items, readings->snapshots.count, sizeof(struct snapshot),
+                compare_first_lines, readings->all.items);
+    vec_free(&parser->tagged);
+}
+
 void readings_parse(struct readings *readings, struct span bytes, struct notes *notes)
 {
     *readings = (struct readings){0};
-    struct parser parser = {readings, .cpu = -1};
+    struct parser parser = {readings, .cpu = -1, .notes = notes};
     hashmap_init(&parser.latest, 1, 1);
     struct text text;
     text_open(&text, bytes);
@@ -158,6 +306,7 @@ void readings_parse(struct readings *readings, struct span bytes, struct notes *
                         (int)MIN(line.size, (size_t)MAX_QUOTED), line.data);
     }
     end_snapshot(&parser, readings->all.count);
+    add_tagged(&parser);
     text_close(&text);
     hashmap_free(&parser.latest);
 }

@@ -13,7 +13,7 @@ struct reading {
 /* A run of readings in which no register comes twice. */
 struct snapshot {
     size_t first, count;
-    i32 cpu; /* -1 if no heading gave it */
+    i32 cpu; /* -1 if neither a heading nor its lines gave it */
 };
 
 struct readings {

@@ -196,7 +196,65 @@ def test_spellings(bsdecode, branches, line, encoding):
     assert result.jsonl()[0]["branches"] == branches(registers) and not result.stderr
 
 
-@pytest.mark.parametrize("line", ["0x680", "680 1 2", "680 8.00E+15", "680 " + "f" * 17])
+@pytest.mark.parametrize("line", [
+    "(XEN) {msr:x} {value:x}",
+    "(XEN) [2024-05-06 07:08:09.123] MSR {msr:#x} = {value:016x} (a remark)",
+    "(d1) {msr:x}: {value:x}",
+    "[  123.456789] {msr:x} {value:x}",
+    "<6>[  123.456789][  T123] lbr_dump: msr[{msr:x}] = {value:x}",
+    "[Mon May  6 07:08:09 2024] {msr:x} {value:x}",
+    "May  6 07:08:09 host kernel: [  123.456789] {msr:x} {value:x}",
+    "read_msr: {msr:x}, value {value:x}",
+    "{msr:x}: {high:08x} {low:08x}",
+    "(XEN) MSR {msr:#010x} {high:#010x}:{low:#010x}",
+    "{msr:x} hi={high:x} lo={low:x}",
+    "{msr:x}: EAX={low:#x}, EDX={high:#x}",
+])
+def test_console_spellings(bsdecode, branches, line):
+    registers = ring(32, 0x1a, info=True) | {0x680: KERNEL}
+    data = "(a comment of 5 words)\n" + "".join(
+        line.format(msr=msr, value=value, high=value >> 32, low=value % 2**32) + "\n"
+        for msr, value in registers.items())
+    result = bsdecode("dump", "--format", "jsonl", "-", stdin=data)
+    assert [sample["branches"] for sample in result.jsonl()] == [branches(registers)]
+    assert not result.stderr
+
+
+@pytest.mark.parametrize("line", [
+    "  a (b) [7]-12    [{cpu:03}] d.h1.   12.345678: read_msr: {msr:x}, value {value:x}",
+    "   perf    12 [{cpu:03}]    12.345678: msr:read_msr: {msr:x}, value {value:x}",
+    "[   12.345678] CPU {cpu}: {msr:x} {value:x}",
+    "(XEN) cpu{cpu}: {msr:x} {value:x}",
+])
+def test_lines_of_two_cpus_interleaved(dump, line):
+    data = "# tracer: nop\n"
+    for tops in ((3, 4), (5, 6)):
+        for pair in zip(*(ring(16, top).items() for top in tops)):
+            data += "".join(line.format(cpu=cpu, msr=msr, value=value) + "\n"
+                            for cpu, (msr, value) in zip((10, 2), pair))
+    samples, warnings = dump(data, "nehalem")
+    assert [(each["cpu"], slots(each["branches"])[0], len(each["branches"])) for each in samples
+            ] == [(10, 3, 16), (2, 4, 16), (10, 5, 16), (2, 6, 16)]
+    assert not warnings
+
+
+def test_traced_writes_and_faults_are_no_readings(dump):
+    data = "write_msr: 680, value 0\nread_msr: 681, value 0 #GP\n" + text(ring(16, 15))
+    (sample,), warnings = dump(data, "nehalem")
+    assert slots(sample["branches"]) == list(range(15, -1, -1))
+    assert "reads of an MSR that failed, left out: 1" in warnings
+
+
+@pytest.mark.parametrize("banner", ["--- cpu 1 ---", "=== CPU1 ===", "(XEN) --- cpu#1 ---",
+                                    "(XEN) *** Dumping CPU1 state ***", "[ 1.5] CPU 1:"])
+def test_banner_names_the_cpu(dump, banner):
+    samples, warnings = dump(f"cpu 0\n{text(ring(16, 0))}{banner}\n{text(ring(16, 0))}", "nehalem")
+    assert [sample["cpu"] for sample in samples] == [0, 1] and not warnings
+
+
+@pytest.mark.parametrize("line", ["0x680", "680 1 2", "680 8.00E+15", "680 " + "f" * 17,
+                                  "(XEN) 680", "[680] 1 2", "680: 1 2", "680 hi=1 hi=2",
+                                  "680 hi=100000000 lo=0"])
 def test_bad_line(bsdecode, dump, line):
     data = "# first\n" + line + "\n" + text(ring(32, 0, info=True))
     (sample,), warnings = dump(data)
