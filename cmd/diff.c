@@ -223,6 +223,19 @@ static bool analyse_operand(struct diff *diff, struct operand *operand)
     return true;
 }
 
+/* They would count a row twice. */
+static void drop_parts(struct table *table)
+{
+    if (!table->parts_name)
+        return;
+    VEC(size_t) wholes = {0};
+    for (size_t row = 0; row < table->rows.count; row++)
+        if (!table_get(table, row, table->depth))
+            vec_push(&wholes, row);
+    table_select(table, wholes.items, wholes.count);
+    vec_free(&wholes);
+}
+
 /* NULL if it would have no rows. */
 static const struct table *table_of(struct diff *diff, struct operand *operand, size_t index)
 {
@@ -231,6 +244,7 @@ static const struct table *table_of(struct diff *diff, struct operand *operand, 
         table_free(operand->made);
         operand->made = query_finish(operand->query, index, &fed);
         mark_clocks(operand->made);
+        drop_parts(operand->made);
     }
     const struct table *table =
         operand->is_saved ? saved_table(operand, diff->views.items[index]) : operand->made;

@@ -254,14 +254,15 @@ static void take_trailing_fields(struct parser *parser)
         take_user_stack(parser);
     take_word(parser, SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT, &fields->weight);
     if (take_word(parser, SAMPLE_DATA_SRC, &fields->data_source) &&
-        read_memory_access(fields, &out->memory)) {
+        read_memory_access(fields, parser->perf->recording->catalog->revision, &out->memory)) {
         out->sample.memory = &out->memory;
         out->sample.has |= HAS_MEMORY;
     }
     take_word(parser, SAMPLE_TRANSACTION, &fields->transaction);
     take_registers(parser, SAMPLE_REGS_INTR, event->interrupt_register_mask,
                    &fields->interrupt_registers);
-    take_word(parser, SAMPLE_PHYS_ADDR, &fields->physical_address);
+    if (take_word(parser, SAMPLE_PHYS_ADDR, &fields->physical_address))
+        out->memory.physical_address = fields->physical_address;
     take_word(parser, SAMPLE_CGROUP, &fields->cgroup);
     take_word(parser, SAMPLE_DATA_PAGE_SIZE, &fields->data_page_size);
     take_word(parser, SAMPLE_CODE_PAGE_SIZE, &fields->code_page_size);

@@ -68,4 +68,5 @@ static inline size_t time_offset(const struct perf_event *event)
 void describe_sample(const void *data, struct field_sink *sink);
 
 /* data_source.c: false if the sample says nothing about a memory access. */
-bool read_memory_access(const struct perf_fields *fields, struct memory_access *access);
+bool read_memory_access(const struct perf_fields *fields, enum revision revision,
+                        struct memory_access *access);

@@ -42,6 +42,7 @@ static void count_memory(struct memory_counts *counts, const struct memory_acces
 {
     counts->loads += access->load;
     counts->stores += access->store;
+    counts->contended += is_contended(access);
     counts->l1_miss.counts[access->l1_miss]++;
     counts->tlb_miss.counts[access->tlb_miss]++;
     counts->tlb_walk.counts[access->tlb_walk]++;
@@ -114,10 +115,19 @@ static void take(void *state, struct scan_worker *worker, const struct sample *s
     grouper_key(&counter->groups.grouper, worker, sample, counter->keys[counter->waiting]);
     if (counter->is_fetch)
         counter->accesses[counter->waiting].fetch = *sample->fetch;
-    else
+    else if (sample->has & HAS_MEMORY)
         counter->accesses[counter->waiting].memory = *sample->memory;
+    else
+        counter->accesses[counter->waiting].memory = (struct memory_access){0};
     if (++counter->waiting == BATCH)
         flush(counter);
+}
+
+/* With -d, perf gives an address of 0 to the samples that have none. */
+static void take_addressed(void *state, struct scan_worker *worker, const struct sample *sample)
+{
+    if ((sample->has & HAS_MEMORY) || sample->address)
+        take(state, worker, sample);
 }
 
 static void merge(void *state, void *other)
@@ -152,6 +162,16 @@ const struct consumer_type memory_consumer = {
     .needs = HAS_MEMORY,
     .create = create_memory,
     .take = take,
+    .flush = flush,
+    .merge = merge,
+    .destroy = destroy,
+};
+
+const struct consumer_type data_consumer = {
+    .kinds = KINDS(KIND_SAMPLE),
+    .needs = HAS_MEMORY | HAS_ADDRESS,
+    .create = create_memory,
+    .take = take_addressed,
     .flush = flush,
     .merge = merge,
     .destroy = destroy,

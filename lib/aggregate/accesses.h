@@ -19,7 +19,7 @@ struct access_counts {
 
 struct memory_counts {
     struct access_counts all;
-    u64 loads, stores;
+    u64 loads, stores, contended;
     struct answers l1_miss, tlb_miss, tlb_walk;
     u64 levels[LEVEL_COUNT];
 };
@@ -31,3 +31,6 @@ struct fetch_counts {
 
 /* Their context is a struct group_setup, and their result a struct groups of the counts above. */
 extern const struct consumer_type memory_consumer, fetch_consumer;
+/* The first of those, for a grouping by data. It also takes samples that have only an address, such
+ * as page faults. */
+extern const struct consumer_type data_consumer;

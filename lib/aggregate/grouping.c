@@ -1,5 +1,7 @@
 #include "aggregate/grouping.h"
 
+#include "aggregate/datum.h"
+
 /* Stands in a key word for a value that the sample lacks. No id or aligned address looks like it.
  */
 #define ABSENT UINT64_MAX
@@ -26,6 +28,7 @@ static const char *const key_names[GROUP_KEY_COUNT][3] = {
     {"domain"},
     {"cacheline", "cache-line", "dcacheline"},
     {"page"},
+    {"data", "variable", "symbol_daddr"},
     {"level", "source"},
 };
 
@@ -124,7 +127,7 @@ static u64 interval_of(const struct time_intervals *intervals, const struct samp
     return interval_number(intervals, sample->time) * intervals->length;
 }
 
-static u64 plain_word(u32 keys, enum group_key key, const struct scan_worker *worker,
+static u64 plain_word(const struct grouper *grouper, enum group_key key, struct scan_worker *worker,
                       const struct sample *sample)
 {
     switch (key) {
@@ -135,7 +138,7 @@ static u64 plain_word(u32 keys, enum group_key key, const struct scan_worker *wo
     case GROUP_THREAD:
         return id_if(sample, HAS_TID, sample->tid);
     case GROUP_COMM:
-        return text_word(command_of(keys, &worker->recording->tasks, sample));
+        return text_word(command_of(grouper->grouping->keys, &worker->recording->tasks, sample));
     case GROUP_CPU:
         return id_if(sample, HAS_CPU, sample->cpu);
     case GROUP_MODE:
@@ -146,6 +149,9 @@ static u64 plain_word(u32 keys, enum group_key key, const struct scan_worker *wo
         return sample->has & HAS_ADDRESS ? sample->address & -worker->machine->cache_line : ABSENT;
     case GROUP_PAGE:
         return sample->has & HAS_ADDRESS ? sample->address & -worker->machine->page : ABSENT;
+    case GROUP_DATA:
+        return sample->has & HAS_ADDRESS ? find_datum(grouper->resolver.symbols, worker, sample)
+                                         : ABSENT;
     default:
         return text_word(sample->has & HAS_MEMORY ? memory_level_name(sample->memory->level)
                                                   : NULL);
@@ -190,8 +196,7 @@ void grouper_key_with_code(const struct grouper *grouper, struct scan_worker *wo
 {
     key = pack_code(grouper->code_key, sample->event, code, key);
     for (u32 left = grouper->plain_keys; left; left &= left - 1)
-        *key++ = plain_word(grouper->grouping->keys, (enum group_key)__builtin_ctz(left), worker,
-                            sample);
+        *key++ = plain_word(grouper, (enum group_key)__builtin_ctz(left), worker, sample);
 }
 
 void grouper_key_of_code(const struct grouper *grouper, struct group_code code, const u64 *plain,

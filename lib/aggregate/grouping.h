@@ -24,6 +24,7 @@ enum group_key {
 
     GROUP_CACHE_LINE,
     GROUP_PAGE,
+    GROUP_DATA,
     GROUP_LEVEL,
     GROUP_KEY_COUNT,
 };
@@ -33,7 +34,8 @@ enum group_key {
 #define GROUP_KEYS_OF_ANY_SAMPLE (GROUP_KEYS(GROUP_CACHE_LINE) - 1)
 #define GROUP_KEYS_OF_TASKS \
     (GROUP_KEYS(GROUP_PROCESS) | GROUP_KEYS(GROUP_THREAD) | GROUP_KEYS(GROUP_COMM))
-#define GROUP_KEYS_OF_DATA (GROUP_KEYS(GROUP_CACHE_LINE) | GROUP_KEYS(GROUP_PAGE))
+#define GROUP_KEYS_OF_DATA \
+    (GROUP_KEYS(GROUP_CACHE_LINE) | GROUP_KEYS(GROUP_PAGE) | GROUP_KEYS(GROUP_DATA))
 
 enum {
     MAX_GROUP_WORDS = 16
@@ -104,7 +106,7 @@ struct group_code group_code(const struct grouping *grouping, const u64 *key);
 struct group_value {
     bool is_known;
     const char *text; /* NULL for a number */
-    u64 number;       /* an id is sign-extended */
+    u64 number;       /* an id is sign-extended; data is a datum */
 };
 
 struct group_value group_value(const struct grouping *grouping, const u64 *key,

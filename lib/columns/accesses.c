@@ -22,6 +22,13 @@ static const struct column_spec latency_columns[LATENCY_COLUMNS] = {
     {"latency_histogram", NULL, COLUMN_HISTOGRAM, COLUMN_NO_DATA},
 };
 
+void set_datum(struct table *table, size_t row, size_t column, struct symbols *symbols, datum what)
+{
+    AUTO_BUFFER text = {0};
+    if (put_datum(&text, symbols, what))
+        table_set_text(table, row, column, buffer_text(&text));
+}
+
 void set_rate(struct table *table, size_t row, size_t first, const struct answers *answers)
 {
     u64 yeses = answers->counts[ANSWER_YES], answered = answers->counts[ANSWER_NO] + yeses;

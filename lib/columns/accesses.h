@@ -1,7 +1,8 @@
-/* The columns that the memory and fetch views share. */
+/* The columns that the views of memory and fetches share. */
 #pragma once
 
 #include "aggregate/accesses.h"
+#include "aggregate/datum.h"
 #include "table/table.h"
 
 enum {
@@ -9,6 +10,7 @@ enum {
     LATENCY_COLUMNS = 8, /* those that add_latency_columns adds */
 };
 
+void set_datum(struct table *table, size_t row, size_t column, struct symbols *symbols, datum what);
 void set_rate(struct table *table, size_t row, size_t first, const struct answers *answers);
 void add_latency_columns(struct table *table);
 /* `latencies` may be NULL. */

@@ -1,5 +1,7 @@
 #include "columns/groups.h"
 
+#include "columns/accesses.h"
+
 /* For the keys of code, just the title. */
 static const struct column_spec key_columns[GROUP_KEY_COUNT] = {
     {.title = "File"},
@@ -15,6 +17,7 @@ static const struct column_spec key_columns[GROUP_KEY_COUNT] = {
     {"domain", "Domain", COLUMN_ID, COLUMN_KEY},
     {"cache_line", "Cache line", COLUMN_HEX, COLUMN_KEY},
     {"page", "Page", COLUMN_HEX, COLUMN_KEY},
+    {"data", "Data", COLUMN_TEXT, COLUMN_KEY},
     {"level", "Source", COLUMN_TEXT, COLUMN_KEY},
 };
 
@@ -58,6 +61,8 @@ size_t add_group_row(struct table *table, size_t first, const struct grouping *g
         struct group_value value = group_value(grouping, key, (enum group_key)__builtin_ctz(left));
         if (value.text)
             table_set_text(table, row, column, value.text);
+        else if (value.is_known && __builtin_ctz(left) == GROUP_DATA)
+            set_datum(table, row, column, symbols, value.number);
         else if (value.is_known)
             table_set(table, row, column, value.number);
     }

@@ -9,6 +9,7 @@
 #include "export/of_stacks.h"
 #include "export/pprof_mappings.h"
 #include "export/protobuf.h"
+#include "model/event_name.h"
 #include "symbols/elf_file.h"
 #include "symbols/labels.h"
 
@@ -242,8 +243,7 @@ static void write_sample_types(struct writer *writer, const u64 *samples)
         const char *name = export_event_name(writer->run, event);
         AUTO_FREE char *counted = xasprintf("%s_samples", name);
         bool is_time = stacks_unit(writer->run->shared.stacks, event) == UNIT_TRACED_NANOSECONDS ||
-                       is_wait_event(name) || span_starts_with(span_of(name), "cpu-clock") ||
-                       span_starts_with(span_of(name), "task-clock");
+                       event_is_clock(name);
         write_sample_type(writer, counted, "count");
         write_sample_type(writer, name, is_time ? "nanoseconds" : "count");
         writer->columns[event] = writer->column_count++;

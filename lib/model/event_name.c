@@ -1,5 +1,7 @@
 #include "model/event_name.h"
 
+#include "model/switches.h"
+
 #define MODIFIERS "ukhpPGHSDIWeb"
 
 static struct span between(const char *start, const char *end)
@@ -64,7 +66,7 @@ void put_event_in_full(struct buffer *out, struct event_name name)
 
 bool event_is_clock(const char *name)
 {
-    return span_starts_with(span_of(name), "cpu-clock") ||
+    return is_wait_event(name) || span_starts_with(span_of(name), "cpu-clock") ||
            span_starts_with(span_of(name), "task-clock");
 }
 

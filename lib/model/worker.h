@@ -1,7 +1,7 @@
 /* What the thread that handles a sample knows beside it. */
 #pragma once
 
-#include "model/locator.h"
+#include "model/data_origin.h"
 #include "model/machine.h"
 #include "model/recording.h"
 
@@ -15,6 +15,7 @@ struct scan_worker {
     bool is_selected; /* its instruction is one of those that the scan selects */
     bool is_unwound;  /* its stack has been worked out */
     struct locator locator;
+    struct data_origins data_origins;
 };
 
 void scan_worker_init(struct scan_worker *worker, unsigned number,

@@ -97,6 +97,7 @@ bool query_add_view(struct query *query, const struct view *view, struct view_re
                              setup->jobs,
                              &query->shared,
                              .is_implied = request.is_implied,
+                             .is_for_people = request.audience != FOR_PROGRAMS,
                              .is_on_screen = request.audience == FOR_SCREEN,
                              .has_selection = code_filter_has_places(query->code_filter),
                              .chosen_context = query->code_filter,
@@ -186,6 +187,9 @@ void query_run(struct query *query, struct scan scan)
                      aggregates_call_kinds(&query->shared, scan.recording),
                  query->scope);
     scan_samples(&scan, consumers.list.items, consumers.list.count);
+    vec_each (each, &query->views)
+        if ((*each)->view->scan_again)
+            (*each)->view->scan_again(&(*each)->run, &scan);
     aggregates_scan_calls(&query->shared, scan, filter_of_calls(query->setup.filter));
     totals_add_recording(&query->shared.totals, consumer_result(&totals), scan.recording);
     vec_free(&consumers.list);
@@ -312,6 +316,13 @@ static void remark_on_samples(const struct query *query, const struct running_vi
         stacks_remark_on_units(query->shared.stacks, &table->notes);
 }
 
+static void mark_times(const struct query *query, struct table *table)
+{
+    for (u32 event = 0; event < table->events.count && weighs_periods(table); event++)
+        table->events.items[event].is_time |=
+            stacks_unit(query->shared.stacks, event) == UNIT_TRACED_NANOSECONDS;
+}
+
 struct table *query_finish(struct query *query, size_t index, bool *fed)
 {
     struct running_view *running = settle(query, index);
@@ -328,6 +339,7 @@ struct table *query_finish(struct query *query, size_t index, bool *fed)
         view->refine(&running->run, table);
     if (!running->arrangement.needs_names)
         name_places(table, query->setup.symbols);
+    mark_times(query, table);
     if (running->request.audience != FOR_PROGRAMS)
         label_places(table, query->setup.symbols);
     return table;

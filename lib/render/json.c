@@ -9,8 +9,28 @@ static void put_text_member(struct buffer *out, const char *before, const char *
     put_json_string(out, span_of(text));
 }
 
+static bool is_part(const struct table *table, size_t row)
+{
+    return table->parts_name && row < table->rows.count && table_get(table, row, table->depth);
+}
+
+/* The parts of a row are nested in it. */
+static void end_row(struct buffer *out, const struct table *table, size_t row)
+{
+    if (is_part(table, row)) {
+        put_text(out, is_part(table, row + 1) ? "}" : "}]}");
+    } else if (is_part(table, row + 1)) {
+        put_text_member(out, ",", table->parts_name);
+        put_text(out, ":[");
+    } else {
+        put_char(out, '}');
+    }
+}
+
 static void put_row(struct buffer *out, const struct table *table, size_t row)
 {
+    bool is_first = !row || (is_part(table, row) && !is_part(table, row - 1));
+    put_text(out, is_first ? "\n" : ",\n");
     put_text_member(out, "{\"event\":", table->events.items[table->rows.items[row]].name);
     for (size_t i = 0; i < table->columns.count; i++) {
         const struct column_spec *spec = &table->columns.items[i].spec;
@@ -24,7 +44,7 @@ static void put_row(struct buffer *out, const struct table *table, size_t row)
             put_cell_number(out, table, row, i);
         put_text(out, spec->type == COLUMN_HEX ? "\"" : "");
     }
-    put_char(out, '}');
+    end_row(out, table, row);
 }
 
 /* What a reader needs to compare reports: which keys name a row, and what its share is a share of.
@@ -86,10 +106,8 @@ static void put_table(const struct table *table, struct output *output)
     put_options(out, &table->options);
     put_basis(out, table);
     put_text(out, ",\n\"rows\":[");
-    for (size_t row = 0; row < table->rows.count && output_pace(output); row++) {
-        put_text(out, row ? ",\n" : "\n");
+    for (size_t row = 0; row < table->rows.count && output_pace(output); row++)
         put_row(out, table, row);
-    }
     put_text(out, "\n]");
 }
 

@@ -100,14 +100,11 @@ static bool list_table(const struct image *image, const struct elf_file *file, u
             !locate_code(image, file, &symbol, &address, &room) ||
             !image_offset(image, address, &start))
             continue;
-        unsigned binding = GELF_ST_BIND(symbol.st_info);
         symtab_add(table, (struct listed_symbol){
                               .start = start,
                               .size = symbol.st_size ? symbol.st_size : room,
                               .name = name,
-                              .binding = binding == STB_WEAK     ? BINDING_WEAK
-                                         : binding == STB_GLOBAL ? BINDING_GLOBAL
-                                                                 : BINDING_LOCAL,
+                              .binding = elf_binding(&symbol),
                               .unsized = !symbol.st_size,
                           });
     }

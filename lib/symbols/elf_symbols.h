@@ -2,6 +2,7 @@
 #pragma once
 
 #include "symbols/elf_file.h"
+#include "symbols/symtab.h"
 
 struct elf_symbols {
     Elf_Data *data;
@@ -13,3 +14,11 @@ bool elf_symbols_open(struct elf_symbols *symbols, const struct elf_file *file, 
 
 /* The symbol's name, which may be empty. NULL past the end. */
 const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index, GElf_Sym *symbol);
+
+static inline enum binding elf_binding(const GElf_Sym *symbol)
+{
+    unsigned binding = GELF_ST_BIND(symbol->st_info);
+    return binding == STB_WEAK     ? BINDING_WEAK
+           : binding == STB_GLOBAL ? BINDING_GLOBAL
+                                   : BINDING_LOCAL;
+}

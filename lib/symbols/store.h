@@ -24,7 +24,13 @@ struct parked {
     bool has_lines;
 };
 
-/* Constant once `is_loaded`, apart from `bounds`, and from `images` while it `is_parked`. */
+struct variables {
+    struct symtab table;
+    u64 first_zeroed; /* the start of the first one that is not in the file */
+};
+
+/* Constant once `is_loaded`, apart from `bounds` and `variables`, and from `images` while it
+ * `is_parked`. */
 struct loaded_module {
     atomic_bool is_loaded;
     pthread_mutex_t lock; /* held while loading */
@@ -37,6 +43,7 @@ struct loaded_module {
     struct jit_code *jit_code;
     _Atomic(struct bounds *) bounds; /* read when an offset first turns out to have no name */
     bool may_have_bounds;
+    _Atomic(struct variables *) variables; /* read when one is first asked for */
     bool has_slide; /* of a kernel: it is known how far KASLR moved its vmlinux */
     atomic_bool is_parked;
     struct parked parked;

@@ -24,6 +24,10 @@ void loaded_module_free(struct loaded_module *loaded)
     listing_free(loaded->jit_map);
     jit_code_free(loaded->jit_code);
     bounds_free(loaded->bounds);
+    struct variables *variables = loaded->variables;
+    if (variables)
+        symtab_free(&variables->table);
+    free(variables);
     free(loaded->other_path);
     free(loaded->suspect);
     free(loaded->mismatch);

@@ -75,6 +75,7 @@ struct table {
     /* NO_COLUMN unless the rows are a tree, depth first. A row's parent is the last one above it
      * that is less deep. */
     size_t depth;
+    const char *parts_name;  /* if set, JSON nests the rows of depth 1 in their parent, so named */
     struct settings options; /* those that decided its rows, for a report that may be saved */
     struct pool strings;
 };

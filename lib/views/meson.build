@@ -2,6 +2,6 @@ sources += files(
   'annotate.c', 'annotate_choice.c', 'blocks.c', 'branch_table.c', 'branches.c', 'callers.c',
   'calls.c', 'faults.c', 'fetch.c', 'flame.c', 'functions.c', 'interrupts.c', 'irqoff.c', 'loops.c',
   'memory.c', 'mispredicts.c', 'modes.c', 'offcpu.c', 'paths.c',
-  'registry.c', 'timeline.c', 'tracepoints.c',
+  'registry.c', 'sharing.c', 'timeline.c', 'tracepoints.c',
   'tree.c', 'vmexits.c', 'durations.c', 'counters.c',
 )

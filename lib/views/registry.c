@@ -3,16 +3,14 @@
 extern const struct view functions_view, tree_view, callers_view, branches_view, mispredicts_view,
     blocks_view, calls_view, paths_view, modes_view, memory_view, fetch_view, tracepoints_view,
     interrupts_view, vmexits_view, faults_view, irqoff_view, loops_view, durations_view,
-    offcpu_view, counters_view;
+    offcpu_view, counters_view, sharing_view;
 
 const struct view *const all_views[] = {
-    &functions_view,   &branches_view,   &mispredicts_view,
-    &blocks_view,      &calls_view,      &paths_view,
-    &modes_view,       &memory_view,     &fetch_view,
-    &tracepoints_view, &interrupts_view, &vmexits_view,
-    &faults_view,      &irqoff_view,     &tree_view,
-    &callers_view,     &loops_view,      &durations_view,
-    &offcpu_view,      &counters_view,   NULL,
+    &functions_view,  &branches_view, &mispredicts_view, &blocks_view, &calls_view,
+    &paths_view,      &modes_view,    &memory_view,      &fetch_view,  &tracepoints_view,
+    &interrupts_view, &vmexits_view,  &faults_view,      &irqoff_view, &tree_view,
+    &callers_view,    &loops_view,    &durations_view,   &offcpu_view, &counters_view,
+    &sharing_view,    NULL,
 };
 
 static bool has_several_events(const struct totals *totals)

@@ -33,7 +33,7 @@ const struct view tree_view = {
     .orders_itself = true,
     .is_tree = true,
     .text_rows = 60,
-    .group_keys = GROUP_KEYS_OF_ANY_SAMPLE & ~GROUP_KEYS_OF_CODE,
+    .group_keys = (GROUP_KEYS_OF_ANY_SAMPLE | GROUP_KEYS_OF_DATA) & ~GROUP_KEYS_OF_CODE,
     .request = request,
     .finish = finish,
 };

@@ -23,6 +23,7 @@ struct view_run {
 
     size_t shown;       /* if not 0, only this many of each event's heaviest rows will be shown */
     bool is_implied;    /* the user did not name it: it is part of a summary or a page */
+    bool is_for_people; /* as text or HTML */
     bool is_on_screen;  /* in the text summary, which no program reads */
     bool has_selection; /* --dso or --symbol was given */
     /* For a view that `matches_stacks`, or after `choose_places`; NULL without --symbol. */
@@ -71,6 +72,8 @@ struct view {
     /* Before the first scan: requires what it needs of the shared aggregates, or calls
      * view_consume. */
     void (*request)(struct view_run *run);
+    /* Optional, after each scan: reads the recording once more. */
+    void (*scan_again)(struct view_run *run, const struct scan *scan);
     /* Optional, after the last: refuses options that make no sense for these samples. */
     bool (*check_samples)(struct view_run *run, struct error *error);
     /*
