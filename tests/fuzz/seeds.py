@@ -158,6 +158,10 @@ def main(bsdecode: Path, directory: Path) -> None:
     reports = {view: of_mixed("report", "--format", "json", "--top", "3", "--view", view)
                for view in ("summary", "functions", "branches", "blocks", "paths", "modes")}
     (directory / "saved.json").write_bytes(reports["functions"])
+    # Only whole reports compare as trees or inclusively.
+    reports |= {name: of_mixed("report", "--format", "json", *words.split()) for name, words in [
+        ("tree", "--view tree"), ("callers", "--view callers --symbol * --by thread"),
+        ("options", "--view functions --no-demangle --inline --under * --time 0%,90%")]}
     edges = of_mixed("export", "--to", "edges")
     lbr = stored("lbr/*.msr")
     targets = {
