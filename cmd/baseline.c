@@ -1,13 +1,13 @@
 #include "cmd/baseline.h"
 
 #include "cmd/messages.h"
+#include "query/time_window.h"
 #include "symbols/demangle.h"
 
 enum option_role {
-    SHAPES_ROWS,   /* must be the same on both sides */
-    NAMES_KEYS,    /* the comparison checks the keys themselves */
-    CHOOSES_PART,  /* of a recording; the other may hold more, or only that part */
-    CHOOSES_BY_ID, /* the same, but its value is of no use for another run */
+    SHAPES_ROWS, /* must be the same on both sides */
+    NAMES_KEYS,  /* the comparison checks the keys themselves */
+    MAY_DIFFER,  /* the other recording may hold just what it chose, or lack symbols anyway */
 };
 
 static bool is_one_of(const char *name, const char *const *names)
@@ -19,10 +19,19 @@ static bool is_one_of(const char *name, const char *const *names)
 
 static enum option_role role_of(const char *name)
 {
-    return is_one_of(name, (const char *[]){"by", "sort", NULL})                     ? NAMES_KEYS
-           : is_one_of(name, (const char *[]){"event", "comm", "cpu", NULL})         ? CHOOSES_PART
-           : is_one_of(name, (const char *[]){"pid", "tid", "domain", "time", NULL}) ? CHOOSES_BY_ID
-                                                                                     : SHAPES_ROWS;
+    if (is_one_of(name, (const char *[]){"by", "sort", NULL}))
+        return NAMES_KEYS;
+    if (is_one_of(name, (const char *[]){"event", "comm", "cpu", "pid", "tid", "domain", "time",
+                                         "no-symbols", NULL}))
+        return MAY_DIFFER;
+    return SHAPES_ROWS;
+}
+
+static bool suits_another_run(const struct setting *option)
+{
+    if (!strcmp(option->name, "time"))
+        return time_window_is_relative(option->value);
+    return !is_one_of(option->name, (const char *[]){"pid", "tid", "domain", NULL});
 }
 
 static bool is_about_inlining(const char *name)
@@ -44,7 +53,8 @@ static bool decides_rows(const char *name)
         if (has_option((*view)->options, name))
             return true;
     return has_option(filter_options, name) || has_option(query_options, name) ||
-           is_about_inlining(name) || !strcmp(name, "no-demangle");
+           is_about_inlining(name) ||
+           is_one_of(name, (const char *[]){"no-demangle", "no-symbols", NULL});
 }
 
 void record_options(struct table *table, const struct settings *settings)
@@ -94,14 +104,20 @@ static bool check_shapes(const struct saved_report *report, const struct setting
     const struct settings *sides[] = {&report->heading->options, other};
     struct buffer texts[2] = {0};
     bool is_tree = table_is_tree(report->tables.items[0]), same = true;
+    struct settings checked = {0}; /* a report can repeat an option any number of times */
     for (size_t side = 0; side < 2; side++)
         vec_each (option, &sides[side]->given)
             if (same && decides_rows(option->name) && role_of(option->name) == SHAPES_ROWS &&
-                differ_in(option->name, sides, is_tree, texts))
-                same = fail_usage(error,
-                                  "the report was saved with %s, and %s %s, so their rows would "
-                                  "not mean the same",
-                                  buffer_text(&texts[0]), whose, buffer_text(&texts[1]));
+                !settings_get(&checked, option->name)) {
+                vec_push(&checked.given, *option);
+                same = !differ_in(option->name, sides, is_tree, texts);
+            }
+    same =
+        same ||
+        fail_usage(error,
+                   "the report was saved with %s, and %s %s, so their rows would not mean the same",
+                   buffer_text(&texts[0]), whose, buffer_text(&texts[1]));
+    vec_free(&checked.given);
     buffer_free(&texts[0]);
     buffer_free(&texts[1]);
     return same;
@@ -161,7 +177,7 @@ static bool find_lacking(const struct settings *saved, const struct settings *gi
                         option->name);
         if (is_given(given, option->name))
             continue;
-        if (role_of(option->name) == CHOOSES_BY_ID)
+        if (!suits_another_run(option))
             return fail_usage(error,
                               "the report was saved with --%s %s; give the --%s that chooses the "
                               "same part of the recording",
@@ -193,6 +209,7 @@ bool adopt_options(struct session *session, const struct saved_report *report, c
     if (!knows_options(report))
         infer_options(report);
     const struct settings *saved = &report->heading->options;
+    bool filters_more = has_extra_filter(saved, session->settings);
     struct settings lacking = {0};
     bool is_done = find_lacking(saved, session->settings, &lacking, &session->error);
     if (is_done && lacking.given.count) {
@@ -203,7 +220,7 @@ bool adopt_options(struct session *session, const struct saved_report *report, c
     if (!is_done || (knows_options(report) &&
                      !check_shapes(report, session->settings, "diff was given", &session->error)))
         return session_fail(session, path);
-    if (has_extra_filter(saved, session->settings))
+    if (filters_more)
         print_message("%s is compared as it was saved: filters act only on the recording",
                       display_path(path));
     return true;

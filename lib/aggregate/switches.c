@@ -29,6 +29,9 @@ struct pairer {
     MAP(u64, struct thread *) by_tid;
     VEC(struct thread *) threads; /* in the order of their first appearance */
     struct sample out;
+    struct thread_switch out_switch;
+    struct scan filtered; /* with the run's filters */
+    struct scan_worker worker;
 };
 
 static int compare_losses(const void *a, const void *b)
@@ -121,23 +124,40 @@ static void add_stack(struct sample *out, const struct thread *thread)
         out->has &= ~(u32)HAS_PLACE;
 }
 
+static bool describe_wait(struct pairer *pairer, const struct thread *thread, u64 end)
+{
+    if (!describe_state(pairer, thread, end))
+        return false;
+    add_stack(&pairer->out, thread);
+    pairer->out.has |= HAS_WAIT;
+    pairer->out_switch = (struct thread_switch){.is_out = true, .reason = thread->reason};
+    pairer->out.thread_switch = &pairer->out_switch;
+    return true;
+}
+
+/* Counts the wait that was just described, unless the filters leave it out anyway. */
+static void doubt(struct pairer *pairer, u64 *count)
+{
+    const struct scan *scan = &pairer->filtered;
+    pairer->worker.is_unwound = false;
+    *count += !scan->accept || scan->accept(scan->test_context, &pairer->worker, &pairer->out);
+}
+
 static void end_wait(struct pairer *pairer, const struct thread *thread, u64 end)
 {
     struct wait_doubts *doubts = pairer->request->doubts;
-    if (!describe_state(pairer, thread, end))
+    if (!describe_wait(pairer, thread, end))
         return;
     if (spans_loss(pairer, thread->since, end)) {
-        doubts->across_losses++;
+        doubt(pairer, &doubts->across_losses);
         return;
     }
-    struct sample *out = &pairer->out;
-    add_stack(out, thread);
-    out->has |= HAS_WAIT;
-    out->thread_switch = &(struct thread_switch){.is_out = true, .reason = thread->reason};
-    doubts->stackless += !thread->has_sample;
-    doubts->reasonless += thread->reason == WAIT_UNKNOWN;
+    if (!thread->has_sample)
+        doubt(pairer, &doubts->stackless);
+    if (thread->reason == WAIT_UNKNOWN)
+        doubt(pairer, &doubts->reasonless);
     doubts->are_estimates |= pairer->wait_end == WAITS_END_AT_SAMPLE;
-    pairer->request->take(pairer->request->context, out);
+    pairer->request->take(pairer->request->context, &pairer->out);
 }
 
 static void switch_in(struct pairer *pairer, struct thread *thread, const struct switch_mark *mark)
@@ -156,9 +176,9 @@ static void switch_out(struct pairer *pairer, struct thread *thread, const struc
 {
     struct wait_doubts *doubts = pairer->request->doubts;
     bool waited = thread->state == THREAD_WAITS;
-    if (waited && describe_state(pairer, thread, mark->time))
-        ++*(spans_loss(pairer, thread->since, mark->time) ? &doubts->across_losses
-                                                          : &doubts->endless);
+    if (waited && describe_wait(pairer, thread, mark->time))
+        doubt(pairer, spans_loss(pairer, thread->since, mark->time) ? &doubts->across_losses
+                                                                    : &doubts->endless);
     thread->last = *mark;
     if (thread->state == THREAD_RUNS)
         end_run(pairer, thread, mark->time);
@@ -223,8 +243,9 @@ static void end_thread(struct pairer *pairer, struct thread *thread)
 {
     if (thread->state == THREAD_RUNS)
         end_run(pairer, thread, thread->last.time);
-    else if (thread->state == THREAD_WAITS && !thread->has_exited)
-        pairer->request->doubts->unfinished += thread->since < pairer->request->until;
+    else if (thread->state == THREAD_WAITS && !thread->has_exited &&
+             describe_wait(pairer, thread, UINT64_MAX))
+        doubt(pairer, &pairer->request->doubts->unfinished);
     vec_free(&thread->chain);
     *thread = (struct thread){0};
 }
@@ -278,7 +299,10 @@ void scan_switches(struct scan scan, const struct switch_scan *switches)
         return;
     struct pairer pairer = {
         switches, scan.recording, scheduling->wait_end,
-        .out = {KIND_SAMPLE, .event = scheduling->wait_event, .source = scan.recording->format}};
+        .out = {KIND_SAMPLE, .event = scheduling->wait_event, .source = scan.recording->format},
+        .filtered = scan};
+    CLEANUP(notes_free) struct notes unheard = {0};
+    scan_worker_init(&pairer.worker, 0, scan.recording, &unheard);
     gather_losses(&pairer.losses, scan.recording);
     /* An unwinder of its own, since `take` may use the run's while the workers go on. */
     struct mark_writer writer = {unwinder_new(switches->symbols, scan.jobs),

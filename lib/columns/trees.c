@@ -8,7 +8,7 @@ enum {
     DEPTH_COLUMN,
     SHARE_COLUMN,
     SELF_SHARE_COLUMN,
-    TIME_COLUMN,
+    WAITED_COLUMN,
     SAMPLES_COLUMN,
     PERIOD_COLUMN,
     SELF_SAMPLES_COLUMN,
@@ -21,7 +21,7 @@ static const struct column_spec columns[GROUP_COLUMNS] = {
     {"depth", NULL, COLUMN_COUNT, COLUMN_KEY},
     {"share", "Total", COLUMN_PERCENT},
     {"self_share", "Self", COLUMN_PERCENT},
-    {"time", "Time", COLUMN_DURATION, COLUMN_NO_DATA},
+    {"waited", "Waited", COLUMN_DURATION, COLUMN_NO_DATA},
     {"samples", "Samples", COLUMN_COUNT, COLUMN_OPTIONAL},
     {"period", NULL, COLUMN_COUNT},
     {"self_samples", NULL, COLUMN_COUNT},
@@ -66,7 +66,7 @@ static void add_row(struct table *table, const struct stack_tree *tree,
     table_set(table, row, SAMPLES_COLUMN, node->total.samples);
     table_set(table, row, PERIOD_COLUMN, node->total.weight);
     if (is_wait_event(table->events.items[node_event(tree, node)].name))
-        table_set(table, row, TIME_COLUMN, node->total.weight);
+        table_set(table, row, WAITED_COLUMN, node->total.weight);
     if (node->depth == 1 || !rows->has_self_at_top_only) {
         table_set_ratio(table, row, SELF_SHARE_COLUMN, node->self.weight, whole);
         table_set(table, row, SELF_SAMPLES_COLUMN, node->self.samples);

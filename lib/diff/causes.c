@@ -18,33 +18,34 @@ static const double NOTABLE = 0.25;
 struct search {
     const struct comparer *comparer;
     const struct compared_node *nodes;
-    size_t count;
+    const u32 *next;    /* the event's following row, or NO_PARENT */
     bool *is_explained; /* the row is a cause, or lies above or below one */
+    bool *is_inside;    /* it is a cause, or lies below one */
 };
 
 /* A share shrinks whenever another grows, so only an amount's shrinking has a cause of its own. */
-static bool may_be_cause(const struct search *search, u32 row, u32 event, double least)
+static bool may_be_cause(const struct search *search, u32 row, double least)
 {
     const struct judgement *judgement = &search->nodes[row].judgement;
-    return search->comparer->result->rows.items[row] == event && !search->is_explained[row] &&
-           is_beyond_noise(judgement) && fabs(judgement->change) >= least &&
+    return !search->is_explained[row] && is_beyond_noise(judgement) &&
+           fabs(judgement->change) >= least &&
            (judgement->change > 0 || search->comparer->options->is_absolute);
 }
 
-static u32 next_cause(const struct search *search, u32 event, double least)
+static u32 next_cause(const struct search *search, u32 first, double least)
 {
     const struct compared_node *nodes = search->nodes;
     u32 best = NO_PARENT;
-    for (u32 row = 0; row < search->count; row++)
-        if (may_be_cause(search, row, event, least) &&
+    for (u32 row = first; row != NO_PARENT; row = search->next[row])
+        if (may_be_cause(search, row, least) &&
             (best == NO_PARENT ||
              prominence(&nodes[row].judgement) > prominence(&nodes[best].judgement)))
             best = row;
     if (best == NO_PARENT)
         return best;
     double change = nodes[best].judgement.change;
-    for (u32 row = best + 1; row < search->count; row++)
-        if (nodes[row].parent == best && may_be_cause(search, row, event, least) &&
+    for (u32 row = best; row != NO_PARENT; row = search->next[row])
+        if (nodes[row].parent == best && may_be_cause(search, row, least) &&
             nodes[row].judgement.change / change >= NEARLY_ALL)
             best = row;
     return best;
@@ -52,12 +53,11 @@ static u32 next_cause(const struct search *search, u32 event, double least)
 
 static void explain_by(struct search *search, u32 cause)
 {
-    AUTO_FREE bool *is_below = xcalloc(search->count, sizeof *is_below);
-    is_below[cause] = true;
-    for (u32 row = cause + 1; row < search->count; row++) {
+    search->is_inside[cause] = true;
+    for (u32 row = cause; row != NO_PARENT; row = search->next[row]) {
         u32 parent = search->nodes[row].parent;
-        is_below[row] = parent != NO_PARENT && is_below[parent];
-        search->is_explained[row] |= is_below[row];
+        search->is_inside[row] |= parent != NO_PARENT && search->is_inside[parent];
+        search->is_explained[row] |= search->is_inside[row];
     }
     for (u32 row = cause; row != NO_PARENT; row = search->nodes[row].parent)
         search->is_explained[row] = true;
@@ -86,14 +86,24 @@ u32 find_causes(const struct comparer *comparer, const struct compared_node *nod
                 struct notes *headlines)
 {
     size_t count = comparer->result->rows.count;
-    AUTO_FREE bool *is_explained = xcalloc(count, sizeof *is_explained);
-    struct search search = {comparer, nodes, count, is_explained};
+    AUTO_FREE bool *is_explained = xcalloc(count, sizeof *is_explained),
+                   *is_inside = xcalloc(count, sizeof *is_inside);
+    AUTO_FREE u32 *next = xcalloc(count, sizeof *next),
+                  *firsts = xcalloc(comparer->events.count, sizeof *firsts);
+    for (u32 event = 0; event < comparer->events.count; event++)
+        firsts[event] = NO_PARENT;
+    for (u32 row = (u32)count; row--;) {
+        u32 *first = &firsts[comparer->result->rows.items[row]];
+        next[row] = *first;
+        *first = row;
+    }
+    struct search search = {comparer, nodes, next, is_explained, is_inside};
     u32 chief = NO_PARENT;
     for (u32 event = 0; event < comparer->events.count; event++) {
         double least = 0;
         u32 cause;
-        for (unsigned rank = 1;
-             rank <= MOST_CAUSES && (cause = next_cause(&search, event, least)) != NO_PARENT;
+        for (unsigned rank = 1; rank <= MOST_CAUSES &&
+                                (cause = next_cause(&search, firsts[event], least)) != NO_PARENT;
              rank++) {
             announce(&search, cause, rank, headlines);
             explain_by(&search, cause);

@@ -184,16 +184,19 @@ bool make_key(struct comparer *comparer, enum side side, size_t row, u64 *words)
     return is_coarse;
 }
 
-static bool is_number(const struct comparer *comparer, const struct compared_key *key)
+/* Ids and times stay numbers. A saved report does not tell the two apart. */
+static enum column_type result_type(const struct comparer *comparer, const struct compared_key *key)
 {
-    bool any = false;
+    enum column_type type = COLUMN_TEXT;
     for (enum side side = OLD; side < SIDES; side++) {
         const struct column *column = &comparer->tables[side]->columns.items[key->columns[side][0]];
-        if (column->cells && column->spec.type != COLUMN_ID)
-            return false;
-        any |= column->cells != NULL;
+        if (!column->cells)
+            continue;
+        if (column->spec.type != COLUMN_ID && column->spec.type != COLUMN_TIME)
+            return COLUMN_TEXT;
+        type = type == COLUMN_TIME ? type : column->spec.type;
     }
-    return any;
+    return type;
 }
 
 static char *title_from(const char *name, size_t size)
@@ -223,11 +226,7 @@ static const struct column_spec *look_of(const struct comparer *comparer, const 
 {
     const struct table *look = comparer->options->look;
     size_t column = table_find_column(look, name);
-    /* A place's line is shown by another column, which a comparison does not have. */
-    return column == NO_COLUMN || (look->columns.items[column].spec.type == COLUMN_TEXT &&
-                                   !look->columns.items[column].spec.title)
-               ? NULL
-               : &look->columns.items[column].spec;
+    return column == NO_COLUMN ? NULL : &look->columns.items[column].spec;
 }
 
 void add_key_columns(struct comparer *comparer)
@@ -244,11 +243,12 @@ void add_key_columns(struct comparer *comparer)
         const struct column_spec *look = look_of(comparer, key->name);
         bool is_path = look && (look->flags & COLUMN_WRAPS);
         has_path |= is_path;
+        /* A view shows a line or a stack by another column, which a comparison does not have. */
+        bool is_shown = !look || look->title || look->type == COLUMN_TEXT;
         AUTO_FREE char *title = title_from(key->name, strlen(key->name));
-        table_add_column(result,
-                         (struct column_spec){key->name, !look || look->title ? title : NULL,
-                                              is_number(comparer, key) ? COLUMN_ID : COLUMN_TEXT,
-                                              COLUMN_KEY | (is_path ? COLUMN_WRAPS : 0)});
+        table_add_column(result, (struct column_spec){key->name, is_shown ? title : NULL,
+                                                      result_type(comparer, key),
+                                                      COLUMN_KEY | (is_path ? COLUMN_WRAPS : 0)});
     }
 }
 
@@ -287,7 +287,7 @@ void set_key_cells(struct comparer *comparer, size_t row, const u64 *words, stru
             set_place_cells(comparer, row, key->result, words, label);
         } else if (*words) {
             table_set(result, row, key->result,
-                      spec->type == COLUMN_ID ? (u64)strtoll(text, NULL, 10) : *words);
+                      spec->type != COLUMN_TEXT ? (u64)strtoll(text, NULL, 10) : *words);
             put_text(label, spec->title ? text : "");
         }
         words += key->is_place ? PLACE_WORDS : 1;

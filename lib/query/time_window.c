@@ -24,9 +24,9 @@ static bool parse_bound(struct span text, struct time_bound *bound)
         bound->kind = PART_OF_SPAN;
         return parse_scaled(text, BILLION, &bound->value) && bound->value <= WHOLE_SPAN;
     }
-    if (*text.data != '+')
+    bound->kind = *text.data == '+' ? AFTER_FIRST : AS_RECORDED;
+    if (bound->kind == AS_RECORDED)
         return parse_scaled(text, BILLION, &bound->value);
-    bound->kind = AFTER_FIRST;
     return parse_duration_in((struct span){text.data + 1, text.size - 1}, BILLION, &bound->value);
 }
 
@@ -53,6 +53,13 @@ static bool parse_window(const char *text, struct time_window *window)
         return choose_slice(window, second);
     return parse_bound(second, &window->to) &&
            (window->from.kind != window->to.kind || window->from.value <= window->to.value);
+}
+
+bool time_window_is_relative(const char *text)
+{
+    struct time_window window = {.from.kind = AFTER_FIRST, .to = {AFTER_FIRST, UINT64_MAX}};
+    return parse_window(text, &window) && window.from.kind != AS_RECORDED &&
+           window.to.kind != AS_RECORDED;
 }
 
 bool time_window_read(struct time_window *window, const struct settings *settings,

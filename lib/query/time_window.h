@@ -21,6 +21,8 @@ struct time_window {
 
 bool time_window_read(struct time_window *window, const struct settings *settings,
                       struct error *error);
+/* Whether a value of --time names no time as recorded, and so suits any run. */
+bool time_window_is_relative(const char *text);
 /* Sets `start` and `end`. If the recording lies outside them, it gets a note that says where. */
 void time_window_place(struct time_window *window, const struct scan *scan);
 

@@ -130,18 +130,18 @@ static void announce_texts(struct sheet *sheet)
     }
 }
 
-/* As many of the comma-separated parts as fit, and at least one. Removes them from `text`. */
+/* As many of a list's parts as fit, and at least one. Removes them from `text`. */
 static struct span take_line(struct span *text, size_t width)
 {
     size_t size = text->size;
     if (text_width(*text) > width) {
         size_t fits = text_prefix_size(*text, width);
         for (size_t i = 1; i < text->size && (i <= fits || size == text->size); i++)
-            if (text->data[i - 1] == ',' && text->data[i] == ' ')
+            if ((text->data[i - 1] == ',' && text->data[i] == ' ') || text->data[i - 1] == ';')
                 size = i;
     }
     struct span line = {text->data, size};
-    size += size < text->size;
+    size += size < text->size && text->data[size] == ' ';
     *text = (struct span){text->data + size, text->size - size};
     return line;
 }

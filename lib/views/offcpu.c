@@ -40,7 +40,7 @@ static const struct column_spec stack_columns[STACK_COLUMNS] = {
     {"frames", "Function and its callers", COLUMN_TEXT, COLUMN_NO_DATA | COLUMN_WRAPS},
     {"symbol", NULL, COLUMN_TEXT},
     {"dso", NULL, COLUMN_TEXT},
-    {"stack", NULL, COLUMN_TEXT, COLUMN_KEY},
+    {"stack", NULL, COLUMN_TEXT, COLUMN_KEY | COLUMN_WRAPS},
 };
 
 struct filler {
@@ -102,12 +102,17 @@ static bool is_in_kernel(const struct filler *filler, struct function function)
            module_is_kernel(catalog_module(catalog, function.module));
 }
 
-/* Every wait ends in these, so they do not say what it is for. */
+/* Every wait, or every preemption, ends in these, so they do not say what it is for. */
 static bool is_scheduler(const char *name)
 {
-    return strstr(name, "schedule") || strstr(name, "sched_switch") ||
-           strstr(name, "context_switch") || strstr(name, "sched_out") ||
-           strstr(name, "prepare_task_switch") || strstr(name, "perf_sw_event");
+    static const char *const parts[] = {"sched_switch",        "context_switch", "sched_out",
+                                        "prepare_task_switch", "perf_sw_event",  "irqentry_exit",
+                                        "exit_to_user_mode",   "cond_resched"};
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+        if (strstr(name, parts[i]))
+            return true;
+    /* A reschedule is the interrupt by which another CPU preempts this one. */
+    return strstr(name, "schedule") && !strstr(name, "reschedule");
 }
 
 /* Returns the first frame to show: the innermost of the user's, or else of the kernel's own. */

@@ -116,6 +116,29 @@ def test_a_tree_keeps_callers_apart_and_leads_to_the_cause(diff):
         (2, "hash", 25, None), (1, "render", 0, None), (2, "hash", 0, None)]
 
 
+def test_trees_compare_interval_by_interval(diff):
+    report = diff("--absolute", "--view=tree", "--by=time", "--interval=1000s",
+                  "--format=json").json()
+    assert columns(report, "time", "symbol", "cause")[:2] == [(0, "main", None), (0, "request", 1)]
+
+
+def test_each_event_has_its_own_cause(bsdecode, old, new, tmp_path):
+    def saved(build, name, counts):
+        build.stacks(counts["a"], "cycles", 1000)
+        first = bsdecode("report", "--view=tree", "--format=json", build.binary, build.path).json()
+        build.stacks(counts["b"], "branches", 1000)
+        second = bsdecode("report", "--view=tree", "--format=json", build.binary, build.path).json()
+        (tmp_path / name).write_text(json.dumps(
+            {**first, **{key: first[key] + second[key] for key in ("totals", "rows")}}))
+        return tmp_path / name
+
+    sides = (saved(old, "old.json", {"a": BEFORE, "b": BEFORE}),
+             saved(new, "new.json", {"a": {**BEFORE, ("main", "idle"): 500}, "b": AFTER}))
+    report = bsdecode("diff", "--absolute", "--format=json", *sides).json()
+    assert [row for row in columns(report, "event", "symbol", "cause") if row[2]] == [
+        ("cycles", "idle", 1), ("branches", "request", 1)]
+
+
 def test_golden_tree(diff):
     golden("diff/tree.txt", diff("--absolute", "--view=tree", "--fail-above=30", status=1).stdout)
 
@@ -182,7 +205,7 @@ def test_a_saved_tree_must_be_one(bsdecode, save):
 
 @pytest.mark.parametrize("options", [
     ["--no-demangle"], ["--under=request"], ["--symbol=hash", "--symbol=parse"], ["--by=dso"],
-    ["--inline"]])
+    ["--inline"], ["--no-symbols"], ["--time=+0,"], ["--time=,50%"]])
 def test_a_recording_is_read_as_the_baseline_was(bsdecode, save, old, options):
     result = bsdecode("diff", "--fail-above=0", "--format=json", old.binary,
                       save("--view=functions", *options), old.path)
@@ -204,6 +227,7 @@ def test_mangled_names_give_away_the_option_of_a_first_revision(bsdecode, save, 
     (["--under=request"], ["--under=render"], "saved with --under request"),
     ([], ["--inline"], "saved with no inlined functions"),
     (["--pid=101"], [], "give the --pid"),
+    (["--time=+0,99999"], [], "give the --time"),
 ])
 def test_other_options_are_refused(bsdecode, save, old, saved_with, given, message):
     saved = save("--view=functions", *saved_with)
@@ -214,6 +238,13 @@ def test_two_reports_need_the_same_options(bsdecode, save):
     plain, under = save("--view=tree"), save("--view=tree", "--under=render", name="under.json")
     assert "the new one with --under render" in bsdecode("diff", plain, under, status=2).stderr
     bsdecode("diff", plain, save("--view=tree", "--inline", "--pid=101", name="same.json"))
+
+
+def test_a_report_that_repeats_an_option_is_compared_at_once(bsdecode, save):
+    saved = save("--view=functions", "--under=main")
+    report = json.loads(saved.read_text())
+    saved.write_text(json.dumps({**report, "options": report["options"] * 50_000}))
+    assert "noise" in bsdecode("diff", saved, saved).stdout
 
 
 def test_a_report_cannot_name_files(bsdecode, save, old):

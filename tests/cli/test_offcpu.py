@@ -88,16 +88,19 @@ def test_a_wait_of_too_many_intervals_stays_whole(offcpu, tmp_path):
     assert "only in their first interval: 1;" in report["remark"]
 
 
-def test_the_symbol_is_the_innermost_of_the_user(offcpu, tmp_path):
+@pytest.mark.parametrize("kernel", [
+    ["schedule", "pipe_read", "vfs_read"],
+    ["irqentry_exit", "sysvec_reschedule_ipi", "asm_sysvec_reschedule_ipi"]])
+def test_the_symbol_is_the_innermost_of_the_user(offcpu, tmp_path, kernel):
     names = tmp_path / "kallsyms"
     names.write_text("".join(f"{KERNEL_CODE + 0x100 * i:x} T {name}\n" for i, name in enumerate(
-        ["_text", "schedule", "pipe_read", "vfs_read", "_etext"])))
+        ["_text", *kernel, "_etext"])))
     recording = Switches(tmp_path)
     recording.leave(1000, "main;read", kernel=[KERNEL_CODE + 0x100 * i + 8 for i in (1, 2, 3)])
     recording.come_back(1500)
     [row] = offcpu(recording, "--kallsyms", names)["rows"]
     assert (row["symbol"], row["kernel_symbol"], row["stack"]) == (
-        "read", "pipe_read", "main;read;vfs_read;pipe_read;schedule")
+        "read", kernel[1], ";".join(["main", "read", *kernel[::-1]]))
 
 
 def test_a_wait_takes_no_other_waits_stack(offcpu, tmp_path):
@@ -110,6 +113,17 @@ def test_a_wait_takes_no_other_waits_stack(offcpu, tmp_path):
     report = offcpu(recording)
     assert waits(report) == {"main;read": (1, 100, 0), "[unknown]": (1, 30, 0)}
     assert "no stack: 1;" in report["remark"] and "outlast the recording: 1." in report["remark"]
+
+
+@pytest.mark.parametrize("option, counted", [
+    (f"--tid={OTHER}", True), ("--under=spin", True), (f"--tid={APP}", False),
+    ("--under=read", False)])
+def test_remarks_count_only_what_the_filters_choose(offcpu, tmp_path, option, counted):
+    recording = two_threads(tmp_path)
+    recording.leave(6000, "main;spin", OTHER)
+    recording.come_back(6100, OTHER)
+    recording.leave(7000, "main;spin", OTHER)
+    assert ("outlast the recording: 1." in offcpu(recording, option).get("remark", "")) == counted
 
 
 def test_a_new_thread_does_not_end_the_wait_of_an_old_one(offcpu, tmp_path):
@@ -292,6 +306,17 @@ def test_waits_in_the_views_of_stacks(bsdecode, tmp_path):
     page = bsdecode("report", "--view=offcpu", "--format=html", *arguments).stdout
     assert "Flame graph" in page and re.search(r'"all",[^\]]*2450', page)
     assert '"context-switches"' not in page
+
+
+def test_a_diff_of_waits_folds_long_stacks(bsdecode, tmp_path):
+    recording = Switches(tmp_path)
+    stack = ";".join(["main", *["lock", "read"] * 20])
+    recording.leave(1000, stack)
+    recording.come_back(1100)
+    binary, path = recording.arguments()
+    lines = bsdecode("diff", "--view=offcpu", "--width=80", binary, path, path).stdout.splitlines()
+    assert "".join(line.split()[-1] for line in lines[4:]) == stack
+    assert max(map(len, lines)) <= 80
 
 
 def test_waits_in_exports(bsdecode, tmp_path):
