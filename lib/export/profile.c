@@ -98,7 +98,8 @@ static void take_not_taken(void *context, u32 event, const struct edge *edge)
     struct address_pair pair = {.count = edge->count, .mispredicts = edge->mispredicts};
     if (edge->is_range || event != maker->event || !(edge->flags & BRANCH_NOT_TAKEN) ||
         branch_speculation(edge->flags) == SPECULATION_WRONG_PATH ||
-        !is_inside(maker, edge->from, &pair.from) || !is_inside(maker, edge->to, &pair.to))
+        !is_inside(maker, edge->from, &pair.from) || !is_inside(maker, edge->to, &pair.to) ||
+        pair.to <= pair.from)
         return;
     maker->samples_operations = true;
     if (!maker->rules->takes_not_taken)

@@ -149,3 +149,21 @@ MISS = L1_ACCESS | L1_REFILL
 def test_memory_levels(rows, midr, op, level, l1_misses):
     [row] = rows("memory", op.encode(), f"--spe-cpu={midr}", "--by=level")
     assert (row.get("level"), row["l1_misses"]) == (level, l1_misses)
+
+
+@pytest.mark.parametrize("midr, source, events, is_contended", [
+    (spe.N1, 9, 0, True), (spe.N1, 12, 0, True), (spe.N1, 13, 0, True), (spe.N1, 11, 0, False),
+    (spe.N1, 8, spe.MODIFIED, False), (spe.AMPERE_ONE, 0, 0, True), (spe.HIP12, 3, 0, True),
+    (spe.HIP12, 2, 0, False), (spe.OTHER_CORE, None, spe.SNOOPED | spe.MODIFIED, True)])
+def test_sharing(bsdecode, midr, source, events, is_contended):
+    """Two threads each update a counter of their own in one line, and the same one in the next."""
+    recording = spe.perf_data(None, [midr] * 2, version=2)
+    for cpu in range(2):
+        ops = [op for address in (HEAP + 8 * cpu, HEAP + 64) for op in (
+            load(TEXT, address, source, MISS | events, tid=100 + cpu),
+            store(TEXT + 8, address, tid=100 + cpu))]
+        recording.auxtrace(spe.encode(ops * 10), idx=cpu, cpu=cpu)
+    found = bsdecode("report", "--view=sharing", "--format=json", "-", stdin=recording.file())
+    assert {row["cache_line"]: (row["contended"], row["stores"], row["sharing"])
+            for row in found.json()["rows"]} == (
+        {hex(HEAP): (20, 20, "false"), hex(HEAP + 64): (20, 20, "true")} if is_contended else {})
