@@ -4,12 +4,13 @@
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-#define EVERYTHING                                                                       \
-    "info", "info --format json", "dump --flow", "dump --flow --format jsonl", "report", \
-        "report --format html", "report --format json --by thread,cpu,dso",              \
-        "report --view modes --format csv", "export --to edges", "export --to trace",    \
-        "export --to pprof", "export --to folded", "report --view tree",                 \
-        "report --view callers --symbol * --under *", "report --view offcpu --by thread"
+#define EVERYTHING                                                                        \
+    "info", "info --format json", "dump --flow", "dump --flow --format jsonl", "report",  \
+        "report --format html", "report --format json --by thread,cpu,dso",               \
+        "report --view modes --format csv", "export --to edges", "export --to trace",     \
+        "export --to pprof", "export --to folded", "report --view tree",                  \
+        "report --view callers --symbol * --under *", "report --view offcpu --by thread", \
+        "report --view counters --by time,function --time 10%,90%"
 
 #define BRANCHES                                                                          \
     "report --view branches --format csv", "report --view blocks", "report --view calls", \
