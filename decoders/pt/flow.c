@@ -1,6 +1,5 @@
 #include "decoders/pt/flow.h"
 
-#include "decoders/pt/leaps.h"
 #include "decoders/pt/runs.h"
 
 struct flow *flow_new(const struct pt_source *pt)
@@ -14,7 +13,6 @@ struct flow *flow_new(const struct pt_source *pt)
 void flow_free(struct flow *flow)
 {
     run_cache_free(flow->runs);
-    leap_cache_free(flow->leaps);
     block_cache_free(flow->cache);
     free(flow);
 }
@@ -31,17 +29,17 @@ void flow_start(struct flow *flow, struct chunk_state *chunk_state)
     if (flow->log)
         log_start(flow->log, chunk_state, flow->cache, &flow->stacker.sample);
     flow->counts_runs = sink->takes_counts && !flow->log;
-    if (flow->counts_runs && !flow->runs)
-        flow->runs = run_cache_new(flow->cache, chunk_state->pt->setup.event);
+    flow->logs_runs = flow->log && !flow->log->keeps_all && !sink_wants(sink, KIND_FLOW);
     if (block_cache_is_full(flow->cache)) {
         flow_deliver_counts(flow, sink);
         block_cache_clear(flow->cache);
-        leap_cache_free(flow->leaps);
-        flow->leaps = NULL;
     }
-    flow->takes_leaps = flow->log && !flow->log->keeps_all && !sink_wants(sink, KIND_FLOW);
-    if (flow->takes_leaps && !flow->leaps)
-        flow->leaps = leap_cache_new();
+    /* The cache may be left from a scan of the other kind. */
+    if ((flow->counts_runs || flow->logs_runs) &&
+        (!flow->runs || flow->runs->lists_transfers != flow->logs_runs)) {
+        run_cache_free(flow->runs);
+        flow->runs = run_cache_new(flow->cache, chunk_state->pt->setup.event, flow->logs_runs);
+    }
     block_cache_select(flow->cache, flow->walk.width);
 }
 
@@ -54,7 +52,7 @@ void flow_deliver_counts(struct flow *flow, struct sink *sink)
 void flow_take_common_packets(struct flow *flow)
 {
     if (flow->counts_runs)
-        follow_runs(flow);
+        count_runs(flow);
 }
 
 void flow_flush_transfers(struct flow *flow)
@@ -71,7 +69,7 @@ void flow_flush(struct flow *flow)
 bool flow_has_context(const struct flow *flow)
 {
     return flow->walk.was_cut || stacker_depth(&flow->stacker) >=
-                                     (flow->counts_runs || flow->takes_leaps ? 1 : STACK_CONTEXT);
+                                     (flow->counts_runs || flow->logs_runs ? 1 : STACK_CONTEXT);
 }
 
 void flow_interrupt(struct flow *flow)
@@ -95,8 +93,8 @@ void flow_tnt(struct flow *flow, u64 payload)
     walk->outcomes = payload;
     walk->outcomes_left = tnt_count(payload);
     walk_outcomes(flow);
-    if (flow->takes_leaps)
-        follow_leaps(flow);
+    if (flow->logs_runs)
+        log_runs(flow);
 }
 
 static bool has_erratum(const struct flow *flow, unsigned erratum)
@@ -175,8 +173,8 @@ void flow_tip(struct flow *flow, const struct packet *packet)
         branch_to(flow, depart_from(flow, walk->block), packet->payload);
     walk_jump(flow, packet->payload);
     walk_outcomes(flow);
-    if (flow->takes_leaps)
-        follow_leaps(flow);
+    if (flow->logs_runs)
+        log_runs(flow);
 }
 
 /* With an address, the branch left a filter's range. Without, the code may go on behind it. */

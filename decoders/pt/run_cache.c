@@ -2,7 +2,7 @@
 
 enum {
     MAX_RUNS = 1 << 17,
-    MAX_RUN_BLOCKS = 64,
+    MAX_RUN_BLOCKS = MAX_LISTED_TRANSFERS,
 };
 
 /* Goes along a run: first to find it, and again with a sink to deliver it. */
@@ -14,13 +14,15 @@ struct tracer {
     unsigned calls;
     struct sink *sink;
     u64 count;
+    struct listed_transfers listed;
 };
 
-struct run_cache *run_cache_new(struct block_cache *blocks, u32 event)
+struct run_cache *run_cache_new(struct block_cache *blocks, u32 event, bool lists_transfers)
 {
     struct run_cache *cache = NEW(struct run_cache);
     cache->blocks = blocks;
     cache->event = event;
+    cache->lists_transfers = lists_transfers;
     vec_push(&cache->runs, (struct counted_run){0});
     vec_push(&cache->points, (struct point){0});
     return cache;
@@ -35,12 +37,14 @@ void run_cache_free(struct run_cache *cache)
     map_free(&cache->point_numbers);
     vec_free(&cache->points);
     vec_free(&cache->returns);
+    vec_free(&cache->transfers);
     free(cache);
 }
 
 bool run_cache_is_full(const struct run_cache *cache)
 {
-    return MAX(cache->runs.count, MAX(cache->points.count, cache->returns.count)) >= MAX_RUNS;
+    return MAX(cache->runs.count, cache->points.count) >= MAX_RUNS ||
+           MAX(cache->returns.count, cache->transfers.count) >= MAX_RUNS;
 }
 
 static u32 point_number(struct run_cache *cache, const struct point *point)
@@ -83,6 +87,34 @@ static void take_branch(struct tracer *tracer, struct block *target)
     }
     tracer->at =
         (struct point){target, {block->last, target->start, place_key(from), place_key(to)}};
+}
+
+static void list_block(struct tracer *tracer, const struct block *next, bool taken)
+{
+    struct run_cache *cache = tracer->cache;
+    struct block *block = tracer->at.block;
+    struct listed_transfers *listed = &tracer->listed;
+    if (!needs_no_packet(block))
+        listed->early = MIN(listed->early, listed->count);
+    listed->instructions += block->instructions;
+    if (!taken || !block_may_leave_function(cache->blocks, block, next->start))
+        return;
+    if (!listed->count++)
+        listed->first = (u32)cache->transfers.count;
+    vec_push(&cache->transfers, make_transfer(block->last, next->start, block->after, block->flags,
+                                              listed->instructions));
+    listed->instructions = 0;
+}
+
+static void leave_block(struct tracer *tracer, struct block *next, bool taken)
+{
+    if (tracer->at.block->pushes)
+        tracer->callers[tracer->calls++] = tracer->at.block;
+    if (tracer->cache->lists_transfers)
+        list_block(tracer, next, taken);
+    else if (taken)
+        take_branch(tracer, next);
+    tracer->at.block = next;
 }
 
 /* The walk has its own rules for gaps, and for the kernel's border. */
@@ -129,11 +161,7 @@ static enum run_end use_outcomes(struct tracer *tracer)
         if (!is_direct)
             tracer->outcomes = without_oldest_outcome(tracer->outcomes);
         tracer->calls -= block->kind == BLOCK_RETURN;
-        if (block->pushes)
-            tracer->callers[tracer->calls++] = block;
-        if (taken)
-            take_branch(tracer, next);
-        tracer->at.block = next;
+        leave_block(tracer, next, taken);
     }
     return RUN_IS_STUCK;
 }
@@ -159,15 +187,13 @@ static enum run_end trace_run(struct tracer *tracer, u32 point, u32 input)
         return RUN_LEAVES;
     if (!may_go(tracer->at.block, target))
         return RUN_IS_STUCK;
-    if (tracer->at.block->pushes)
-        tracer->callers[tracer->calls++] = tracer->at.block;
-    take_branch(tracer, target);
+    leave_block(tracer, target, true);
     return RUN_IS_DONE;
 }
 
 static u32 add_run(struct run_cache *cache, u32 point, u32 input)
 {
-    struct tracer tracer = {cache};
+    struct tracer tracer = {cache, .listed.early = USES_NO_PACKET};
     enum run_end end = trace_run(&tracer, point, input);
     struct counted_run run = {.input = input,
                               .point = point_number(cache, &tracer.at),
@@ -176,6 +202,8 @@ static u32 add_run(struct run_cache *cache, u32 point, u32 input)
                               .outcomes = (u8)tracer.outcomes,
                               .calls = (u8)tracer.calls,
                               .first_return = cache->returns.count};
+    if (cache->lists_transfers)
+        run.listed = tracer.listed;
     if (tracer.calls == 1)
         run.return_address = tracer.callers[0]->after;
     for (unsigned i = 0; tracer.calls > 1 && i < tracer.calls; i++)
@@ -196,11 +224,11 @@ void run_cache_drain(struct run_cache *cache, struct sink *sink)
 {
     struct tracer tracer = {cache, .sink = sink};
     map_each (entry, &cache->run_numbers)
-        if ((tracer.count = cache->runs.items[entry->value].count))
+        if (!cache->lists_transfers && (tracer.count = cache->runs.items[entry->value].count))
             trace_run(&tracer, entry->key.point, entry->key.input);
     map_free(&cache->run_numbers);
     map_free(&cache->point_numbers);
     cache->runs.count = cache->points.count = 1;
-    cache->returns.count = 0;
+    cache->returns.count = cache->transfers.count = 0;
     memset(cache->recent, 0, sizeof cache->recent);
 }

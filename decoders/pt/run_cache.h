@@ -1,13 +1,14 @@
 /*
  * From a given point in the code, the outcomes in a TNT always lead the same way. That way is found
  * once, as a run, and after that is only counted. The branches and ranges of each run are delivered
- * at the end, as edges with its count. A run depends on nothing but its point and its input, so it
+ * at the end, as edges with its count. For a sink that wants calls, a run lists its transfers
+ * instead, to be copied each time. A run depends on nothing but its point and its input, so it
  * ends before any branch whose target depends on the calls or on the process's mappings.
  */
 #pragma once
 
 #include "base/map.h"
-#include "decoders/pt/blocks.h"
+#include "decoders/pt/transfers.h"
 
 /* The latest taken branch, whose target starts the range that is still open. */
 struct opening {
@@ -26,6 +27,7 @@ enum {
     NO_OUTCOMES = 1,
     MAX_RUN_OUTCOMES = 6,
     RECENT_RUNS = 1 << 15,
+    USES_NO_PACKET = UINT8_MAX,
 };
 
 enum run_end {
@@ -34,6 +36,14 @@ enum run_end {
     RUN_RETURNS, /* at a compressed return whose call lies before the run */
     RUN_LEAVES,  /* at a branch that is taken out of its mapping */
     RUN_IS_STUCK,
+};
+
+/* What a run adds to the log each time. */
+struct listed_transfers {
+    u32 first;        /* in the cache's `transfers` */
+    u16 instructions; /* after the last of them */
+    u8 count;
+    u8 early; /* so many precede its first branch that uses a packet, or USES_NO_PACKET */
 };
 
 /* It has all that the loop needs next, since the blocks are seldom in the CPU's cache. */
@@ -45,7 +55,10 @@ struct counted_run {
     u8 end;      /* an enum run_end */
     u8 outcomes; /* that it leaves */
     u8 calls;    /* that it makes and does not return from */
-    u64 count;
+    union {
+        u64 count;
+        struct listed_transfers listed;
+    };
     union {
         u64 return_address;  /* if it makes one */
         size_t first_return; /* in `returns`, if it makes more */
@@ -59,6 +72,7 @@ struct run_key {
 struct run_cache {
     struct block_cache *blocks;
     u32 event;
+    bool lists_transfers; /* and then counts nothing, and its points have no openings */
     /* From 1, in the order of their first use, which the CPU can prefetch when it recurs. */
     VEC(struct counted_run) runs;
     MAP(struct run_key, u32) run_numbers;
@@ -69,10 +83,11 @@ struct run_cache {
     MAP(struct point, u32) point_numbers;
     VEC(struct point) points; /* from 1 */
     VEC(u64) returns;
+    VEC(struct transfer) transfers;
 };
 
 /* The blocks must stay until it has been drained. */
-struct run_cache *run_cache_new(struct block_cache *blocks, u32 event);
+struct run_cache *run_cache_new(struct block_cache *blocks, u32 event, bool lists_transfers);
 void run_cache_free(struct run_cache *cache);
 
 bool run_cache_is_full(const struct run_cache *cache);

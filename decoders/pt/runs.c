@@ -4,10 +4,14 @@
 struct follower {
     struct flow *flow;
     struct run_cache *cache;
+    bool logs;  /* a constant, so that each use of the loop is compiled apart */
     u64 weight; /* 0 in a rehearsal */
     struct counted_run *last;
     u64 area;     /* that its last block starts in */
     u64 outcomes; /* yet to be used, under a stop mark */
+    /* In place of the log's. */
+    u64 instructions;
+    bool is_late;
 };
 
 static ALWAYS_INLINE struct block *block_now(const struct follower *follower)
@@ -20,13 +24,63 @@ static ALWAYS_INLINE struct counted_run *next_run(struct follower *follower, u64
     return run_after(follower->cache, &follower->last, (u32)input);
 }
 
-static ALWAYS_INLINE void take_run(struct follower *follower, struct counted_run *run)
+static ALWAYS_INLINE void push_returns(struct follower *follower, const struct counted_run *run)
 {
-    run->count += follower->weight;
-    follower->last = run;
     push_return(follower->flow, run->return_address, run->calls == 1);
     for (unsigned i = 0; UNLIKELY(run->calls > 1) && i < run->calls; i++)
         push_return(follower->flow, follower->cache->returns.items[run->first_return + i], true);
+}
+
+static ALWAYS_INLINE void copy_transfers(struct follower *follower, const struct counted_run *run)
+{
+    struct transfer_log *log = &follower->flow->own_log;
+    if (UNLIKELY(log->count >= BATCH_TRANSFERS))
+        log_flush(log);
+    const struct transfer *source = &follower->cache->transfers.items[run->listed.first];
+    struct transfer *item = &log->items[log->count], *end = item + run->listed.count;
+    u64 time = log->time;
+    log->count += run->listed.count;
+    *item = *source;
+    item->time = time;
+    item->instructions = (u32)MIN(follower->instructions + source->instructions, UINT32_MAX);
+    while (++item < end) {
+        *item = *++source;
+        item->time = time;
+    }
+    follower->instructions = 0;
+}
+
+/* Gives the newest transfers the time of the current packet. */
+static void catch_up(struct transfer_log *log, unsigned count)
+{
+    log_read_clock(log);
+    for (; count; count--)
+        log->items[log->count - count].time = log->time;
+}
+
+static ALWAYS_INLINE void log_run(struct follower *follower, const struct counted_run *run)
+{
+    /* Every call is a transfer. */
+    if (run->listed.count) {
+        copy_transfers(follower, run);
+        push_returns(follower, run);
+    }
+    follower->instructions += run->listed.instructions;
+    if (UNLIKELY(follower->is_late) && run->listed.early != USES_NO_PACKET) {
+        catch_up(&follower->flow->own_log, run->listed.count - run->listed.early);
+        follower->is_late = false;
+    }
+}
+
+static ALWAYS_INLINE void take_run(struct follower *follower, struct counted_run *run)
+{
+    follower->last = run;
+    if (follower->logs) {
+        log_run(follower, run);
+    } else {
+        run->count += follower->weight;
+        push_returns(follower, run);
+    }
 }
 
 /* Takes the branch that ends the block. False if only the walk can. */
@@ -112,10 +166,12 @@ static ALWAYS_INLINE bool take_packets(struct follower *follower, struct chunk_s
         follower->outcomes = packet.payload;
     } else if (packet.kind == PACKET_CYC) {
         chunk_state->clock.cycles += packet.payload;
+        follower->is_late = true;
         *position += packet.size;
         return true;
     } else if (packet.kind == PACKET_MTC) {
         clock_mtc(&chunk_state->clock, &chunk_state->pt->setup.timing, packet.payload);
+        follower->is_late = true;
         *position += packet.size;
         return stacker_stamp_holds(&follower->flow->stacker);
     } else {
@@ -136,51 +192,80 @@ static bool branch_comes_next(const struct scanner *scanner)
     return kind == PACKET_TNT_8 || kind == PACKET_TNT_64 || kind == PACKET_TIP;
 }
 
-static struct counted_run *start_at_walk(struct flow *flow)
-{
-    struct locator *locator = &flow->stacker.locator;
-    struct branch last = stacker_last_branch(&flow->stacker);
-    struct point point = {flow->walk.block};
-    if (!branch_is_padding(&last))
-        point.opening = (struct opening){last.from, last.to, place_key(locate(locator, last.from)),
-                                         place_key(locate(locator, last.to))};
-    return run_cache_start(flow->runs, &point);
-}
-
-static void resume_walk(struct flow *flow, const struct follower *follower)
-{
-    const struct point *point = &flow->runs->points.items[follower->last->point];
-    struct walk *walk = &flow->walk;
-    stacker_continue_from(&flow->stacker, (struct branch){point->opening.from, point->opening.to});
-    walk->block = point->block;
-    walk->ip = 0;
-    walk->outcomes = follower->outcomes;
-    walk->outcomes_left = tnt_count(follower->outcomes);
-    walk_outcomes(flow);
-}
-
-void follow_runs(struct flow *flow)
+/* Takes packets from the point, and leaves the walk where they end. Returns the opening there. */
+static ALWAYS_INLINE struct opening follow(struct flow *flow, struct point point, bool logs)
 {
     struct chunk_state *chunk_state = flow->stacker.chunk_state;
     struct scanner *scanner = chunk_state->scanner;
-    if (!walk_is_plain(&flow->walk) || !branch_comes_next(scanner) ||
-        !stacker_stamp_holds(&flow->stacker))
-        return;
-    walk_flush(flow);
-    /* Runs would stay in a mapping that has been replaced, which the walk leaves at a TIP. */
-    if (flow->walk.block != block_at(flow->cache, flow->walk.block->start))
-        return;
     if (run_cache_is_full(flow->runs))
         run_cache_drain(flow->runs, chunk_state->sink);
     struct follower follower = {flow,
                                 flow->runs,
+                                logs,
                                 !chunk_state->rehearsing,
-                                start_at_walk(flow),
-                                area_of(flow->walk.block->start),
+                                run_cache_start(flow->runs, &point),
+                                area_of(point.block->start),
                                 NO_OUTCOMES};
+    struct transfer_log *log = &flow->own_log;
+    if (logs) {
+        follower.is_late = log_is_late(log);
+        follower.instructions = log->instructions;
+        log->instructions = 0;
+    }
     const u8 *at = scanner->at, *safe = scanner->safe;
     while (at < safe && take_packets(&follower, chunk_state, &at))
         continue;
     scanner->at = at;
-    resume_walk(flow, &follower);
+    if (logs)
+        log->instructions = follower.instructions;
+    point = flow->runs->points.items[follower.last->point];
+    flow->walk.block = point.block;
+    flow->walk.ip = 0;
+    flow->walk.outcomes = follower.outcomes;
+    flow->walk.outcomes_left = tnt_count(follower.outcomes);
+    return point.opening;
+}
+
+/* Runs would stay in a mapping that has been replaced, which the walk leaves at a TIP. */
+static bool is_in_old_mapping(struct flow *flow)
+{
+    return flow->walk.block != block_at(flow->cache, flow->walk.block->start);
+}
+
+static struct opening opening_of_walk(struct flow *flow)
+{
+    struct locator *locator = &flow->stacker.locator;
+    struct branch last = stacker_last_branch(&flow->stacker);
+    if (branch_is_padding(&last))
+        return (struct opening){0};
+    return (struct opening){last.from, last.to, place_key(locate(locator, last.from)),
+                            place_key(locate(locator, last.to))};
+}
+
+void count_runs(struct flow *flow)
+{
+    if (!walk_is_plain(&flow->walk) || !branch_comes_next(flow->stacker.chunk_state->scanner) ||
+        !stacker_stamp_holds(&flow->stacker))
+        return;
+    walk_flush(flow);
+    if (is_in_old_mapping(flow))
+        return;
+    struct opening last =
+        follow(flow, (struct point){flow->walk.block, opening_of_walk(flow)}, false);
+    stacker_continue_from(&flow->stacker, (struct branch){last.from, last.to});
+    walk_outcomes(flow);
+}
+
+void log_runs(struct flow *flow)
+{
+    const struct walk *walk = &flow->walk;
+    if (!walk_is_plain(walk) || walk->ip || !walk->enabled ||
+        flow->stacker.chunk_state->scanner->context.item_size)
+        return;
+    if (!stacker_stamp_holds(&flow->stacker)) {
+        walk_restamp(flow);
+    } else if (!is_in_old_mapping(flow)) {
+        follow(flow, (struct point){walk->block}, true);
+        walk_outcomes(flow);
+    }
 }

@@ -8,7 +8,8 @@
 #include "decoders/pt/chunk_state.h"
 
 enum {
-    BATCH_TRANSFERS = 1024
+    BATCH_TRANSFERS = 1024,
+    MAX_LISTED_TRANSFERS = 64, /* that a run adds at once */
 };
 
 struct transfer_log {
@@ -20,7 +21,7 @@ struct transfer_log {
     u64 anchor, cycles; /* the clock's, at that time */
     struct sample sample;
     u32 count;
-    struct transfer items[BATCH_TRANSFERS];
+    struct transfer items[BATCH_TRANSFERS + MAX_LISTED_TRANSFERS];
 };
 
 /* `stamp` gives the thread and the moment of the transfers to come. */
@@ -33,31 +34,45 @@ void log_flush(struct transfer_log *log);
 
 void log_read_clock(struct transfer_log *log);
 
+static ALWAYS_INLINE bool log_is_late(const struct transfer_log *log)
+{
+    const struct clock *clock = &log->chunk_state->clock;
+    return log->anchor != clock->anchor || log->cycles != clock->cycles;
+}
+
 /* The walk has reached the branch that the current packet is about. */
 static ALWAYS_INLINE void log_tick(struct transfer_log *log)
 {
-    const struct clock *clock = &log->chunk_state->clock;
-    if (log->anchor != clock->anchor || log->cycles != clock->cycles)
+    if (log_is_late(log))
         log_read_clock(log);
+}
+
+/* `flags` are a branch entry's. It has no time yet. */
+static ALWAYS_INLINE struct transfer make_transfer(u64 from, u64 to, u64 after, u64 flags,
+                                                   u64 instructions)
+{
+    _Static_assert(TRANSFER_IN_TRANSACTION == BRANCH_IN_TRANSACTION &&
+                       TRANSFER_ABORTS == BRANCH_ABORT,
+                   "these two are copied");
+    return (struct transfer){from,
+                             to,
+                             0,
+                             (u32)MIN(instructions, UINT32_MAX),
+                             (u8)bits_of(flags, BRANCH_TYPE_SHIFT, 4),
+                             (u8)(after - from),
+                             (u8)(flags & (BRANCH_IN_TRANSACTION | BRANCH_ABORT))};
 }
 
 /* `flags` are a branch entry's, and `own_flags` the transfer's. */
 static ALWAYS_INLINE void log_add(struct transfer_log *log, u64 from, u64 to, u64 after, u64 flags,
                                   unsigned own_flags)
 {
-    _Static_assert(TRANSFER_IN_TRANSACTION == BRANCH_IN_TRANSACTION &&
-                       TRANSFER_ABORTS == BRANCH_ABORT,
-                   "these two are copied");
-    log->items[log->count++] =
-        (struct transfer){from,
-                          to,
-                          log->time,
-                          (u32)MIN(log->instructions, UINT32_MAX),
-                          (u8)bits_of(flags, BRANCH_TYPE_SHIFT, 4),
-                          (u8)(after - from),
-                          (u8)(own_flags | (flags & (BRANCH_IN_TRANSACTION | BRANCH_ABORT)))};
+    struct transfer *transfer = &log->items[log->count++];
+    *transfer = make_transfer(from, to, after, flags, log->instructions);
+    transfer->time = log->time;
+    transfer->flags |= (u8)own_flags;
     log->instructions = 0;
-    if (UNLIKELY(log->count == BATCH_TRANSFERS))
+    if (UNLIKELY(log->count >= BATCH_TRANSFERS))
         log_flush(log);
 }
 

@@ -1,6 +1,6 @@
 /*
  * The way through the blocks, one branch at a time. flow.c decides from the packets where it leads,
- * and runs.c and leaps.c take whole packets' worth of it at once where only counts or calls are
+ * and runs.c takes whole packets' worth of it at once where only counts or calls are
  * wanted.
  */
 #pragma once
@@ -41,9 +41,8 @@ struct flow {
     struct block_cache *cache;
     u64 returns[2 * RETURN_STACK]; /* a ring, with room for a push that does not count */
     struct transfer_log *log;      /* NULL unless the sink takes transfers */
-    struct run_cache *runs;        /* made when a sink first takes counts */
-    struct leap_cache *leaps;      /* made when a sink first takes only calls */
-    bool counts_runs, takes_leaps;
+    struct run_cache *runs;        /* made when a sink first takes counts, or only calls */
+    bool counts_runs, logs_runs;
     struct stacker stacker;
     struct transfer_log own_log;
 };

@@ -25,9 +25,16 @@ struct traced_call {
     u64 duration, self;          /* the latter less the calls that it made */
     bool was_entered;            /* or else it was only found to be running */
     bool has_ended;              /* or else a gap or the end of the trace came first */
-    /* Its frame, and the stack that this has just left. NULL for an observer that is unordered. */
+    /* Its frame, and the stack that this has just left. NULL if a worker paired it. */
     const struct call_frame *frame;
     struct thread_stack *stack;
+};
+
+/* One whose entry and end a worker has seen in one batch, so that it needed no stack. */
+struct paired_call {
+    struct function function;
+    u64 address, begin; /* where and when it was entered */
+    u64 duration, self;
 };
 
 /* A time in which a thread was not traced, from a branch that left the traced code. */
@@ -43,8 +50,10 @@ struct call_observer {
     void *context;
     /* Inner calls come first. Only those that the filters accept come at all. */
     void (*take_call)(void *context, struct scan_worker *worker, const struct traced_call *call);
-    /* `take_call` may be called on any worker, in any order. The observer has no other function. */
-    bool is_unordered;
+    /* If all observers have it, most calls come here instead: on any worker, in any order, many at
+     * once. It may set `thread` to their origins. Such an observer has none of those below. */
+    void (*take_paired)(void *context, struct scan_worker *worker, struct sample *thread,
+                        const struct paired_call *calls, size_t count);
     void (*take_pause)(void *context, struct scan_worker *worker, const struct traced_pause *pause);
 
     /* The stack's innermost function has run for so long. No filter has been applied. */
@@ -62,7 +71,7 @@ struct call_audience {
     struct symbols *symbols;
     struct call_filter filter;
     VEC(struct call_observer) observers;
-    bool is_unordered; /* all observers are, and no filter asks about callers */
+    bool is_unordered; /* all observers take paired calls, and no filter asks about callers */
 };
 
 static inline enum mode mode_of_level(enum mode either, bool is_kernel)
@@ -94,14 +103,4 @@ static inline bool filter_accepts_origin(const struct call_filter *filter,
                                          struct scan_worker *worker, const struct sample *origin)
 {
     return !filter->accepts || filter->accepts(filter->context, worker, origin);
-}
-
-static inline void report_call(const struct call_audience *audience, struct scan_worker *worker,
-                               const struct traced_call *call)
-{
-    if (!filter_accepts_origin(&audience->filter, worker, call->origin))
-        return;
-    vec_each (observer, &audience->observers)
-        if (observer->take_call)
-            observer->take_call(observer->context, worker, call);
 }

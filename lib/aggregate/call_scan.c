@@ -170,7 +170,7 @@ bool scan_calls(struct scan scan, struct call_audience *audience)
     struct consumer_type type = moves_consumer;
     audience->is_unordered = !audience->filter.is_under;
     vec_each (observer, &audience->observers) {
-        audience->is_unordered &= observer->is_unordered;
+        audience->is_unordered &= observer->take_paired != NULL;
         type.kinds |= observer->take_pause ? KINDS(KIND_EVENT) : 0;
     }
     CLEANUP(consumer_free) struct consumer movers;

@@ -24,14 +24,16 @@ struct mover {
     struct locator_scope scope;
     u64 generation;
     struct known_target cache[1 << CACHE_BITS];
+    VEC(struct paired_call) paired;
 };
 
 /* The making of one batch. */
 struct batch_state {
     struct mover *mover;
     struct scan_worker *worker;
-    struct sample origin;
     struct move *next;
+    struct paired_call *paired;
+    bool pairs;
     size_t open; /* so many of the last moves are calls that may still be paired here */
     u64 nested, instructions;
 };
@@ -127,8 +129,7 @@ static ALWAYS_INLINE void add_move(struct batch_state *state, const struct trans
                                    transfer->type,
                                    stops};
     state->nested = state->instructions = 0;
-    state->open =
-        kind == MOVE_CALL && !stops && state->mover->audience->is_unordered ? state->open + 1 : 0;
+    state->open = kind == MOVE_CALL && !stops && state->pairs ? state->open + 1 : 0;
 }
 
 static ALWAYS_INLINE bool may_end_open_call(const struct batch_state *state,
@@ -144,21 +145,17 @@ static ALWAYS_INLINE const struct move *end_open_call(struct batch_state *state,
     const struct move *call = --state->next;
     u64 duration = time - call->time;
     state->open--;
-    if (call->traits & TARGET_IS_CHOSEN) {
-        set_origin(&state->origin, state->worker, call->time, is_kernel_address(call->to));
-        report_call(state->mover->audience, state->worker,
-                    &(struct traced_call){call->function, &state->origin, duration,
-                                          duration - MIN(state->nested, duration), true, true});
-    }
+    if (call->traits & TARGET_IS_CHOSEN)
+        *state->paired++ = (struct paired_call){call->function, call->to, call->time, duration,
+                                                duration - MIN(state->nested, duration)};
     state->nested = call->nested + duration;
     return call;
 }
 
-static ALWAYS_INLINE void take_transfer(struct batch_state *state, const struct transfer *transfer)
+static ALWAYS_INLINE void take_transfer_as(struct batch_state *state,
+                                           const struct transfer *transfer, enum move_kind kind)
 {
     static const struct target_function nowhere;
-    enum move_kind kind = kind_of(transfer);
-    state->instructions += transfer->instructions;
     if (kind == MOVE_RETURN && may_end_open_call(state, transfer) &&
         transfer->to == state->next[-1].back) {
         end_open_call(state, transfer->time);
@@ -178,12 +175,41 @@ static ALWAYS_INLINE void take_transfer(struct batch_state *state, const struct 
     }
 }
 
+/* The commonest kinds are compiled apart. */
+static ALWAYS_INLINE void take_transfer(struct batch_state *state, const struct transfer *transfer)
+{
+    state->instructions += transfer->instructions;
+    if (!transfer->flags && transfer->type == BRANCH_RETURN)
+        take_transfer_as(state, transfer, MOVE_RETURN);
+    else if (!transfer->flags && type_is_call(transfer->type))
+        take_transfer_as(state, transfer, MOVE_CALL);
+    else
+        take_transfer_as(state, transfer, kind_of(transfer));
+}
+
+static void report_paired(const struct call_audience *audience, struct scan_worker *worker,
+                          const struct sample *sample, struct paired_call *calls, size_t count)
+{
+    struct sample thread = {0};
+    copy_thread(&thread, sample);
+    size_t kept = audience->filter.accepts ? 0 : count;
+    for (size_t i = kept; i < count; i++) {
+        set_origin(&thread, worker, calls[i].begin, is_kernel_address(calls[i].address));
+        if (filter_accepts_origin(&audience->filter, worker, &thread))
+            calls[kept++] = calls[i];
+    }
+    if (kept)
+        vec_each (observer, &audience->observers)
+            observer->take_paired(observer->context, worker, &thread, calls, kept);
+}
+
 /* Returns the end of the moves. */
 static struct move *write_moves(struct mover *mover, struct scan_worker *worker,
                                 const struct sample *sample, struct move *moves)
 {
-    struct batch_state state = {mover, worker, .next = moves};
-    copy_thread(&state.origin, sample);
+    vec_reserve(&mover->paired, sample->transfers.count);
+    struct batch_state state = {mover, worker, moves, mover->paired.items,
+                                mover->audience->is_unordered};
     locator_enter(&worker->locator, sample);
     if (memcmp(&mover->scope, &worker->locator.scope, sizeof mover->scope) != 0) {
         mover->scope = worker->locator.scope;
@@ -195,6 +221,8 @@ static struct move *write_moves(struct mover *mover, struct scan_worker *worker,
     if (state.nested || state.instructions)
         add_move(&state, &(struct transfer){.time = end[-1].time}, MOVE_NONE,
                  &(struct target_function){0});
+    report_paired(mover->audience, worker, sample, mover->paired.items,
+                  (size_t)(state.paired - mover->paired.items));
     return state.next;
 }
 
@@ -254,5 +282,11 @@ static void *create(void *audience)
     return mover;
 }
 
+static void destroy(void *state)
+{
+    vec_free(&((struct mover *)state)->paired);
+    free(state);
+}
+
 const struct consumer_type moves_consumer = {KINDS(KIND_CALLS) | KINDS(KIND_GAP), .create = create,
-                                             .take = take, .destroy = free};
+                                             .take = take, .destroy = destroy};

@@ -20,6 +20,15 @@ static struct call_frame *top(struct thread_stack *stack)
     return vec_last(&stack->frames);
 }
 
+static void report_call(const struct thread_stack *stack, const struct traced_call *call)
+{
+    if (!filter_accepts_origin(&stack->audience->filter, stack->worker, call->origin))
+        return;
+    vec_each (observer, &stack->audience->observers)
+        if (observer->take_call)
+            observer->take_call(observer->context, stack->worker, call);
+}
+
 static void pop(struct thread_stack *stack, bool has_ended)
 {
     const struct call_frame *frame = &stack->frames.items[--stack->frames.count];
@@ -32,10 +41,9 @@ static void pop(struct thread_stack *stack, bool has_ended)
     i32 cpu = origin->cpu;
     origin->cpu = frame->cpu;
     set_origin(origin, stack->worker, frame->begin, frame->is_kernel);
-    report_call(stack->audience, stack->worker,
-                &(struct traced_call){frame->function, origin, duration,
-                                      duration - MIN(frame->nested, duration), frame->was_entered,
-                                      has_ended, frame, stack});
+    report_call(stack, &(struct traced_call){frame->function, origin, duration,
+                                             duration - MIN(frame->nested, duration),
+                                             frame->was_entered, has_ended, frame, stack});
     origin->cpu = cpu;
 }
 

@@ -36,6 +36,14 @@ void histogram_add(struct histogram *histogram, u64 value)
     add_to_bucket(histogram, value & -bucket_width(value), 1);
 }
 
+void histogram_add_many(struct histogram *histogram, u64 value, u64 count)
+{
+    u64 sum;
+    add_totals(histogram, count, __builtin_mul_overflow(value, count, &sum) ? UINT64_MAX : sum,
+               value, value);
+    add_to_bucket(histogram, value & -bucket_width(value), count);
+}
+
 void histogram_merge(struct histogram *into, const struct histogram *from)
 {
     if (from->count)

@@ -18,6 +18,8 @@ struct histogram {
 };
 
 void histogram_add(struct histogram *histogram, u64 value);
+/* `count` is at least 1. */
+void histogram_add_many(struct histogram *histogram, u64 value, u64 count);
 void histogram_merge(struct histogram *into, const struct histogram *from);
 /* The nearest-rank percentile, for `percent` from 1 to 100. 0 if the histogram is empty. */
 u64 histogram_percentile(const struct histogram *histogram, unsigned percent);

@@ -80,10 +80,12 @@ def test_threads_take_their_stacks_from_cpu_to_cpu(bsdecode, calls_trace, calls,
     assert f" {slowest['longest_tid']}  {slowest['longest_span']} " in text
 
 
-def test_workers_pair_calls_as_the_stack_would(bsdecode, run):
-    """--under needs each call's callers, so then no worker pairs any."""
-    rows = report(bsdecode, "durations", run.path)
-    assert rows == report(bsdecode, "durations", run.path, "--under", "_start")
+def test_workers_pair_calls_as_the_stack_would(bsdecode, calls_trace, run, tmp_path):
+    """--under needs each call's callers, so then no worker pairs any. By MTC, many calls tie."""
+    for path in (run.path, two_threads(calls_trace, tmp_path / "perf.data", BY_MTC).path):
+        for options in ([], ["--by", "cpu"], ["--time", "1.002010,"]):
+            rows = report(bsdecode, "durations", path, *options)
+            assert rows == report(bsdecode, "durations", path, *options, "--under", "_start")
 
 
 def test_filters_choose_calls(bsdecode, calls, run):
