@@ -149,6 +149,9 @@ static enum memory_level level_of(const struct ibs_record *record)
 
 static enum snoop snoop_of(const struct ibs_record *record, enum memory_level level)
 {
+    /* Hits in the core's own caches would pass for evidence that nothing was contended. */
+    if (record->traits & MODEL_NO_LINE_STATE)
+        return SNOOP_UNKNOWN;
     enum answer is_owned = ibs_answer(record, F_line_owned);
     if (is_owned)
         return is_owned == ANSWER_YES ? SNOOP_NONE : SNOOP_MODIFIED;

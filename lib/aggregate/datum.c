@@ -15,6 +15,22 @@ static datum pack(u32 module, u64 number, u64 offset)
     return (u64)module << MODULE_SHIFT | number << OFFSET_BITS | offset;
 }
 
+#define ANONYMOUS pack(MODULE_UNKNOWN, 1, 0)
+#define KERNEL pack(MODULE_BARE_KERNEL, 0, 0)
+
+/* Mappings that have one name on screen are one datum. */
+static datum mapping_datum(const struct catalog *catalog, u32 number)
+{
+    const struct module *module = catalog_module(catalog, number);
+    if (module->kind == MODULE_KIND_KERNEL && !module->is_guest)
+        return KERNEL;
+    if (number < FIRST_NAMED_MODULE)
+        return pack(MODULE_UNKNOWN, 0, 0);
+    bool is_nameless = !*module->path || !strncmp(module->path, "//anon", strlen("//anon"));
+    return is_nameless || module->kind == MODULE_KIND_JIT ? ANONYMOUS
+                                                          : pack(module->namesake, 0, 0);
+}
+
 datum find_datum(struct symbols *symbols, struct scan_worker *worker, const struct sample *sample)
 {
     const struct catalog *catalog = symbols_catalog(symbols);
@@ -29,7 +45,7 @@ datum find_datum(struct symbols *symbols, struct scan_worker *worker, const stru
     struct variable variable;
     if (!origin->has_owner || !find_variable(symbols, place, &variable) ||
         (is_anonymous && !variable.is_zeroed) || variable.number + 1 >= BIT(NUMBER_BITS) - 1)
-        return pack(mapping < FIRST_NAMED_MODULE ? mapping : mapped->namesake, 0, 0);
+        return mapping_datum(catalog, mapping);
     bool is_split = variable.symbol->size <= BIT(OFFSET_BITS);
     return pack(place.module, variable.number + 1,
                 is_split ? place.offset - variable.symbol->start : 0);
@@ -40,25 +56,38 @@ datum whole_datum(datum what)
     return what >> OFFSET_BITS << OFFSET_BITS;
 }
 
-static const char *mapping_name(const struct catalog *catalog, u32 number)
+static u32 module_of(datum what)
 {
-    const struct module *module = catalog_module(catalog, number);
-    if (number == MODULE_BARE_KERNEL || (module->kind == MODULE_KIND_KERNEL && !module->is_guest))
-        return "[kernel]";
-    if (number < FIRST_NAMED_MODULE)
-        return NULL;
-    bool is_nameless = !*module->path || span_starts_with(span_of(module->path), "//anon");
-    return is_nameless || module->kind == MODULE_KIND_JIT ? "[anon]" : module->path;
+    return (u32)(what >> MODULE_SHIFT);
+}
+
+/* The variable's number plus one, or 0 for a mapping. */
+static u32 variable_of(datum what)
+{
+    return what == ANONYMOUS ? 0 : (u32)bits_of(what, OFFSET_BITS, NUMBER_BITS);
+}
+
+static const char *name_of(struct symbols *symbols, datum what)
+{
+    u32 module = module_of(what), variable = variable_of(what);
+    if (variable)
+        return symbols_name(symbols, variable_symbol(symbols, module, variable - 1), NAME_SHORT);
+    if (module >= FIRST_NAMED_MODULE)
+        return catalog_module(symbols_catalog(symbols), module)->path;
+    return what == KERNEL ? "[kernel]" : what == ANONYMOUS ? "[anon]" : NULL;
 }
 
 bool put_datum(struct buffer *out, struct symbols *symbols, datum what)
 {
-    u32 module = (u32)(what >> MODULE_SHIFT), number = (u32)bits_of(what, OFFSET_BITS, NUMBER_BITS);
-    const char *name =
-        number ? symbols_name(symbols, variable_symbol(symbols, module, number - 1), NAME_SHORT)
-               : mapping_name(symbols_catalog(symbols), module);
+    const char *name = name_of(symbols, what);
     put_text(out, name ? name : "");
     if (what != whole_datum(what))
         put_format(out, "+0x%" PRIx64, what - whole_datum(what));
     return name;
+}
+
+const char *datum_file(const struct catalog *catalog, datum what)
+{
+    bool has_file = variable_of(what) && module_of(what) >= FIRST_NAMED_MODULE;
+    return has_file ? path_basename(catalog_module(catalog, module_of(what))->path) : NULL;
 }

@@ -13,5 +13,7 @@ datum find_datum(struct symbols *symbols, struct scan_worker *worker, const stru
 
 /* counters+0x8, [heap], [stack], [anon], [kernel] or a path. False if nothing is known of it. */
 bool put_datum(struct buffer *out, struct symbols *symbols, datum what);
-/* The same without the offset. */
+/* The base name of the file that defines a variable; NULL for other data. */
+const char *datum_file(const struct catalog *catalog, datum what);
+/* The same datum without its offset. */
 datum whole_datum(datum what);

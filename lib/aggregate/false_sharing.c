@@ -57,7 +57,8 @@ static bool meets_another(const struct line_use *use, const struct line_access *
 /*
  * Another thread's sampled writes decide. Without any, the bytes that others touch are all the
  * evidence: threads that each keep to their own bytes share falsely, and threads that all use the
- * same ones share truly. Anything in between could be either.
+ * same ones share truly. Anything in between could be either. That takes a load that found the line
+ * modified, for otherwise all threads may only be reading it.
  */
 struct sharing_votes judge_sharing(const struct shared_line *line)
 {
@@ -71,13 +72,14 @@ struct sharing_votes judge_sharing(const struct shared_line *line)
     bool is_one_datum = end[-1].key.byte < end_of(first);
     struct sharing_votes votes = {0};
     for (const struct line_access *access = first; access < end; access++) {
-        u64 party = party_of(access), loads = access->sums.contended;
+        u64 party = party_of(access), hitm = access->sums.hitm;
         if (has_another(&writes.of_line, party))
-            *(meets_another(&writes, access) ? &votes.of_true : &votes.of_false) += loads;
+            *(meets_another(&writes, access) ? &votes.of_true : &votes.of_false) +=
+                access->sums.contended;
         else if (meets_another(&touches, access))
-            votes.of_true += is_one_datum ? loads : 0;
+            votes.of_true += is_one_datum ? hitm : 0;
         else if (has_another(&touches.of_line, party))
-            votes.of_false += loads;
+            votes.of_false += hitm;
     }
     return votes;
 }

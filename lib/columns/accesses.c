@@ -27,6 +27,7 @@ void set_datum(struct table *table, size_t row, size_t column, struct symbols *s
     AUTO_BUFFER text = {0};
     if (put_datum(&text, symbols, what))
         table_set_text(table, row, column, buffer_text(&text));
+    table_set_text(table, row, column + 1, datum_file(symbols_catalog(symbols), what));
 }
 
 void set_rate(struct table *table, size_t row, size_t first, const struct answers *answers)

@@ -10,6 +10,7 @@ enum {
     LATENCY_COLUMNS = 8, /* those that add_latency_columns adds */
 };
 
+/* Sets two columns: `data` and `data_file`. */
 void set_datum(struct table *table, size_t row, size_t column, struct symbols *symbols, datum what);
 void set_rate(struct table *table, size_t row, size_t first, const struct answers *answers);
 void add_latency_columns(struct table *table);

@@ -21,6 +21,10 @@ static const struct column_spec key_columns[GROUP_KEY_COUNT] = {
     {"level", "Source", COLUMN_TEXT, COLUMN_KEY},
 };
 
+/* Many files have a `lock` or a `buffer`. It is no key, so that diff can compare renamed builds. */
+static const struct column_spec data_file_column = {"data_file", "Defined in", COLUMN_TEXT,
+                                                    COLUMN_OPTIONAL};
+
 static bool has_inlined_column(const struct grouping *grouping)
 {
     enum group_key code = grouping_code_key(grouping);
@@ -30,8 +34,11 @@ static bool has_inlined_column(const struct grouping *grouping)
 size_t add_group_columns(struct table *table, const struct grouping *grouping)
 {
     size_t first = table->columns.count;
-    for (u32 left = grouping_plain_keys(grouping); left; left &= left - 1)
+    for (u32 left = grouping_plain_keys(grouping); left; left &= left - 1) {
         table_add_column(table, key_columns[__builtin_ctz(left)]);
+        if (__builtin_ctz(left) == GROUP_DATA)
+            table_add_column(table, data_file_column);
+    }
     enum group_key code = grouping_code_key(grouping);
     if (code == GROUP_KEY_COUNT)
         return first;
@@ -50,7 +57,7 @@ size_t add_group_columns(struct table *table, const struct grouping *grouping)
 size_t group_place_column(const struct grouping *grouping, size_t first)
 {
     return first + (size_t)__builtin_popcount(grouping_plain_keys(grouping)) +
-           has_inlined_column(grouping);
+           !!(grouping->keys & GROUP_KEYS(GROUP_DATA)) + has_inlined_column(grouping);
 }
 
 size_t add_group_row(struct table *table, size_t first, const struct grouping *grouping,
@@ -65,6 +72,7 @@ size_t add_group_row(struct table *table, size_t first, const struct grouping *g
             set_datum(table, row, column, symbols, value.number);
         else if (value.is_known)
             table_set(table, row, column, value.number);
+        column += __builtin_ctz(left) == GROUP_DATA;
     }
     enum group_key code_key = grouping_code_key(grouping);
     if (code_key == GROUP_KEY_COUNT)

@@ -20,13 +20,12 @@ static bool find_code(struct locator *locator, struct region from, bool is_upwar
     return false;
 }
 
+/* perf often maps only the kernel's code. Its variables then lie in the hole behind that, and only
+ * the mapping says how far KASLR moved them. */
 static bool find_kernel(struct locator *locator, const struct catalog *catalog, struct region *code)
 {
-    for (int step = 0; step < 2 && is_kernel_address(code->start - 1); step++) {
-        if (catalog_module(catalog, code->module)->kind == MODULE_KIND_KERNEL)
-            break;
+    if (code->module < FIRST_NAMED_MODULE && is_kernel_address(code->start - 1))
         *code = *locate_region(locator, code->start - 1);
-    }
     return catalog_module(catalog, code->module)->kind == MODULE_KIND_KERNEL;
 }
 

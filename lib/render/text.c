@@ -63,13 +63,17 @@ static void measure_columns(struct sheet *sheet)
     }
 }
 
+static bool may_narrow(const struct shown_column *column)
+{
+    return column->spec->type == COLUMN_TEXT && !(column->spec->flags & COLUMN_WHOLE);
+}
+
 /* If no text column is wider than `cap`. */
 static size_t line_width(const struct sheet *sheet, size_t cap)
 {
     size_t width = 0;
     vec_each (column, &sheet->columns)
-        width += (width ? GAP : 0) +
-                 (column->spec->type == COLUMN_TEXT ? MIN(column->width, cap) : column->width);
+        width += (width ? GAP : 0) + (may_narrow(column) ? MIN(column->width, cap) : column->width);
     return width;
 }
 
@@ -96,7 +100,7 @@ static void fit_columns(struct sheet *sheet)
     while (screen && cap > NARROWEST && line_width(sheet, cap) > screen)
         cap--;
     vec_each (column, &sheet->columns) {
-        column->is_narrowed = column->spec->type == COLUMN_TEXT && column->width > cap;
+        column->is_narrowed = may_narrow(column) && column->width > cap;
         if (column->is_narrowed)
             column->width = cap;
     }

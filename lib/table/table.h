@@ -34,6 +34,7 @@ enum column_flags {
     COLUMN_BRANCHES = 1 << 6, /* in a tree, the text before which the branches are drawn */
     COLUMN_SIGNED = 1 << 7,   /* a difference of counts or durations, which may be negative */
     COLUMN_DOUBTS = 1 << 8,   /* a flag that says that the cell before it is uncertain */
+    COLUMN_WHOLE = 1 << 9,    /* short text that would mislead if it were shortened */
 };
 
 struct column_spec {

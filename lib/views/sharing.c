@@ -24,6 +24,7 @@ enum {
     BYTE_COLUMN,
     SIZE_COLUMN,
     DATA_COLUMN,
+    DATA_FILE_COLUMN,
     THREADS_COLUMN,
     CPUS_COLUMN,
     DEPTH_COLUMN,
@@ -32,10 +33,10 @@ enum {
 };
 
 static const struct column_spec columns[INSTRUCTION_COLUMNS] = {
-    {"share", "Share", COLUMN_PERCENT},
+    {"share", "Share", COLUMN_PERCENT, COLUMN_OPTIONAL},
     {"contended", "Contended", COLUMN_COUNT},
     {"hitm", NULL, COLUMN_COUNT},
-    {"mean_latency", "Latency", COLUMN_REAL},
+    {"mean_latency", "Latency", COLUMN_REAL, COLUMN_OPTIONAL},
     {"total_latency", NULL, COLUMN_COUNT},
     {"loads", NULL, COLUMN_COUNT},
     {"stores", "Stores", COLUMN_COUNT},
@@ -43,21 +44,23 @@ static const struct column_spec columns[INSTRUCTION_COLUMNS] = {
     {"sharing", "Sharing", COLUMN_TEXT},
     {"false_sharing_loads", NULL, COLUMN_COUNT},
     {"true_sharing_loads", NULL, COLUMN_COUNT},
-    {"line_label", "Cache line", COLUMN_TEXT, COLUMN_NO_DATA | COLUMN_BRANCHES},
+    {"position", "Cache line", COLUMN_TEXT, COLUMN_NO_DATA | COLUMN_BRANCHES | COLUMN_WHOLE},
     {"cache_line", NULL, COLUMN_HEX, COLUMN_KEY},
     {"physical_address", NULL, COLUMN_HEX},
     {"pid", NULL, COLUMN_ID},
     {"byte", NULL, COLUMN_ID},
     {"size", NULL, COLUMN_COUNT},
     {"data", "Data", COLUMN_TEXT},
-    {"threads", "Threads", COLUMN_TEXT},
-    {"cpus", "CPUs", COLUMN_TEXT, COLUMN_OPTIONAL},
+    {"data_file", NULL, COLUMN_TEXT},
+    {"threads", "Threads", COLUMN_TEXT, COLUMN_WHOLE},
+    {"cpus", "CPUs", COLUMN_TEXT, COLUMN_WHOLE | COLUMN_OPTIONAL},
     {"depth", NULL, COLUMN_COUNT, COLUMN_NO_DATA},
     {"number", NULL, COLUMN_ID, COLUMN_NO_DATA},
 };
 
 enum {
-    ACCESSES_FOR_PEOPLE = 12 /* under each line */
+    ACCESSES_FOR_PEOPLE = 12, /* under each line */
+    IDS_FOR_PEOPLE = 9,       /* characters of a list of threads or CPUs */
 };
 
 static void request(struct view_run *run)
@@ -91,8 +94,8 @@ static int compare_ids(const void *a, const void *b)
     return COMPARE(*(const i32 *)a, *(const i32 *)b);
 }
 
-/* 3,5-8, as --tid and --cpu take it. */
-static void set_ids(struct table *table, size_t row, size_t column,
+/* 3,5-8, as --tid and --cpu take it. People get a count in place of a long list. */
+static void set_ids(const struct view_run *run, struct table *table, size_t row, size_t column,
                     const struct shared_line *stretch)
 {
     VEC(i32) ids = {0};
@@ -104,12 +107,19 @@ static void set_ids(struct table *table, size_t row, size_t column,
     }
     vec_sort(&ids, compare_ids);
     AUTO_BUFFER text = {0};
+    u64 distinct = 0;
     for (size_t first = 0, last; first < ids.count; first = last + 1) {
         for (last = first; last + 1 < ids.count && (i64)ids.items[last + 1] - ids.items[last] <= 1;)
             last++;
         put_format(&text, "%s%d", first ? "," : "", ids.items[first]);
         if (ids.items[last] != ids.items[first])
             put_format(&text, "-%d", ids.items[last]);
+        distinct += (u64)((i64)ids.items[last] - ids.items[first]) + 1;
+    }
+    if (run->is_for_people && text.size > IDS_FOR_PEOPLE && distinct > 1) {
+        text.size = 0;
+        put_format(&text, "%" PRIu64 " %s", distinct,
+                   column == THREADS_COLUMN ? "threads" : "CPUs");
     }
     table_set_text(table, row, column, text.size ? buffer_text(&text) : NULL);
     vec_free(&ids);
@@ -146,8 +156,8 @@ static void remark_on_lines(struct table *table, const struct sharing *sharing)
         remark(&table->notes, "A contended load took its line from another core's cache. "
                               "Latencies are theirs, in cycles.");
     else if (!sharing->has_snoops)
-        remark(&table->notes, "No load says whether another core had its line, so contention "
-                              "cannot be seen.");
+        remark(&table->notes, "No load says whether another core had its line. Either none had, or "
+                              "this processor does not tell.");
     else if (!sharing->without_address)
         remark(&table->notes, "No sampled load took its line from another core's cache.");
     remark_count(&table->notes, "Contended loads without a data address", sharing->without_address,
@@ -179,7 +189,7 @@ static bool finish(struct view_run *run, struct table *table)
     return true;
 }
 
-static void describe_line(struct table *table, size_t row, struct symbols *symbols,
+static void describe_line(const struct view_run *run, struct table *table, size_t row,
                           const struct shared_line *line)
 {
     struct line_key key = line->accesses->key.line;
@@ -201,9 +211,9 @@ static void describe_line(struct table *table, size_t row, struct symbols *symbo
     for (size_t i = 1; i < line->count; i++)
         if (line->accesses[i].sums.contended > busiest->sums.contended)
             busiest = &line->accesses[i];
-    set_datum(table, row, DATA_COLUMN, symbols, whole_datum(busiest->sums.data));
-    set_ids(table, row, THREADS_COLUMN, line);
-    set_ids(table, row, CPUS_COLUMN, line);
+    set_datum(table, row, DATA_COLUMN, run->symbols, whole_datum(busiest->sums.data));
+    set_ids(run, table, row, THREADS_COLUMN, line);
+    set_ids(run, table, row, CPUS_COLUMN, line);
 }
 
 /* One instruction's accesses to one byte, by all threads. */
@@ -254,7 +264,7 @@ static size_t keep_busiest(struct sites *sites, size_t most)
     return count - most;
 }
 
-static size_t add_site_row(struct table *table, u32 event, struct symbols *symbols,
+static size_t add_site_row(const struct view_run *run, struct table *table, u32 event,
                            const struct site *site)
 {
     const struct access_key *key = &site->stretch.accesses->key;
@@ -266,10 +276,10 @@ static size_t add_site_row(struct table *table, u32 event, struct symbols *symbo
         table_set(table, row, SIZE_COLUMN, site->sums.size);
     AUTO_FREE char *label = xasprintf("+0x%" PRIx64, key->byte);
     table_set_text(table, row, LABEL_COLUMN, label);
-    set_datum(table, row, DATA_COLUMN, symbols, site->sums.data);
-    set_ids(table, row, THREADS_COLUMN, &site->stretch);
-    set_ids(table, row, CPUS_COLUMN, &site->stretch);
-    set_instruction(table, row, INSTRUCTION_COLUMNS, symbols, key_place(key->instruction));
+    set_datum(table, row, DATA_COLUMN, run->symbols, site->sums.data);
+    set_ids(run, table, row, THREADS_COLUMN, &site->stretch);
+    set_ids(run, table, row, CPUS_COLUMN, &site->stretch);
+    set_instruction(table, row, INSTRUCTION_COLUMNS, run->symbols, key_place(key->instruction));
     return row;
 }
 
@@ -284,13 +294,13 @@ static void refine(struct view_run *run, struct table *table)
     for (size_t row = 0, rows = table->rows.count; row < rows; row++) {
         const struct shared_line *line =
             &sharing->lines.items[table_get(table, row, NUMBER_COLUMN)];
-        describe_line(table, row, run->symbols, line);
+        describe_line(run, table, row, line);
         vec_push(&order, row);
         sites.list.count = 0;
         find_sites(&sites, line);
         left_out += run->is_for_people ? keep_busiest(&sites, ACCESSES_FOR_PEOPLE) : 0;
         vec_each (site, &sites.list)
-            vec_push(&order, add_site_row(table, table->rows.items[row], run->symbols, site));
+            vec_push(&order, add_site_row(run, table, table->rows.items[row], site));
     }
     table_select(table, order.items, order.count);
     remark_count(&table->notes, "Rarer accesses that only JSON and CSV list", left_out, ".");

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from support import ibs
+from support import ibs, naming
 from support.harness import require_tool
-from support.perfdata import BASIC, Recording, Sample
+from support.perfdata import BASIC, Mode, Recording, Sample
 from support.sharing import CODE, DATA, HIT, LOAD, Access, recording_of
 
 PROGRAM = """
@@ -58,6 +58,53 @@ def test_page_faults_are_named_by_variable_or_mapping(bsdecode, perf, tmp_path, 
     pages = {hex(int(line.split()[0], 16) & ~0xfff) for line in script.splitlines()
              if line.endswith(" main")}
     assert samples("memory", "page").keys() == samples("functions", "page").keys() == pages
+
+
+def data_rows(bsdecode, recording, *options):
+    rows = bsdecode("report", "--view=memory", "--by=data", "--format=json", *options, "-",
+                    stdin=recording.file()).json()["rows"]
+    return sorted((row["data"], row.get("data_file", ""), row["samples"]) for row in rows)
+
+
+def compile_data(path, source, *flags):
+    """Gives the addresses of its symbols."""
+    naming.run("gcc", "-O1", "-nostdlib", *flags, "-xc", "-", "-o", path, stdin=source)
+    return {name: int(address, 16)
+            for address, _, name in map(str.split, naming.run("nm", path).splitlines())}
+
+
+@pytest.mark.parametrize("mapped", [0x1000, 0x400000], ids=["code", "all"])
+def test_variables_of_a_moved_kernel(bsdecode, tmp_path, mapped):
+    """The array lies where the others would be if KASLR had not moved them."""
+    at = compile_data(tmp_path / "vmlinux", "long jiffies[2] = {1}; char log_buf[3 << 20];"
+                      "const char banner[64] = {1}; void _text(void) {}", "-static", "-no-pie",
+                      "-fno-pic", "-mcmodel=kernel", "-Wl,-Ttext=0xffffffff81000000,-e,_text")
+    at = {name: address + 0x200000 for name, address in at.items()}
+    recording = Recording()
+    recording.event("mem", BASIC | Sample.ADDR)
+    recording.mmap(at["_text"], mapped, "[kernel.kallsyms]_text", at["_text"], pid=-1,
+                   mode=Mode.KERNEL)
+    for address in (at["jiffies"] + 8, at["banner"], at["log_buf"] + (5 << 19), at["_end"] + 8,
+                    0xffff888000001000):
+        recording.sample(ip=at["_text"], addr=address, mode=Mode.KERNEL)
+    assert [(name, samples) for name, _, samples in data_rows(
+        bsdecode, recording, "--vmlinux", tmp_path / "vmlinux")] == [
+        ("[kernel]", 2), ("banner", 1), ("jiffies+0x8", 1), ("log_buf", 1)]
+
+
+def test_namesakes_are_told_apart_and_anonymous_memory_is_one_row(bsdecode, tmp_path):
+    recording = Recording()
+    recording.event("mem", BASIC | Sample.ADDR)
+    for base, name, prot in ((0x10000000, "liba.so", "rw-"), (0x20000000, "libb.so", "rwx")):
+        at = compile_data(tmp_path / name, "long lock = 1; void f(void) {}", "-shared")
+        recording.mmap2(base + 0x1000, 0x1000, str(tmp_path / name), 0x1000)
+        recording.mmap2(DATA + base, 0x1000, "//anon", prot=prot)
+        for address in (base + at["lock"], DATA + base):
+            recording.sample(ip=base + at["f"], addr=address)
+    assert data_rows(bsdecode, recording) == [
+        ("[anon]", "", 2), ("lock", "liba.so", 1), ("lock", "libb.so", 1)]
+    assert "need --by data" in bsdecode("report", "--view=memory", "-", stdin=recording.file(),
+                                        status=3).stderr
 
 
 def number(level, hops=0, remote=False):

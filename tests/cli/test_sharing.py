@@ -68,6 +68,9 @@ def test_golden_text(report):
     ([("hitm", 0, 1), ("hitm", 0, 2), ("load", 8, 3)], None),
     ([("hitm", 0, 1), ("store", 8, 1)], None),
     ([("peer", 0, 1), ("store", 8, 2)], "false"),
+    # Nothing says that the line was ever written.
+    ([("peer", 0, 1), ("peer", 8, 2)], None),
+    ([("peer", 0, 1), ("peer", 0, 2)], None),
 ])
 def test_verdicts(rows, accesses, verdict):
     [line] = rows([Access(kind, DATA + byte, 100 + thread) for kind, byte, thread in accesses])
@@ -120,7 +123,8 @@ def test_ibs_gives_sizes_and_physical_addresses(bsdecode):
 
     near_cache, owned = 2, 1 << 5
     missed = ibs.LOAD | ibs.L1_MISS | ibs.L2_MISS | 150 << 32
-    ops = [op(missed, 4, 2, near_cache), op(missed, 4, 2, near_cache | owned), op(ibs.STORE, 0, 3)]
+    ops = [op(missed, 4, 2, near_cache), op(missed, 4, 2, near_cache | owned), op(ibs.LOAD, 4, 2),
+           op(ibs.STORE, 0, 3)]
 
     def run(cpu):
         recording = ibs.perf_data(ops, cpu)
@@ -134,9 +138,9 @@ def test_ibs_gives_sizes_and_physical_addresses(bsdecode):
 
     [line] = run(ibs.ZEN4)["rows"]
     # The store of eight bytes covers the four that the load reads.
-    assert line.items() >= {"hitm": 1, "loads": 2, "stores": 1, "sharing": "true",
+    assert line.items() >= {"hitm": 1, "loads": 3, "stores": 1, "sharing": "true",
                             "physical_address": "0x5000", "mean_latency": 150}.items()
-    assert "contention cannot be seen" in run(ibs.MILAN)["remark"]
+    assert "this processor does not tell" in run(ibs.MILAN)["remark"]
 
 
 def test_text_keeps_the_busiest_accesses_and_csv_all(report):
@@ -146,6 +150,14 @@ def test_text_keeps_the_busiest_accesses_and_csv_all(report):
     assert "only JSON and CSV list: 8" in text
     lines = list(csv.DictReader(report(accesses, "--format=csv").stdout.splitlines()))
     assert [line["byte"] for line in lines] == ["", *map(str, range(20))]
+
+
+def test_a_narrow_terminal_gets_whole_addresses_and_counts_of_threads(report, rows):
+    accesses = [Access("hitm", DATA, 2345670 + 3 * i) for i in range(40)]
+    lines = report(accesses, "--width=80").stdout.splitlines()
+    assert max(map(len, lines)) <= 80 and hex(DATA) in lines[2]
+    assert lines[1].index("Threads") == lines[2].index("40 threads") == lines[3].index("40 threads")
+    assert rows(accesses)[0]["threads"] == ",".join(str(access.tid) for access in accesses)
 
 
 def test_a_contended_load_without_an_address_is_counted(report):
