@@ -331,6 +331,7 @@ static void fit_options_to(struct diff *diff, const struct view *view)
     u64 top = diff->format != FORMAT_TEXT ? 0 : view->is_tree ? view->text_rows : TEXT_ROWS;
     settings_number(settings, "top", 0, UINT32_MAX, &top, &diff->session->error);
     diff->options.top = top;
+    diff->options.hides_slight_rows = diff->format == FORMAT_TEXT && !settings_get(settings, "top");
     diff->options.is_bottom_up = view->matches_stacks;
     diff->options.keeps_offsets = settings_get(settings, "offsets") ||
                                   asks_for_instructions(settings, "by") ||

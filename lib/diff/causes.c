@@ -14,6 +14,8 @@ enum {
 static const double NEARLY_ALL = 0.9;
 /* A further cause must have this much of the first one's change. */
 static const double NOTABLE = 0.25;
+/* In percent. Below this, unchanged code is mostly interrupts that happened to come there. */
+static const double SLIGHT = 1;
 
 struct search {
     const struct comparer *comparer;
@@ -116,14 +118,24 @@ u32 find_causes(const struct comparer *comparer, const struct compared_node *nod
     return chief;
 }
 
-/* A row's priority is the highest in its subtree, so the way to any row that is shown is shown. */
-static double *priorities_of(const struct table *result, const struct compared_node *nodes)
+static bool is_slight(const struct compared_node *node)
 {
+    const struct judgement *judgement = &node->judgement;
+    return node->parent != NO_PARENT && !is_beyond_noise(judgement) &&
+           MAX(judgement->old, judgement->new) < SLIGHT;
+}
+
+/* A row's priority is the highest in its subtree, so the way to any row that is shown is shown. It
+ * is 0 for one that is hidden. */
+static double *priorities_of(const struct comparer *comparer, const struct compared_node *nodes)
+{
+    const struct table *result = comparer->result;
     double *priorities = xcalloc(result->rows.count, sizeof *priorities);
     for (size_t row = result->rows.count; row--;) {
         u64 rank = table_get(result, row, CAUSE_COLUMN);
-        double own = rank ? DBL_MAX / (double)rank : table_get_real(result, row, SIZE_COLUMN);
-        priorities[row] = MAX(priorities[row], own);
+        double own = rank ? DBL_MAX / (double)rank : 1 + table_get_real(result, row, SIZE_COLUMN);
+        if (!comparer->options->hides_slight_rows || !is_slight(&nodes[row]))
+            priorities[row] = MAX(priorities[row], own);
         if (nodes[row].parent != NO_PARENT)
             priorities[nodes[row].parent] = MAX(priorities[nodes[row].parent], priorities[row]);
     }
@@ -169,10 +181,11 @@ static u32 *depth_first(struct ranking *ranking, const struct compared_node *nod
     return order;
 }
 
-void arrange_tree(struct table *result, const struct compared_node *nodes, size_t top)
+void arrange_tree(const struct comparer *comparer, const struct compared_node *nodes)
 {
-    size_t count = result->rows.count;
-    AUTO_FREE double *priorities = priorities_of(result, nodes);
+    struct table *result = comparer->result;
+    size_t count = result->rows.count, top = comparer->options->top;
+    AUTO_FREE double *priorities = priorities_of(comparer, nodes);
     AUTO_FREE u32 *order = depth_first(&(struct ranking){result, priorities}, nodes);
     AUTO_FREE bool *is_shown = xcalloc(count, sizeof *is_shown);
     for (size_t first = 0, size; first < count; first += size) {
@@ -181,7 +194,7 @@ void arrange_tree(struct table *result, const struct compared_node *nodes, size_
     }
     VEC(size_t) shown = {0};
     for (size_t i = 0; i < count; i++)
-        if (is_shown[order[i]])
+        if (is_shown[order[i]] && priorities[order[i]] > 0)
             vec_push(&shown, order[i]);
     table_select(result, shown.items, shown.count);
     vec_free(&shown);

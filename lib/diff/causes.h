@@ -17,5 +17,5 @@ struct compared_node {
 u32 find_causes(const struct comparer *comparer, const struct compared_node *nodes,
                 struct notes *headlines);
 
-/* Depth first, and the way to the biggest change first. Keeps each event's `top` rows. */
-void arrange_tree(struct table *result, const struct compared_node *nodes, size_t top);
+/* Depth first, and the way to the biggest change first. Keeps the rows that are to be shown. */
+void arrange_tree(const struct comparer *comparer, const struct compared_node *nodes);

@@ -169,7 +169,7 @@ static void finish_tree(struct comparer *comparer, const struct compared_node *n
         free(comparison->worst);
         comparison->worst = describe_regression(comparer->result, cause, nodes[cause].label);
     }
-    arrange_tree(comparer->result, nodes, comparer->options->top);
+    arrange_tree(comparer, nodes);
 }
 
 static void fill_result(struct comparer *comparer, struct comparison *comparison)

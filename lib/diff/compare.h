@@ -35,8 +35,9 @@ struct comparison_options {
     bool is_bottom_up; /* a tree whose children are callers, which explain nothing */
     bool is_absolute;  /* amounts are compared, as percentages of the old total */
     bool has_limit;
-    double limit; /* in percentage points */
-    size_t top;   /* each event's most rows, or 0 for all */
+    double limit;           /* in percentage points */
+    size_t top;             /* each event's most rows, or 0 for all */
+    bool hides_slight_rows; /* of a tree: those that are both light and within noise */
 };
 
 struct comparison {

@@ -162,6 +162,13 @@ def test_pruning_keeps_the_way_to_the_cause(diff):
     assert columns(report, "symbol", "cause") == [("main", None), ("render", None), ("hash", 1)]
 
 
+def test_text_hides_what_is_both_slight_and_unchanged(diff):
+    after = {**AFTER, ("main", "render", "idle"): 2}
+    text = diff("--absolute", "--view=tree", after=after).stdout
+    assert "top 6 of 7" in text and "render" in text and "idle" not in text
+    assert "idle" in diff("--absolute", "--view=tree", "--top=7", after=after).stdout
+
+
 def test_callers_show_through_whom_a_function_grew(diff):
     result = diff("--absolute", "--view=callers", "--symbol=hash", "--format=json")
     assert causes(result) == []
