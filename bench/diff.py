@@ -81,7 +81,8 @@ def measure_peer(words: str, paths: list[Path]) -> Timing:
 def main() -> None:
     usual, large = pair(USUAL_SAMPLES), pair(10 * USUAL_SAMPLES)
     for words, peer_words in PEERS.items():
-        command = [BSDECODE, "diff", "--absolute", *words.split()]
+        inlined = [BSDECODE, "diff", "--absolute", *words.split()]
+        command = [*inlined, "--no-inline"]  # like perf
         check_answer([*command, *usual])
         peer = measure_peer(peer_words, usual)
         ours, tenfold = measure([*command, *usual]), measure([*command, *large], 3)
@@ -94,6 +95,7 @@ def main() -> None:
         show("  on ten times as much", tenfold,
              f"{verdict(f'{time:.1f}x the time', time <= 12)}; "
              f"{verdict(f'{memory:.2f}x the memory', memory <= 1.25)}")
+        show("  without --no-inline", measure([*inlined, *usual]))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 /*
- * Threads wait in few places, so the same call chains come again and again. This remembers what was
- * made of each, which saves a lookup for every frame. It forgets at a fixed size.
+ * Programs run and wait under few callers, so the same call chains come again and again. This
+ * remembers what was made of each, which saves a lookup for every frame. It forgets at a fixed
+ * size.
  */
 #pragma once
 
@@ -21,10 +22,16 @@ struct chain_slot {
 struct chain_cache {
     struct chain_slot *slots;
     VEC(u64) words;
+    u64 hits, misses; /* since it last forgot */
+    u64 rest;         /* lookups to pass over */
 };
 
 void chain_cache_free(struct chain_cache *cache);
 
-/* For a sample of the host whose stack is its call chain. Valid until the next call. */
+/*
+ * For a sample whose stack is its chain. Unless `start` is 0, the chain's words before that one and
+ * the sample's instruction make no difference. Valid until the next call. NULL for a while after
+ * the cache has proved useless.
+ */
 struct known_chain *chain_cache_find(struct chain_cache *cache, struct locator *locator,
-                                     const struct sample *sample, u32 root);
+                                     const struct sample *sample, u32 root, u32 start);

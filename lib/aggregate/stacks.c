@@ -39,7 +39,7 @@ struct stack_counter {
     struct stack_root root;
     u32 root_node;
     VEC(struct path_step) path;
-    struct chain_cache waits;
+    struct chain_cache chains;
 };
 
 struct stacks {
@@ -91,7 +91,7 @@ static void destroy(void *state)
         resolver_free(&counter->resolvers[i]);
     vec_free(&counter->functions);
     vec_free(&counter->path);
-    chain_cache_free(&counter->waits);
+    chain_cache_free(&counter->chains);
     free(counter);
 }
 
@@ -141,7 +141,17 @@ static u32 node_of_stack(struct stack_counter *counter, struct stack stack, unsi
         for (size_t k = counter->functions.count; k--;)
             depth = descend(counter, depth, counter->functions.items[k]);
     }
-    return counter->path.items[depth - 1].node;
+    return depth ? counter->path.items[depth - 1].node : counter->root_node;
+}
+
+/* The node of the innermost function at a place that was called from `parent`. */
+static u32 node_of_place(struct stack_counter *counter, u32 parent, struct place place,
+                         unsigned details)
+{
+    list_functions(counter, place, details);
+    for (size_t i = counter->functions.count; i--;)
+        parent = stack_tree_child(&counter->tree, parent, counter->functions.items[i]);
+    return parent;
 }
 
 static void flush(void *state)
@@ -223,26 +233,36 @@ static void enter_root(struct stack_counter *counter, struct scan_worker *worker
 static u32 node_of_sample(struct stack_counter *counter, struct scan_worker *worker,
                           const struct sample *sample, unsigned details)
 {
+    if (!sample_has_stack(sample))
+        return node_of_place(counter, counter->root_node, locate_sample(&worker->locator, sample),
+                             details);
     struct unwinder *unwinder = counter->stacks->unwinder;
-    const u32 wait = HAS_WAIT | HAS_IP | HAS_CHAIN;
-    if (LIKELY((sample->has & (wait | HAS_USER_STATE | HAS_BRANCHES)) != wait) ||
-        !sample->chain.count || mode_is_guest(sample->mode))
+    bool is_chain = stack_is_chain(sample);
+    u32 start = is_chain ? start_of_callers(worker, sample) : 0;
+    /* With its instruction, a chain comes again often enough only where a thread waits. */
+    struct known_chain *chain = start || (is_chain && (sample->has & HAS_WAIT))
+                                    ? chain_cache_find(&counter->chains, &worker->locator, sample,
+                                                       counter->root_node, start)
+                                    : NULL;
+    if (!chain)
         return node_of_stack(counter, walk_stack(unwinder, worker, sample), details);
-    struct known_chain *chain =
-        chain_cache_find(&counter->waits, &worker->locator, sample, counter->root_node);
     if (chain->is_known) {
         unwinder_count_stack(unwinder, worker, chain->is_truncated);
     } else {
         struct stack stack = walk_stack(unwinder, worker, sample);
+        stack.frames += !!start;
+        stack.count -= !!start;
         *chain =
             (struct known_chain){true, stack.is_truncated, node_of_stack(counter, stack, details)};
     }
-    return chain->node;
+    return start ? node_of_place(counter, chain->node, locate_sample(&worker->locator, sample),
+                                 details)
+                 : chain->node;
 }
 
 static void end_recording(void *state, UNUSED struct notes *notes)
 {
-    chain_cache_free(&((struct stack_counter *)state)->waits);
+    chain_cache_free(&((struct stack_counter *)state)->chains);
 }
 
 static void take(void *state, struct scan_worker *worker, const struct sample *sample)
@@ -420,10 +440,7 @@ static u32 fold_frame(struct stack_counter *folded, u32 parent, struct function 
         return parent;
     if (function.kind != FUNCTION_PLACE)
         return stack_tree_child(&folded->tree, parent, coarsen(function, details));
-    list_functions(folded, function_place(function), details);
-    for (size_t i = folded->functions.count; i--;)
-        parent = stack_tree_child(&folded->tree, parent, folded->functions.items[i]);
-    return parent;
+    return node_of_place(folded, parent, function_place(function), details);
 }
 
 struct stack_tree stacks_fold(const struct stacks *stacks, struct stack_shape shape)

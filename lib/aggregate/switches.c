@@ -139,7 +139,7 @@ static bool describe_wait(struct pairer *pairer, const struct thread *thread, u6
 static void doubt(struct pairer *pairer, u64 *count)
 {
     const struct scan *scan = &pairer->filtered;
-    pairer->worker.is_unwound = false;
+    pairer->worker.stack_state = STACK_IS_NEW;
     *count += !scan->accept || scan->accept(scan->test_context, &pairer->worker, &pairer->out);
 }
 

@@ -21,7 +21,7 @@ struct state_writer {
 static bool is_accepted(struct state_writer *writer, const struct sample *sample)
 {
     const struct scan *scan = writer->scan;
-    writer->worker.is_unwound = false;
+    writer->worker.stack_state = STACK_IS_NEW;
     return (!scan->accept || scan->accept(scan->test_context, &writer->worker, sample)) &&
            (!scan->select || scan->select(scan->test_context, &writer->worker, sample));
 }

@@ -13,7 +13,11 @@ struct scan_worker {
     struct buffer *out;  /* in a scan in time order: where the sample's text goes */
     /* Of the sample in hand: */
     bool is_selected; /* its instruction is one of those that the scan selects */
-    bool is_unwound;  /* its stack has been worked out */
+    enum {
+        STACK_IS_NEW,
+        STACK_IS_COUNTED,
+        STACK_IS_WALKED, /* and counted */
+    } stack_state;
     struct locator locator;
     struct data_origins data_origins;
 };

@@ -140,8 +140,10 @@ static void walk(const struct unwinder *unwinder, struct stack_walker *walker,
     else if (!unwinder->keeps_skid && (sample->has & (HAS_IP | HAS_PLACE)))
         repair_leaf(walker, locator, sample);
     locator_enter(locator, sample);
-    walker->stacks += sample_has_stack(sample);
-    walker->truncated_stacks += walker->is_truncated;
+    if (worker->stack_state == STACK_IS_NEW) {
+        walker->stacks += sample_has_stack(sample);
+        walker->truncated_stacks += walker->is_truncated;
+    }
 }
 
 struct stack walk_stack(struct unwinder *unwinder, struct scan_worker *worker,
@@ -151,17 +153,26 @@ struct stack walk_stack(struct unwinder *unwinder, struct scan_worker *worker,
     if (UNLIKELY(!*slot))
         (*slot = NEW(struct stack_walker))->symbols = unwinder->symbols;
     struct stack_walker *walker = *slot;
-    if (!worker->is_unwound)
+    if (worker->stack_state != STACK_IS_WALKED)
         walk(unwinder, walker, worker, sample);
-    worker->is_unwound = true;
+    worker->stack_state = STACK_IS_WALKED;
     return (struct stack){walker->frames.items, walker->frames.count, walker->is_truncated};
 }
 
-void unwinder_count_stack(struct unwinder *unwinder, const struct scan_worker *worker,
-                          bool is_truncated)
+u32 start_of_callers(const struct scan_worker *worker, const struct sample *sample)
+{
+    struct chain_entry leaf = {0};
+    bool is_plain = (!worker->machine->chain_has_link_register || sample->chain.is_walked) &&
+                    next_chain_entry(sample, &leaf) && leaf.address == sample->ip &&
+                    leaf.mode == sample->mode && sample->mode != MODE_HYPERVISOR;
+    return is_plain ? leaf.position : 0;
+}
+
+void unwinder_count_stack(struct unwinder *unwinder, struct scan_worker *worker, bool is_truncated)
 {
     struct stack_walker *walker = unwinder->walkers[worker->number];
-    if (walker && !worker->is_unwound) {
+    if (walker && worker->stack_state == STACK_IS_NEW) {
+        worker->stack_state = STACK_IS_COUNTED;
         walker->stacks++;
         walker->truncated_stacks += is_truncated;
     }

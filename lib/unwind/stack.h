@@ -44,9 +44,22 @@ static inline bool sample_has_stack(const struct sample *sample)
 struct stack walk_stack(struct unwinder *unwinder, struct scan_worker *worker,
                         const struct sample *sample);
 
+/* Whether the stack follows from the instruction, the call chain and the address space alone. */
+static inline bool stack_is_chain(const struct sample *sample)
+{
+    const u32 both = HAS_IP | HAS_CHAIN;
+    return (sample->has & (both | HAS_PLACE | HAS_USER_STATE | HAS_BRANCHES)) == both &&
+           sample->chain.count && !mode_is_guest(sample->mode);
+}
+
+/*
+ * For such a stack. If it starts with the sample's own instruction, and needs no repair that
+ * depends on that, the chain's words from this one on decide all of the callers. Otherwise 0.
+ */
+u32 start_of_callers(const struct scan_worker *worker, const struct sample *sample);
+
 /* In place of walk_stack, for a caller that already knows the sample's stack. */
-void unwinder_count_stack(struct unwinder *unwinder, const struct scan_worker *worker,
-                          bool is_truncated);
+void unwinder_count_stack(struct unwinder *unwinder, struct scan_worker *worker, bool is_truncated);
 
 static inline struct place frame_call_site(const struct frame *frame)
 {

@@ -141,3 +141,22 @@ def test_a_compressed_debug_frame_unwinds(bsdecode, perf, tool, tmp_path):
             program, status=None).status:
         pytest.skip("perf record is not permitted")
     assert ";main;middle;leaf " in bsdecode("export", "--to=folded", data).stdout
+
+
+def test_samples_with_the_same_callers_keep_their_own_leaves(bsdecode, tmp_path):
+    build = Build(tmp_path, ["main", "parse", "hash", "copy"], pid=1)
+    at = {name: address + 4 for name, address in build.addresses.items()}
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.CALLCHAIN)
+    recording.comm("app", pid=1)
+    recording.mmap2(build.addresses["main"], 0x10000, "//anon", pid=1)
+    # In the third, the chain was recorded without the sample's own instruction.
+    for own, chain in 2 * [("hash", "hash parse main"), ("copy", "copy parse main"),
+                           ("copy", "hash parse main"), ("parse", "parse main"), ("main", "main")]:
+        recording.sample(ip=at[own], callchain=[Context.USER, *map(at.get, chain.split())], pid=1,
+                         period=1)
+    folded = bsdecode("export", "--to=folded", build.binary,
+                      recording.write(build.path)).stdout
+    assert sorted(folded.splitlines()) == [
+        "app;main 2", "app;main;parse 2", "app;main;parse;copy 2", "app;main;parse;hash 2",
+        "app;main;parse;hash;copy 2"]

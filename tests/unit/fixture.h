@@ -85,7 +85,7 @@ static inline void feed(struct fixture *fixture, struct consumer *consumer, unsi
     sample.pid = 1;
     sample.moment = 1;
     fixture->workers[worker].is_selected = true;
-    fixture->workers[worker].is_unwound = false;
+    fixture->workers[worker].stack_state = STACK_IS_NEW;
     consumer_take(consumer, &fixture->workers[worker], &sample);
 }
 
