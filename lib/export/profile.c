@@ -258,10 +258,12 @@ static bool take_operations(const struct maker *maker)
     AUTO_USAGE usage = usage_for(run);
     struct sampled sampled = take_plain_samples(&usage);
     bool is_usable = usage.used && sampled.event == maker->event;
+    bool are_all_branches = true;
     for (size_t i = 0; is_usable && i < sampled.addresses.list.count; i++) {
         struct address_pair range = sampled.addresses.list.items[i];
         struct instruction instruction = {.length = 1};
         target_instruction(run->target, range.from, &instruction);
+        are_all_branches &= instruction.type != BRANCH_UNKNOWN;
         range.to = range.from;
         range.last_length = instruction.length;
         vec_push(&maker->profile->ranges.list, range);
@@ -269,8 +271,12 @@ static bool take_operations(const struct maker *maker)
     vec_free(&sampled.addresses.list);
     if (is_usable) {
         remark_on_usage(&usage, "sampled operation", "sampled operations", "");
-        remark(&run->remarks, "code is counted by its sampled operations, so the recording must "
-                              "have kept every kind");
+        remark(&run->remarks, "%s",
+               are_all_branches
+                   ? "warning: only branches were sampled, so all other code seems cold; record "
+                     "without branch_filter"
+                   : "code is counted by its sampled operations, so the recording must have kept "
+                     "every kind");
     }
     return is_usable;
 }

@@ -128,6 +128,12 @@ def test_gcc_gets_a_profile(bsdecode, app):
     assert b"work\0" in result.stdout_bytes and "sampled operations" in result.stderr
 
 
+def test_branches_alone_are_a_poor_compiler_profile(bsdecode, app):
+    data = spe.encode([branch(app.start, app.target), branch(app.start, None)])
+    assert "warning: only branches" in export(bsdecode, "sampleprof", app, data).stderr
+    assert "warning" not in export(bsdecode, "sampleprof", app, calls(app)).stderr
+
+
 MISS = L1_ACCESS | L1_REFILL
 
 

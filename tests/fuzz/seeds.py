@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support import naming, pt, specimens, switches
+from support import naming, pt, sharing, specimens, switches
 from support.specimens import Specimens
 
 TESTDATA = Path(__file__).resolve().parents[2] / "testdata"
@@ -147,6 +147,20 @@ def waits(directory: Path) -> Specimens:
             "off-cpu": measured.file()}
 
 
+def accesses(directory: Path) -> Specimens:
+    """Contended loads and stores, in and around the data of the demo and of the kernel."""
+    recording = sharing.recording_of(sharing.random_accesses(8, 1), pids=())
+    specimens.add_mappings(recording)
+    for start, path in ((0x403000, "//anon"), (0x403000, "[heap]"), (specimens.STACK, "[stack]")):
+        recording.mmap2(start, 0x1000, path, prot="rw-")
+    for number, address in enumerate([0x400100, 0x402048, 0x402050, 0x403000, 0x403008, 0x404000,
+                                      specimens.STACK - 8, specimens.KERNEL + (1 << 24)]):
+        recording.sample(recording.events[0], ip=specimens.TEXT + number, addr=address, weight=99,
+                         data_src=sharing.SOURCES["atomic hitm"], tid=100 + number % 2,
+                         phys_addr=address * (number % 3 == 0))
+    return {"accesses": recording.write(directory / "accesses.data").read_bytes()}
+
+
 def main(bsdecode: Path, directory: Path) -> None:
     def of_mixed(*words: str) -> bytes:
         return output(directory, bsdecode, *words, "--binary", "demo", "--symfs", "in",
@@ -176,7 +190,8 @@ def main(bsdecode: Path, directory: Path) -> None:
         "code": traced_code(directory),
         "jitdump": generated_code(directory),
         "apk": archives(directory),
-        "perf": {f"simpleperf-{feature}": with_stored_symbols(feature) for feature in (128, 132)},
+        "perf": {f"simpleperf-{feature}": with_stored_symbols(feature) for feature in (128, 132)}
+        | accesses(directory),
     }
     shutil.copytree(TESTDATA / "fuzz", directory / "seeds", dirs_exist_ok=True,
                     ignore=shutil.ignore_patterns("README.md"))

@@ -30,11 +30,15 @@
     "dump", "report --view functions --by line", "report --view branches --format json", \
         "script -F ip,sym,symoff,dso,srcline", "report --view functions --inline"
 
+#define MEMORY                                                            \
+    "report --view memory --by data,page,level", "report --view sharing", \
+        "report --view sharing --format json"
+
 #define DEMO "--binary demo -i input"
 #define PT_CLOCK "--tsc-hz 2000000000 --tsc-ctc-ratio 100/2 --nominal-ratio 24"
 
 static const struct fuzz_target targets[] = {
-    {"perf", "input", LIST(EVERYTHING, BRANCHES, SCRIPT, OPTIMIZERS), LIST(DEMO)},
+    {"perf", "input", LIST(EVERYTHING, BRANCHES, MEMORY, SCRIPT, OPTIMIZERS), LIST(DEMO)},
     {"perf-payloads", "input",
      LIST(EVERYTHING, "script", "report --view memory", "report --view fetch", "dump --imc",
           "dump --ibs", "dump --pt --packets", "dump --spe --packets"),
@@ -46,7 +50,7 @@ static const struct fuzz_target targets[] = {
     {"imc", "input", LIST(EVERYTHING),
      LIST("input", "--imc input", "--imc --salvage input",
           "--imc --salvage --power9 --imc-buffer-size 512 --timebase-hz 1 input")},
-    {"ibs", "input", LIST(EVERYTHING, "report --view memory", "report --view fetch"),
+    {"ibs", "input", LIST(EVERYTHING, MEMORY, "report --view fetch"),
      LIST("input", "--ibs input", "--ibs --word-size 4 --cpu-model k10 input",
           "--ibs --word-size 8 --branch-target yes --cpu-model zen4 input")},
     {"pt", "input",
@@ -57,8 +61,7 @@ static const struct fuzz_target targets[] = {
           "--pt --pt-cpu 6/85 " PT_CLOCK " input")},
     {"spe", "input",
      LIST(EVERYTHING, BRANCHES, OPTIMIZERS, "dump --packets", "dump --packets --format jsonl",
-          "report --view memory", "report --view sharing",
-          "script -F tid,addr,weight,data_src,phys_addr"),
+          MEMORY, "script -F tid,addr,weight,data_src,phys_addr"),
      LIST("--spe " DEMO, "--spe --spe-cpu neoverse-n1 --spe-hz 25000000 " DEMO,
           "--spe --spe-cpu hip12 --spe-hz 1 input")},
     {"code", "memory", LIST("dump --flow", "report --view blocks", "report --view durations"),
@@ -74,7 +77,9 @@ static const struct fuzz_target targets[] = {
      LIST("input input", "input saved.json", "--binary demo mixed.data input")},
     {"listing", "perf-100.map", LIST(SYMBOLS),
      LIST("--kallsyms perf-100.map mixed.data", "--binary perf-100.map mixed.data")},
-    {"elf", "in/demo", LIST(SYMBOLS, OPTIMIZERS, "annotate --all", "report --view loops"),
+    {"elf", "in/demo",
+     LIST(SYMBOLS, OPTIMIZERS, "annotate --all", "report --view loops",
+          "report --view memory --by data accesses.data"),
      LIST("--binary in/demo -i mixed.data", "--binary in/demo -i mixed.data --vmlinux in/demo")},
     {"jitdump", "jit-100.dump", LIST(SYMBOLS, "info"), LIST("--binary jit-100.dump jit.data")},
     {"apk", "base.apk", LIST(SYMBOLS, "info"), LIST("--binary base.apk apk.data")},
