@@ -4,3 +4,10 @@ commands = files(
   'info.c', 'messages.c', 'options.c', 'progress.c', 'replacement.c', 'report.c',
   'report_html.c', 'script.c', 'session.c', 'signals.c', 'summary.c',
 )
+
+# A static C library does not let a program stand in front of its allocator.
+if cc.links('''#include <stdlib.h>
+    void *malloc(size_t size) { return (void *)size; }
+    int main(int count, char **words) { free(words[count]); }''', name: 'replacing malloc')
+  commands += files('allocator.c')
+endif

@@ -4,11 +4,12 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "cmd/command.h"
 
-/* The program's only mutable globals: a signal handler can be handed nothing. */
+/* Globals, since a signal handler can be handed nothing. */
 static const char *_Atomic unfinished_output;
 static atomic_bool is_patient;
 static atomic_flag ending = ATOMIC_FLAG_INIT;
@@ -43,7 +44,11 @@ static void last_words(const char *message)
 
 void out_of_memory(void)
 {
-    last_words("bsdecode: out of memory; fewer --jobs or a filter would need less\n");
+    struct rlimit limit;
+    last_words(!getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY
+                   ? "bsdecode: out of memory under ulimit -v, which also counts the files that "
+                     "are read; raise it, or try fewer --jobs\n"
+                   : "bsdecode: out of memory; fewer --jobs or a filter would need less\n");
     _exit(STATUS_INPUT);
 }
 

@@ -14,6 +14,9 @@ enum {
 
 static const struct note_kind cut_table = {"cut_edge_table", SEVERITY_DAMAGE,
                                            "the edge table ends within a row"};
+static const struct note_kind open_row = {
+    "unended_edge_row", SEVERITY_WARNING,
+    "the last row of the edge table has no line ending, so it may be cut short"};
 
 struct edges_source {
     struct source source;
@@ -120,6 +123,8 @@ static bool read_rows(struct edges_source *self, struct recording *recording, st
                         "line %zu", text.line);
         else if (kind == LINE_AT_FAULT || (kind == LINE_OF_EDGE && !keep_row(self, &row, &cause)))
             return fail(error, "line %zu: %s", text.line, cause.message);
+        else if (kind == LINE_OF_EDGE && lacks_ending)
+            note_detail(&recording->notes, &open_row, 0, NO_OFFSET, "line %zu", text.line);
         if (!text.converted.size)
             mapped_release_behind(content, offset, content->bytes.size - text.rest.size);
     }

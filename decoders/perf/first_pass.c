@@ -3,6 +3,7 @@
 
 enum {
     AUX_TRUNCATED = 1,
+    AUX_OVERWRITE = 2,
     AUX_PARTIAL = 4,
     AUX_COLLISION = 8,
     KSYMBOL_UNREGISTER = 1
@@ -20,6 +21,9 @@ static const struct note_kind truncated_trace = {
 static const struct note_kind collisions = {
     "aux_collisions", SEVERITY_WARNING, "AUX buffers in which samples collided and were discarded",
     "operations that follow slow ones are under-counted, so record with a longer period"};
+static const struct note_kind missing_trace = {
+    "missing_trace", SEVERITY_WARNING, "bytes of trace that the kernel wrote and the file lacks",
+    "perf was stopped before it saved them, or they were removed later"};
 static const struct note_kind filtered_samples = {"filtered_samples", SEVERITY_INFO,
                                                   "samples that a BPF filter left out", NULL};
 static const struct note_kind map_timeout = {"map_timeout", SEVERITY_WARNING,
@@ -48,6 +52,9 @@ static void index_aux(struct perf_data *perf, const struct sideband *sideband, s
 {
     const struct sample *sample = &sideband->sample;
     u64 offset = cursor_u64(body), size = cursor_u64(body), flags = cursor_u64(body);
+    /* Of a buffer that is overwritten, perf saves only the snapshots that it is asked for. */
+    if (!(flags & AUX_OVERWRITE))
+        perf->losses.announced_trace = add_saturating(perf->losses.announced_trace, size);
     if (flags & AUX_COLLISION)
         note(&perf->recording->notes, &collisions, 1, sideband->record.offset);
     if (!(flags & (AUX_TRUNCATED | AUX_PARTIAL)))
@@ -181,8 +188,19 @@ bool index_sideband(struct perf_data *perf, const struct sideband *sideband, str
     return true;
 }
 
+/* Buffers are padded, so this can be short by a few bytes for each. */
+static void report_missing_trace(struct perf_data *perf)
+{
+    u64 missing = perf->losses.announced_trace;
+    vec_each (buffer, &perf->aux_buffers)
+        missing -= MIN(missing, buffer->bytes.size);
+    if (missing)
+        note(&perf->recording->notes, &missing_trace, missing, NO_OFFSET);
+}
+
 void report_losses(struct perf_data *perf)
 {
+    report_missing_trace(perf);
     const struct losses *losses = &perf->losses;
     u64 lost = add_saturating(MAX(losses->overflowed, losses->summarised), losses->dropped);
     fact_number(perf->recording, "lost_samples", lost);

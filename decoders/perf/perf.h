@@ -125,6 +125,7 @@ struct losses {
     u64 summarised; /* the same again, as newer perf totals them when it ends */
     u64 dropped;    /* LOST_SAMPLES from the hardware */
     u64 throttles;
+    u64 announced_trace; /* bytes, by the AUX records */
 };
 
 struct perf_data {

@@ -12,6 +12,10 @@
 /* Defined by the program: the library neither prints nor exits. */
 _Noreturn void out_of_memory(void);
 
+/* If a larger block or mapping is refused, it is the file that called for it that gets the blame.
+ */
+#define LARGEST_PLAUSIBLE_BLOCK UINT32_MAX
+
 #define ALLOCATOR __attribute__((returns_nonnull, warn_unused_result))
 
 ALLOCATOR void *xcalloc(size_t count, size_t size);

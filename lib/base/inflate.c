@@ -1,6 +1,7 @@
 #include "base/inflate.h"
 
 #define ZLIB_CONST
+#include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -11,12 +12,15 @@
 enum {
     FREE_ALLOWANCE = 256 << 20,
     MAX_RATIO = 8192,
-    STEP = 1 << 20
+    STEP = 1 << 20,
+    XZ_MEMORY_LIMIT = 256 << 20, /* xz -9 needs 65 MiB */
 };
 
 struct inflater {
-    ZSTD_DStream *zstd; /* NULL for gzip */
+    enum compression compression;
+    ZSTD_DStream *zstd;
     z_stream gzip;
+    lzma_stream xz;
     u64 consumed, produced;
     bool between_frames;
 };
@@ -28,14 +32,29 @@ enum compression compression_of(struct span bytes)
     /* pzstd starts with a skippable frame. */
     if (magic == ZSTD_MAGICNUMBER || (magic & ~0xfU) == ZSTD_MAGIC_SKIPPABLE_START)
         return COMPRESSION_ZSTD;
+    if (span_starts_with(bytes, "\3757zXZ"))
+        return COMPRESSION_XZ;
     return (magic & 0xffffff) == 0x088b1f ? COMPRESSION_GZIP : COMPRESSION_NONE;
+}
+
+const char *compression_name(enum compression compression)
+{
+    static const char *const names[] = {"none", "gzip", "zstd", "xz"};
+    return names[compression];
+}
+
+static bool start_xz(struct inflater *inflater)
+{
+    return lzma_stream_decoder(&inflater->xz, XZ_MEMORY_LIMIT, 0) == LZMA_OK;
 }
 
 struct inflater *inflater_new(enum compression compression)
 {
     struct inflater *inflater = NEW(struct inflater);
-    bool ready = compression == COMPRESSION_ZSTD
-                     ? (inflater->zstd = ZSTD_createDStream()) != NULL
+    inflater->compression = compression;
+    bool ready = compression == COMPRESSION_ZSTD ? (inflater->zstd = ZSTD_createDStream()) != NULL
+                 : compression == COMPRESSION_XZ
+                     ? start_xz(inflater)
                      : inflateInit2(&inflater->gzip, 16 + MAX_WBITS) == Z_OK;
     if (!ready)
         out_of_memory();
@@ -44,14 +63,16 @@ struct inflater *inflater_new(enum compression compression)
 
 void inflater_free(struct inflater *inflater)
 {
-    if (inflater->zstd)
+    if (inflater->compression == COMPRESSION_ZSTD)
         ZSTD_freeDStream(inflater->zstd);
+    else if (inflater->compression == COMPRESSION_XZ)
+        lzma_end(&inflater->xz);
     else
         inflateEnd(&inflater->gzip);
     free(inflater);
 }
 
-/* Both return NULL, or what is wrong with the data. */
+/* All three return NULL, or what is wrong with the data. */
 static const char *step_zstd(struct inflater *inflater, ZSTD_inBuffer *in, ZSTD_outBuffer *out)
 {
     size_t result = ZSTD_decompressStream(inflater->zstd, out, in);
@@ -79,6 +100,30 @@ static const char *step_gzip(struct inflater *inflater, ZSTD_inBuffer *in, ZSTD_
     return NULL;
 }
 
+static const char *step_xz(struct inflater *inflater, ZSTD_inBuffer *in, ZSTD_outBuffer *out)
+{
+    const u8 *bytes = in->src;
+    /* Streams may be padded with zeros. */
+    while (inflater->between_frames && in->pos < in->size && !bytes[in->pos])
+        in->pos++;
+    if (inflater->between_frames && in->pos == in->size)
+        return NULL;
+    lzma_stream *stream = &inflater->xz;
+    stream->next_in = bytes + in->pos;
+    stream->avail_in = in->size - in->pos;
+    stream->next_out = out->dst;
+    stream->avail_out = out->size;
+    lzma_ret result = lzma_code(stream, LZMA_RUN);
+    in->pos = in->size - stream->avail_in;
+    out->pos = out->size - stream->avail_out;
+    inflater->between_frames = result == LZMA_STREAM_END;
+    if (result == LZMA_MEM_ERROR || (result == LZMA_STREAM_END && !start_xz(inflater)))
+        out_of_memory();
+    if (result == LZMA_OK || result == LZMA_STREAM_END || result == LZMA_BUF_ERROR)
+        return NULL;
+    return result == LZMA_MEMLIMIT_ERROR ? "the dictionary is too large" : "invalid data";
+}
+
 enum inflate_result inflater_step(struct inflater *inflater, struct span *input, struct buffer *out,
                                   struct error *error)
 {
@@ -86,13 +131,16 @@ enum inflate_result inflater_step(struct inflater *inflater, struct span *input,
      */
     ZSTD_inBuffer from = {input->data, MIN(input->size, 32 << 10), 0};
     ZSTD_outBuffer to = {buffer_reserve(out, STEP), STEP, 0};
-    const char *problem = (inflater->zstd ? step_zstd : step_gzip)(inflater, &from, &to);
+    const char *problem =
+        inflater->compression == COMPRESSION_ZSTD ? step_zstd(inflater, &from, &to)
+        : inflater->compression == COMPRESSION_XZ ? step_xz(inflater, &from, &to)
+                                                  : step_gzip(inflater, &from, &to);
     *input = (struct span){input->data + from.pos, input->size - from.pos};
     out->size += to.pos;
     inflater->consumed += from.pos;
     inflater->produced += to.pos;
     if (problem) {
-        error_set(error, false, "%s: %s", inflater->zstd ? "zstd" : "gzip", problem);
+        error_set(error, false, "%s: %s", compression_name(inflater->compression), problem);
         return INFLATE_CORRUPT;
     }
     if (inflater->produced > FREE_ALLOWANCE + inflater->consumed * MAX_RATIO) {

@@ -1,4 +1,4 @@
-/* Streaming decompression of gzip and zstd, with a limit that stops decompression bombs. */
+/* Streaming decompression of gzip, zstd and xz, with a limit that stops decompression bombs. */
 #pragma once
 
 #include "base/buffer.h"
@@ -7,11 +7,14 @@
 enum compression {
     COMPRESSION_NONE,
     COMPRESSION_GZIP,
-    COMPRESSION_ZSTD
+    COMPRESSION_ZSTD,
+    COMPRESSION_XZ,
 };
 
 /* By the magic number at the start. */
 enum compression compression_of(struct span bytes);
+
+const char *compression_name(enum compression compression);
 
 struct inflater;
 

@@ -1,4 +1,4 @@
-/* A file, pipe or standard input that the user named, with any gzip or zstd wrapper undone. */
+/* A file, pipe or standard input that the user named, with any gzip, zstd or xz wrapper undone. */
 #pragma once
 
 #include "base/inflate.h"

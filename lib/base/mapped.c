@@ -17,6 +17,8 @@ bool mapped_from_fd(struct mapped *mapped, int fd, struct error *error)
     if (!status.st_size)
         return true;
     void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (data == MAP_FAILED && errno == ENOMEM && status.st_size <= LARGEST_PLAUSIBLE_BLOCK)
+        out_of_memory();
     if (data == MAP_FAILED)
         return fail(error, "cannot map it into memory: %s", strerror(errno));
     *mapped = (struct mapped){{data, (size_t)status.st_size}, true};

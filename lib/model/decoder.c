@@ -1,5 +1,7 @@
 #include "model/decoder.h"
 
+#include "base/archive.h"
+
 const char *pmu_event_cap(const struct pmu_event *event, const char *name)
 {
     for (size_t i = 0; i < event->cap_count; i++)
@@ -60,6 +62,9 @@ static const struct decoder *choose(const struct input *input, const struct open
         sure = *each;
         sure_count++;
     }
+    /* What an archive holds can look like a format without a header. */
+    if (!refuse_archive(input->content.bytes, error))
+        return NULL;
     if (input->is_directory)
         error_set(error, false,
                   "this directory holds no recording: it has no perf.data named 'data'");

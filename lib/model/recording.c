@@ -12,7 +12,7 @@ struct recording *recording_new(const struct input *input, struct catalog *catal
     recording->tasks.parts_hypervisor = !is_first_revision(catalog);
     hashmap_init(&recording->event_positions, 1, 1);
     if (input->wrapper)
-        fact_text(recording, "wrapper", input->wrapper == COMPRESSION_GZIP ? "gzip" : "zstd");
+        fact_text(recording, "wrapper", "%s", compression_name(input->wrapper));
     if (input->damage)
         note_detail(&recording->notes, &damaged_wrapper, 0, input->damage_offset, "%s",
                     input->damage);

@@ -206,15 +206,15 @@ struct elf_file *elf_file_adopt(const char *name, struct buffer *bytes)
 }
 
 /* Distributions compress their kernel modules. `error` is set only if that is what failed. */
-static struct elf_file *open_compressed(const char *path, struct error *error)
+static struct elf_file *open_compressed(const char *path, int fd, struct error *error)
 {
+    CLEANUP(mapped_close) struct mapped packed = {0};
     CLEANUP(input_close) struct input input = {0};
     AUTO_BUFFER plain = {0};
-    if (!input_open(&input, path, &(struct error){0}))
-        return NULL;
-    if (!is_xz(input.content.bytes))
-        return elf_file_from(path, input.content.bytes);
-    return xz_expand(input.content.bytes, &plain, error) ? elf_file_adopt(path, &plain) : NULL;
+    if (mapped_from_fd(&packed, fd, error) && compression_of(packed.bytes) == COMPRESSION_XZ)
+        return xz_expand(packed.bytes, &plain, error) ? elf_file_adopt(path, &plain) : NULL;
+    return input_open(&input, path, &(struct error){0}) ? elf_file_from(path, input.content.bytes)
+                                                        : NULL;
 }
 
 static struct elf_file *open_plain(const char *path, int fd, size_t size)
@@ -223,7 +223,7 @@ static struct elf_file *open_plain(const char *path, int fd, size_t size)
     if (size >= SMALLEST_MAPPED) {
         Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
         /* Without the descriptor, libelf has the bytes only if it could map them. */
-        if (!elf || (!elf_cntl(elf, ELF_C_FDDONE) && elf_rawfile(elf, NULL)))
+        if (elf_kind(elf) != ELF_K_ELF || (!elf_cntl(elf, ELF_C_FDDONE) && elf_rawfile(elf, NULL)))
             return examine(path, elf, NULL);
         elf_end(elf);
     }
@@ -269,7 +269,7 @@ struct elf_file *elf_file_open(const char *path, struct error *error)
     if (is_elf)
         file = open_plain(path, fd, (size_t)status.st_size);
     else if (has_magic && strstr(path_basename(path), ".ko."))
-        file = open_compressed(path, error);
+        file = open_compressed(path, fd, error);
     close(fd);
     if (file) {
         file->inode = status.st_ino;

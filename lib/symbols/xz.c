@@ -7,11 +7,6 @@ enum {
     MEMORY_LIMIT = 256 << 20, /* xz -9 needs 65 MiB */
 };
 
-bool is_xz(struct span bytes)
-{
-    return span_starts_with(bytes, "\3757zXZ");
-}
-
 bool xz_expand(struct span packed, struct buffer *out, struct error *error)
 {
     lzma_stream stream = LZMA_STREAM_INIT;

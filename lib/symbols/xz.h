@@ -4,7 +4,6 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-bool is_xz(struct span bytes);
 bool xz_expand(struct span packed, struct buffer *out, struct error *error);
 
 /* The most that `size` compressed bytes of an ELF file are believed to stand for. */

@@ -283,6 +283,14 @@ def test_a_cut_table_gives_the_rows_before(bsdecode):
     bsdecode("export", "--to=edges", "--strict", "-", stdin=text, status=3)
 
 
+def test_a_last_row_with_no_line_ending_is_read_with_a_warning(bsdecode):
+    text = VERSION_1.read_text()
+    whole, unended = (bsdecode("export", "--to=edges", "--strict", "-", stdin=each)
+                      for each in (text, text.rstrip()))
+    assert unended.stdout == whole.stdout and "line ending" not in whole.stderr
+    assert f"may be cut short (line {len(text.splitlines())})" in unended.stderr
+
+
 def test_diff(bsdecode, tmp_path):
     (tmp_path / "new.csv").write_text(changed("count", "5000000000"))
     rows = bsdecode("diff", "--view=branches", "--format=json", "--no-symbols", VERSION_1,

@@ -4,6 +4,8 @@ Everything runs under a cap on processor time and, unless a sanitizer needs the 
 """
 
 import gzip
+import json
+import lzma
 import os
 import stat
 import struct
@@ -11,7 +13,7 @@ import struct
 import pytest
 
 from support import ibs, specimens
-from support.harness import DEMO, Program, require_tool
+from support.harness import DEMO, DEMO_DATA, Program, require_tool
 from support.perfdata import BASIC, Context, Feature, Kind, Mode, Recording, Sample
 from support.specimens import JIT, KERNEL, MODULE, TEXT
 from support.tracepoints import add_event, common, format_text, tracing_data
@@ -20,11 +22,15 @@ MAX_EVENTS, MAX_TASK_CHANGES = 1 << 14, 1 << 24
 WITH_ID = BASIC | Sample.IDENTIFIER
 
 
+def has_sanitizer(bsdecode):
+    program = bsdecode.path.read_bytes()
+    return b"__asan_init" in program or b"__tsan_init" in program
+
+
 @pytest.fixture(scope="module")
 def capped(bsdecode):
     """The seconds are many times what any of these needs, and less than the quadratic ones took."""
-    program = bsdecode.path.read_bytes()
-    is_sanitized = b"__asan_init" in program or b"__tsan_init" in program
+    is_sanitized = has_sanitizer(bsdecode)
     prlimit = Program(require_tool("prlimit"), bsdecode.home)
 
     def run(*words, megabytes=600, seconds=8, **options):
@@ -158,6 +164,39 @@ def test_a_decompression_bomb(capped, tool, inside):
         recording.raw(Kind.COMPRESSED, data)
         data = recording.pipe()
     assert "expands more than 8192 times" in capped("info", "-", stdin=data, status=3).stderr
+
+
+def with_ever_more_memory(bsdecode, words):
+    """Runs until the command succeeds. A sanitizer can only limit the size of each block."""
+    if has_sanitizer(bsdecode):
+        options = "allocator_may_return_null=1:max_allocation_size_mb=1"
+        yield Program(require_tool("env"), bsdecode.home)(
+            f"ASAN_OPTIONS={options}:log_path=stdout", f"TSAN_OPTIONS={options}:log_path=stdout",
+            bsdecode.path, "info", "-", stdin=gzip.compress(bytes(9)), status=None)
+        yield bsdecode(*words)
+        return
+    prlimit = Program(require_tool("prlimit"), bsdecode.home)
+    for kilobytes in range(512, 1 << 17, 128):
+        # The loader, too, can run out.
+        if (result := prlimit(f"--data={kilobytes << 10}", bsdecode.path, *words,
+                              status=None)).status != 127:
+            yield result
+        if result.status == 0:
+            return
+
+
+@pytest.mark.parametrize("library", ["libdw", "jansson", "liblzma"])
+def test_no_memory_inside_a_library(bsdecode, tmp_path, library):
+    lines = ["report", "--by=line", "--format=json", "--jobs=1", "--binary", DEMO]
+    report = bsdecode(*lines, DEMO_DATA).json()
+    (saved := tmp_path / "saved.json").write_text(json.dumps({**report, "more": [{}] * 20000}))
+    (packed := tmp_path / "packed").write_bytes(lzma.compress(DEMO_DATA.read_bytes(), preset=3))
+    words = {"libdw": [*lines, DEMO_DATA], "jansson": ["diff", "--fail-above=1", saved, saved],
+             "liblzma": [*lines, packed]}[library]
+    *failures, success = with_ever_more_memory(bsdecode, words)
+    assert {(each.status, each.stderr[:23]) for each in failures} == {
+        (3, "bsdecode: out of memory")}
+    assert success == bsdecode(*words)
 
 
 def test_the_deepest_call_chain_is_whole(capped):

@@ -1,10 +1,14 @@
 """The forms of perf.data, on files whose content is known because the test wrote it."""
 
+import bz2
 import gzip
+import lzma
+import shutil
 import struct
 
 import pytest
 
+from support.harness import TESTDATA
 from support.perfdata import (BASIC, Branch, BranchSample, BranchType, Context, Kind, Mode, Read,
                               Recording, Sample)
 
@@ -65,6 +69,10 @@ FORMS = {
     "gzip": lambda: gzip.compress(branchy().file()),
     "gzip in two members": lambda: b"".join(
         map(gzip.compress, (branchy().file()[:999], branchy().file()[999:]))),
+    "xz": lambda: lzma.compress(branchy().file(), preset=1),
+    "xz in two padded streams": lambda: b"".join(
+        lzma.compress(part, preset=1) + bytes(8)
+        for part in (branchy().file()[:999], branchy().file()[999:])),
 }
 
 
@@ -116,8 +124,36 @@ def test_cut_file_gives_what_came_before(bsdecode, tmp_path, pipe):
     bsdecode("dump", "--strict", path, status=3)
 
 
-def test_cut_wrapper_gives_what_came_before(bsdecode):
-    data = gzip.compress(branchy().file())
+@pytest.mark.parametrize("kind, name", [("tar", "a tar archive"), ("gztar", "a tar archive"),
+                                        ("zip", "a zip archive"), ("bztar", "with bzip2")])
+def test_archives_are_named(bsdecode, tmp_path, kind, name):
+    """Text is the hard case: it is recognised by most of its lines."""
+    archive = shutil.make_archive(tmp_path / "run", kind, TESTDATA / "lbr", "arch.msr")
+    assert f"{name}; unpack it first" in bsdecode("info", archive, status=3).stderr
+
+
+@pytest.mark.parametrize("compress, name", [(bz2.compress, "with bzip2"), (lzma.compress, "twice")])
+def test_only_one_wrapper_is_undone(bsdecode, compress, name):
+    data = gzip.compress(compress(branchy().file()))
+    assert f"this is compressed {name}" in bsdecode("info", "-", stdin=data, status=3).stderr
+
+
+@pytest.mark.parametrize("saved, flags, missing", [(0, 0, 4096), (1024, 0, 3072), (4096, 0, None),
+                                                   (1024, 2, None)])
+def test_trace_that_was_announced_and_not_saved(bsdecode, tmp_path, saved, flags, missing):
+    recording = Recording()
+    recording.event()
+    recording.aux(0, 1024, flags)
+    recording.aux(1024, 3072, flags)
+    if saved:
+        recording.auxtrace(bytes(saved))
+    notes = info(bsdecode, recording.write(tmp_path / "perf.data"))["notes"]
+    assert {note["key"]: note.get("count") for note in notes}.get("missing_trace") == missing
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, lzma.compress], ids=["gzip", "xz"])
+def test_cut_wrapper_gives_what_came_before(bsdecode, compress):
+    data = compress(branchy().file())
     result = bsdecode("info", "--format", "json", "-", stdin=data[:len(data) // 2])
     assert 100 < result.json()["samples"] < len(STACKS)
     assert "compressed file is damaged" in result.stderr
