@@ -108,9 +108,9 @@ static void mark_clocks(struct table *table)
 static bool open_operand(struct session *session, struct operand *operand, const char *path)
 {
     operand->path = path;
-    operand->is_open = input_open(&operand->input, path, &session->error);
+    operand->is_open = session_load(session, path, &operand->input);
     if (!operand->is_open)
-        return session_fail(session, path);
+        return false;
     struct span bytes = operand->input.content.bytes;
     operand->is_saved = looks_like_saved_report(bytes);
     if (!operand->is_saved)

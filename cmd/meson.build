@@ -1,8 +1,8 @@
 # Without main.c, which the fuzzer replaces.
 commands = files(
   'annotate.c', 'baseline.c', 'buildid_list.c', 'destination.c', 'diff.c', 'dump.c', 'export.c',
-  'info.c', 'messages.c', 'options.c', 'progress.c', 'replacement.c', 'report.c',
-  'report_html.c', 'script.c', 'session.c', 'signals.c', 'summary.c',
+  'info.c', 'messages.c', 'options.c', 'perf_flags.c', 'progress.c', 'replacement.c',
+  'report.c', 'report_html.c', 'script.c', 'session.c', 'signals.c', 'summary.c',
 )
 
 # A static C library does not let a program stand in front of its allocator.

@@ -1,8 +1,10 @@
 #include "cmd/options.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "cmd/perf_flags.h"
 #include "decoders/registry.h"
 #include "query/query.h"
 #include "render/shorten.h"
@@ -16,7 +18,8 @@ static const struct option_spec common_options[] = {
     {"input", "FILE", "an input, like a FILE argument; - is standard input (default perf.data)",
      'i'},
     {"output", "FILE", "write to FILE, which is replaced only once the output is whole", 'o'},
-    {"jobs", "N", "threads to use (default: one for each CPU)", 'j'},
+    {"jobs", "N", "the most threads to use (default: one for each CPU, within a container's quota)",
+     'j'},
     {"strict", NULL, "exit with status 3 if an input is cut, unfinished or damaged"},
     {"help", NULL, "show this help", 'h'},
     {0},
@@ -85,6 +88,7 @@ static struct known_options options_of(const struct command *command)
 }
 
 struct parser {
+    const char *command;
     struct known_options known;
     char **next, **end;
     struct arguments *arguments;
@@ -108,15 +112,22 @@ static bool refuse_option(struct parser *parser, struct span word)
     return false;
 }
 
+static bool refuse_perf_option(struct parser *parser, const char *name, char letter)
+{
+    const struct perf_flag *flag = find_perf_flag(parser->command, span_of(name), 0);
+    const char *advice = flag ? flag->advice : NULL;
+    return fail_usage(parser->error, "perf's option %s--%s is not supported%s%s",
+                      letter ? (char[]){'-', letter, '/', 0} : "", name, advice ? "; " : "",
+                      advice ? advice : "");
+}
+
 /* `attached` is the value that stood in the same word, or NULL. */
 static bool take_option(struct parser *parser, const struct option_spec *option,
                         const char *attached)
 {
     const char *value = attached;
     if (!option->help)
-        return fail_usage(parser->error, "perf's option %s--%s is not supported",
-                          option->letter ? (char[]){'-', option->letter, '/', 0} : "",
-                          option->name);
+        return refuse_perf_option(parser, option->name, option->letter);
     if (!option->argument && attached)
         return fail_usage(parser->error, "--%s takes no value", option->name);
     if (option->argument && !attached) {
@@ -133,28 +144,71 @@ static bool take_option(struct parser *parser, const struct option_spec *option,
     return true;
 }
 
+static bool takes_value(const struct perf_flag *flag)
+{
+    return flag->option && !flag->value;
+}
+
+static bool take_perf_flag(struct parser *parser, const struct perf_flag *flag,
+                           const char *attached)
+{
+    if (flag->advice)
+        return refuse_perf_option(parser, flag->name, flag->letter);
+    if (attached && !takes_value(flag))
+        return fail_usage(parser->error, "--%s takes no value", flag->name);
+    if (!flag->option)
+        return true;
+    const struct option_spec *option = find_long(&parser->known, span_of(flag->option));
+    return option ? take_option(parser, option, flag->value ? flag->value : attached)
+                  : refuse_perf_option(parser, flag->name, flag->letter);
+}
+
 static bool parse_long(struct parser *parser, const char *word)
 {
     size_t size = strcspn(word, "=");
-    const struct option_spec *option =
-        find_long(&parser->known, (struct span){(const u8 *)word + 2, size - 2});
-    if (!option)
-        return refuse_option(parser, (struct span){(const u8 *)word, size});
-    return take_option(parser, option, word[size] ? word + size + 1 : NULL);
+    struct span name = {(const u8 *)word + 2, size - 2};
+    const char *attached = word[size] ? word + size + 1 : NULL;
+    const struct option_spec *option = find_long(&parser->known, name);
+    if (option)
+        return take_option(parser, option, attached);
+    const struct perf_flag *flag = find_perf_flag(parser->command, name, 0);
+    return flag ? take_perf_flag(parser, flag, attached)
+                : refuse_option(parser, (struct span){(const u8 *)word, size});
+}
+
+/* Our -n takes a number. perf's takes none, and asks for the samples, which are always shown. */
+static bool is_perf_n(const struct parser *parser, const char *letters)
+{
+    return !strcmp(letters, "n") &&
+           (parser->next == parser->end ||
+            ((*parser->next)[0] == '-' && !isdigit((u8)(*parser->next)[1]))) &&
+           find_perf_flag(parser->command, span_of("show-nr-samples"), 0);
+}
+
+/* -dso is far more likely a long option that lacks a dash than -d with the value "so". */
+static bool lacks_a_dash(const struct parser *parser, const char *word)
+{
+    struct span name = {(const u8 *)word + 1, strcspn(word + 1, "=")};
+    return !find_short(&parser->known, word[1]) &&
+           (find_long(&parser->known, name) || find_perf_flag(parser->command, name, 0));
 }
 
 static bool parse_short(struct parser *parser, const char *word)
 {
-    for (const char *letter = word + 1; *letter; letter++) {
+    if (lacks_a_dash(parser, word))
+        return refuse_option(parser, span_of(word));
+    for (const char *letter = word + 1; *letter && !is_perf_n(parser, letter); letter++) {
         const struct option_spec *option = find_short(&parser->known, *letter);
-        if (!option && word[2])
-            return refuse_option(parser, span_of(word));
-        if (!option)
-            return fail_usage(parser->error, "unknown option '%s'", word);
-        if (option->argument)
-            return take_option(parser, option, letter[1] ? letter + 1 : NULL);
-        if (!take_option(parser, option, NULL))
-            return false;
+        const struct perf_flag *flag = find_perf_flag(parser->command, span_of(""), *letter);
+        if (!option && !flag)
+            return word[2] ? refuse_option(parser, span_of(word))
+                           : fail_usage(parser->error, "unknown option '%s'", word);
+        bool is_last = option ? option->argument != NULL : takes_value(flag);
+        const char *attached = is_last && letter[1] ? letter + 1 : NULL;
+        bool is_taken =
+            option ? take_option(parser, option, attached) : take_perf_flag(parser, flag, attached);
+        if (is_last || !is_taken)
+            return is_taken;
     }
     return true;
 }
@@ -170,7 +224,8 @@ static void add_default_file(struct arguments *arguments)
 bool parse_arguments(const struct command *command, int count, char **words,
                      struct arguments *arguments, struct error *error)
 {
-    struct parser parser = {options_of(command), words, words + count, arguments, error};
+    struct parser parser = {command->name, options_of(command), words,
+                            words + count, arguments,           error};
     bool valid = true, only_files = false;
     while (valid && parser.next < parser.end) {
         const char *word = *parser.next++;

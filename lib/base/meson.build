@@ -1,5 +1,5 @@
 sources += files(
-  'alloc.c', 'archive.c', 'buffer.c', 'count_cache.c', 'error.c', 'escape.c', 'hashmap.c',
-  'histogram.c', 'huge.c', 'inflate.c', 'input.c', 'mapped.c', 'notes.c', 'output.c',
+  'alloc.c', 'archive.c', 'buffer.c', 'count_cache.c', 'cpu_quota.c', 'error.c', 'escape.c',
+  'hashmap.c', 'histogram.c', 'huge.c', 'inflate.c', 'input.c', 'mapped.c', 'notes.c', 'output.c',
   'partitioned.c', 'pool.c', 'settings.c', 'text.c', 'workers.c',
 )

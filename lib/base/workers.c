@@ -5,11 +5,19 @@
 #include <stdatomic.h>
 
 #include "base/alloc.h"
+#include "base/cpu_quota.h"
+
+enum {
+    MOST_CPUS = 8192 /* that Linux can be built for */
+};
 
 unsigned available_cpus(void)
 {
-    cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : (unsigned)CPU_COUNT(&cpus);
+    cpu_set_t sets[MOST_CPUS / CPU_SETSIZE];
+    if (sched_getaffinity(0, sizeof sets, sets))
+        return 1;
+    unsigned allowed = (unsigned)CPU_COUNT_S(sizeof sets, sets), quota = cpu_quota("");
+    return MIN(MIN(allowed, quota), MAX_JOBS);
 }
 
 struct worker {

@@ -7,7 +7,7 @@ enum {
     MAX_JOBS = 1024
 };
 
-/* The CPUs that this process may use. */
+/* The CPUs that this process may run on, within its control group's quota and MAX_JOBS. */
 unsigned available_cpus(void);
 
 /* Runs tasks 0 to count - 1, in any order. */

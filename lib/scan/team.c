@@ -2,6 +2,16 @@
 
 #include "base/workers.h"
 
+/*
+ * Each worker fills caches and tables of its own, which then have to be merged, and a few chunks
+ * do not repay that. The first workers are cheap enough whatever the input.
+ */
+static unsigned workers_fed_by(size_t chunks, unsigned jobs)
+{
+    const size_t cheap_workers = 4, chunks_each = 8;
+    return (unsigned)MIN(jobs, MAX(cheap_workers, chunks / chunks_each));
+}
+
 static void enlist(struct team *team, struct consumer *consumer)
 {
     const struct consumer_type *type = consumer->type;
@@ -24,6 +34,7 @@ void team_start(struct team *team, const struct scan *scan, struct consumer *con
         for (size_t number = 0; number < (*source)->chunk_count; number++)
             vec_push(&team->chunks, (struct team_chunk){*source, number, team->chunks.count, 0});
     }
+    team->jobs = workers_fed_by(team->chunks.count, team->jobs);
 }
 
 struct team_member *team_member(struct team *team, unsigned worker)

@@ -43,10 +43,32 @@ HOSTILE = '=cmd|"\x1b[2J\udcff</script>,\n\u202e'
     ("report --strict=yes", "takes no value"),
     ("report --imc --ibs", "cannot be combined"),
     ("dump other.data", "too many files"),
+    ("report --stdio -g graph,0.5,caller", "-g/--call-graph is not supported; use --view tree"),
+    ("report --percent-limit=1", "use --top N"),
+    ("report --header-only", "use bsdecode info"),
+    ("script -D -i", "use bsdecode dump"),
+    ("report -n -1", "--top takes a number"),
+    ("report -dso demo", "did you mean '--dso'"),
 ])
 def test_wrong_usage(bsdecode, words, hint):
     result = bsdecode(*words.split(), DEMO_DATA, status=2)
     assert hint in result.stderr and not result.stdout
+
+
+@pytest.mark.parametrize("typed, ours", [
+    ("report --stdio --no-children -f", "report"),
+    ("report -n --stdio --sort dso", "report --sort dso"),
+    ("report -fbn", "report --view branches"),
+    ("report --children", "report --sort inclusive"),
+    ("report -Sfibonacci --dsos demo", "report --symbol fibonacci --dso demo"),
+    ("report --comms=other", "report --comm other"),
+    ("annotate --stdio -l -M att --no-source", "annotate --syntax att --show instructions"),
+    ("annotate -s fibonacci", "annotate fibonacci"),
+])
+def test_flags_of_perf(bsdecode, typed, ours):
+    results = [bsdecode(command, "--binary", DEMO, "-i", DEMO_DATA, *flags)
+               for command, *flags in (typed.split(), ours.split())]
+    assert results[0] == results[1]
 
 
 def test_ways_to_name_the_input(bsdecode, tmp_path):
@@ -198,6 +220,15 @@ def test_closed_pipe_ends_quietly(bsdecode, long_recording):
         process.stdout.read(10)
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_a_small_input_gets_few_threads(bsdecode, long_recording):
+    """Its 4 MB are 21 chunks. The workers are held up while the output is not read."""
+    with start(bsdecode, "dump", "--jobs=64", long_recording) as process:
+        process.stdout.read(10)
+        threads = os.listdir(f"/proc/{process.pid}/task")
+        process.stdout.close()
+    assert len(threads) <= 5  # TSan has one of its own
 
 
 def test_input_that_shrinks(bsdecode, long_recording):
