@@ -202,13 +202,16 @@ static void explain_lack(struct error *error, const struct view *view, const str
     if (!wants_flow || !(totals->offered & HAS_TRACE) || (totals->seen & HAS_BRANCHES))
         error_set(error, false, "cannot show the %s view: the input has no %s; record with: %s",
                   view->name, view->lack, view->remedy);
+    else if (totals->offered & HAS_BRANCHES)
+        error_set(error, false,
+                  "cannot show the %s view: no %s were found in the trace; is its code given, by "
+                  "--binary or --symfs?",
+                  view->name, view->kinds & KINDS(KIND_CALLS) ? "calls" : "branches");
     else
-        error_set(
-            error, false, "cannot show the %s view: %s", view->name,
-            totals->offered & HAS_BRANCHES
-                ? "no branches were found in the trace; is its code given, by --binary or --symfs?"
-                : "the trace gives no control flow; it needs a recording without branch=0 and "
-                  "notnt");
+        error_set(error, false,
+                  "cannot show the %s view: the trace gives no control flow; it needs a recording "
+                  "without branch=0 and notnt",
+                  view->name);
 }
 
 struct table *session_table(struct session *session, struct query *query, size_t index)

@@ -39,7 +39,7 @@ static struct span bytes_at(struct fetcher *fetcher, u64 address)
 
 static struct instruction fetch(struct fetcher *fetcher, u64 address, enum x86_trait *trait)
 {
-    static const unsigned bits[EXEC_WIDTH_MASK + 1] = {16, 64, 32};
+    unsigned bits = exec_bits(fetcher->region->width);
     u8 bytes[LONGEST_X86];
     size_t size = 0;
     for (struct span part;
@@ -48,9 +48,9 @@ static struct instruction fetch(struct fetcher *fetcher, u64 address, enum x86_t
         memcpy(bytes + size, part.data, taken);
         size += taken;
     }
-    if (!size || !bits[fetcher->region->width])
+    if (!size || !bits)
         return (struct instruction){.is_data = true};
-    return decode_x86(bits[fetcher->region->width], (struct span){bytes, size}, address, trait);
+    return decode_x86(bits, (struct span){bytes, size}, address, trait);
 }
 
 /* As perf calls them in a trace. */

@@ -118,6 +118,12 @@ enum {
     PIP_NON_ROOT = 1,
 };
 
+/* 0 for the width that is reserved. */
+static inline u8 exec_bits(unsigned width)
+{
+    return ((const u8[]){16, 64, 32, 0})[width & EXEC_WIDTH_MASK];
+}
+
 struct packet parse_any_packet(const u8 *at, struct packet_context *context);
 
 /* The two commonest sorts are parsed inline. */

@@ -16,6 +16,7 @@ void log_start(struct transfer_log *log, struct chunk_state *chunk_state, struct
     log->cache = cache;
     log->keeps_all = sink_wants(chunk_state->sink, KIND_PATH);
     log->instructions = log->count = 0;
+    log->bits = 64;
     log_read_clock(log);
     copy_stamp(log, stamp);
 }
@@ -32,8 +33,10 @@ void log_restamp(struct transfer_log *log, const struct sample *stamp, bool rema
 void log_flush(struct transfer_log *log)
 {
     if (log->instructions)
-        log->items[log->count++] = (struct transfer){
-            .time = log->time, .instructions = (u32)MIN(log->instructions, UINT32_MAX)};
+        log->items[log->count++] =
+            (struct transfer){.time = log->time,
+                              .bits = log->bits,
+                              .instructions = (u32)MIN(log->instructions, UINT32_MAX)};
     if (log->count && !log->chunk_state->rehearsing) {
         log->sample.time = log->items[0].time;
         log->sample.transfers = (struct transfers){log->items, log->count};

@@ -16,6 +16,7 @@ struct transfer_log {
     struct chunk_state *chunk_state;
     struct block_cache *cache;
     bool keeps_all;     /* or only those that may change the function */
+    u8 bits;            /* the width of the code now being walked */
     u64 instructions;   /* since the last transfer */
     u64 time;           /* of the branches now being walked */
     u64 anchor, cycles; /* the clock's, at that time */
@@ -70,6 +71,7 @@ static ALWAYS_INLINE void log_add(struct transfer_log *log, u64 from, u64 to, u6
     struct transfer *transfer = &log->items[log->count++];
     *transfer = make_transfer(from, to, after, flags, log->instructions);
     transfer->time = log->time;
+    transfer->bits = log->bits;
     transfer->flags |= (u8)own_flags;
     log->instructions = 0;
     if (UNLIKELY(log->count >= BATCH_TRANSFERS))

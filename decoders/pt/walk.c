@@ -89,6 +89,8 @@ void walk_jump(struct flow *flow, u64 ip)
     if (UNLIKELY(walk->width != walk->next_width)) {
         walk->width = walk->next_width;
         block_cache_select(flow->cache, walk->width);
+        if (flow->log)
+            flow->log->bits = exec_bits(walk->width);
     }
     bool starts = !walk->block;
     if (starts || stacker_is_stale(&flow->stacker))

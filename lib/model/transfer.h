@@ -23,6 +23,7 @@ struct transfer {
     u8 type;          /* an enum branch_type */
     u8 length;        /* of the branch; 0 for an interrupt, whose `from` has yet to run */
     u8 flags;
+    u8 bits; /* the width of those instructions' code, in a KIND_PATH */
 };
 
 /* All of one thread, and located by their sample. Events and gaps come between them, in order. */

@@ -177,7 +177,7 @@ static u64 sample_type_of(const struct recording *recording, const struct record
     if (event->pmu)
         return event->pmu->sample_type;
     u32 has = recording->offers;
-    return (has & (HAS_IP | HAS_PLACE) ? PERF_SAMPLE_IP : 0U) |
+    return (has & (HAS_IP | HAS_PLACE | HAS_TRANSFERS) ? PERF_SAMPLE_IP : 0U) |
            (has & (HAS_PID | HAS_TID) ? PERF_SAMPLE_TID : 0U) |
            (has & HAS_TIME ? PERF_SAMPLE_TIME : 0U) | (has & HAS_CPU ? PERF_SAMPLE_CPU : 0U) |
            (has & HAS_ADDRESS ? PERF_SAMPLE_ADDR : 0U) |

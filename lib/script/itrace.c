@@ -17,6 +17,7 @@ struct stream_state {
     u64 ahead;         /* instructions that were taken early, to come before an event */
     u64 counted;       /* since the last that was printed */
     u64 last_period;   /* the number of the period of time in which that was */
+    u8 bits;           /* of the last transfer */
 };
 
 /* perf's own rule, so that lines are indented alike: a frame ends only at a return to its caller.
@@ -206,11 +207,12 @@ static void filter_step(const struct printer *printer, struct sample thread,
     }
 }
 
-static u64 address_after(struct printer *printer, u64 address, u64 instructions)
+static u64 address_after(struct printer *printer, u64 address, const struct transfer *transfer)
 {
-    struct code_walk walk = {printer, address};
+    struct code_walk walk = {printer, address, transfer->bits};
     struct instruction instruction;
-    while (instructions-- && walk_instruction(&walk, &instruction).size)
+    for (u32 left = transfer->instructions; left && walk_instruction(&walk, &instruction).size;
+         left--)
         continue;
     return walk.address;
 }
@@ -232,9 +234,10 @@ static void take_transfer(struct reader *reader, struct stream_state *stream,
     if (options->shows_instructions) {
         choose_instructions(options, stream, &step);
         stream->address = transfer_is_progress(&transfer)
-                              ? address_after(printer, stream->address, transfer.instructions)
+                              ? address_after(printer, stream->address, &transfer)
                               : transfer.to;
         stream->time = transfer.time;
+        stream->bits = transfer.bits;
     }
     if (options->filter.accepts && (step.samples || step.shows_branch))
         filter_step(printer, *thread, &step);
@@ -253,7 +256,7 @@ static void take_transfer(struct reader *reader, struct stream_state *stream,
 static void run_up_to(struct reader *reader, struct stream_state *stream,
                       const struct sample *event, bool has_run)
 {
-    struct code_walk walk = {reader->steps->printer, stream->address};
+    struct code_walk walk = {reader->steps->printer, stream->address, stream->bits};
     struct instruction instruction;
     u32 count = 0;
     for (; walk.address != event->ip; count++)
@@ -263,7 +266,8 @@ static void run_up_to(struct reader *reader, struct stream_state *stream,
     u64 ahead = stream->ahead;
     stream->ahead = 0;
     take_transfer(reader, stream, event,
-                  (struct transfer){.time = stream->time, .instructions = count + has_run});
+                  (struct transfer){
+                      .time = stream->time, .instructions = count + has_run, .bits = stream->bits});
     stream->ahead = ahead + count + has_run;
 }
 

@@ -33,7 +33,8 @@ struct step_printer {
 struct code_walk {
     struct printer *printer;
     u64 address;
-    struct code code;
+    unsigned bits;
+    struct span bytes; /* from the address on, once they are known */
 };
 
 /* itrace_lines.c. The printer's locator must have entered the thread. */

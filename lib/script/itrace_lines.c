@@ -1,5 +1,6 @@
 /* The lines of an instruction trace: branches, indented calls, instructions, events and gaps. */
 #include "base/escape.h"
+#include "code/x86.h"
 #include "script/itrace.h"
 
 enum {
@@ -13,14 +14,18 @@ enum {
 struct span walk_instruction(struct code_walk *walk, struct instruction *instruction)
 {
     struct printer *printer = walk->printer;
-    if (!walk->code.bytes.size)
-        walk->code = code_at(&(struct disassembler){printer->symbols, ISA_X86_64},
-                             locate(&printer->worker->locator, walk->address));
-    const u8 *bytes = walk->code.bytes.data;
-    if (!next_instruction(&walk->code, instruction))
-        return (struct span){bytes, 0};
-    walk->address += instruction->length;
-    return (struct span){bytes, instruction->length};
+    if (!walk->bytes.size)
+        walk->bytes = code_at(&(struct disassembler){printer->symbols},
+                              locate(&printer->worker->locator, walk->address))
+                          .bytes;
+    if (!walk->bytes.size)
+        return walk->bytes;
+    /* The trace gives the width, which a dump lacks and a file need not keep to. */
+    *instruction = decode_x86(walk->bits, walk->bytes, walk->address, &(enum x86_trait){0});
+    struct span taken = {walk->bytes.data, instruction->length};
+    walk->bytes = (struct span){taken.data + taken.size, walk->bytes.size - taken.size};
+    walk->address += taken.size;
+    return taken;
 }
 
 /* False for a line that is to be skipped. */
@@ -54,7 +59,7 @@ static void put_instructions(struct step_printer *steps, const struct trace_step
                              struct sample *thread, struct buffer *out)
 {
     const struct event_layout *layout = &steps->instructions;
-    struct code_walk walk = {steps->printer, step->start};
+    struct code_walk walk = {steps->printer, step->start, step->transfer.bits};
     for (u64 index = 0, next = step->first_sample, left = step->samples; left; index++) {
         struct instruction instruction;
         u64 address = walk.address;

@@ -280,3 +280,21 @@ def test_a_psb_group_ends_at_what_it_cannot_hold(flow):
     trace = Packets(0)
     add(trace, PSB, (FUP, BASE), True, (FUP, BASE + 5), (PGD, None))
     assert flow(trace, code=SKIP) == ["1000>1004"]
+
+
+@pytest.mark.parametrize("mode, listing", [
+    # inc; inc; mov 0x1234, %eax; int $0x80
+    ("9902", ["1000 40", "1001 40", "1002 a134120000", "1007 cd80"]),
+    # REX twice, and mov with an address of eight bytes; syscall
+    ("9901", ["1000 4040a134120000cd809090", "100b 0f05"]),
+])
+def test_script_lists_a_raw_trace_with_addresses_and_in_its_width(bsdecode, file, mode, listing):
+    code = file("code", code_of("40 40 a134120000 cd80 9090 0f05"))
+    arguments = (file("trace", packets(bytes.fromhex(mode), (PGE, BASE), (PGD, None)).data),
+                 "--binary", f"{code}@{BASE:#x}")
+    lines = bsdecode("script", "--insn-trace", *arguments).stdout.splitlines()
+    assert [f"{line.split()[1]} {line.split('insn:')[1].replace(' ', '')}"
+            for line in lines if "insn:" in line] == listing
+    stop = bsdecode("script", "--itrace=b", *arguments).stdout.splitlines()[-1]
+    assert listing[-1].split()[0] in stop.split("=>")[0]
+    assert "no calls were" in bsdecode("report", "--view", "durations", *arguments, status=3).stderr
