@@ -131,6 +131,7 @@ static void put_events(const struct table *table, struct output *output)
         } else {
             const struct table_event *event = &table->events.items[events[row]];
             put_string(out, row ? "]},\n{\"name\":" : "{\"name\":", event->name);
+            put_format(out, ",\"counted_rows\":%zu", table_counted_rows(table, row));
             put_format(out, ",\"total_rows\":%" PRIu64 ",\"observations\":%" PRIu64 ",\"rows\":[",
                        event->rows, event->observations);
         }

@@ -192,17 +192,6 @@ static void put_row(struct sheet *sheet, struct buffer *out, size_t row)
     end_line(out, "");
 }
 
-/* A tree whose depth is only for show has rows under the real ones that are parts of them. */
-static size_t counted_rows(const struct sheet *sheet)
-{
-    const struct table *table = sheet->table;
-    bool has_parts = table->depth != NO_COLUMN && !table_is_tree(table);
-    size_t count = 0;
-    for (size_t row = sheet->begin; row < sheet->end; row++)
-        count += !has_parts || !table_get(table, row, table->depth);
-    return count;
-}
-
 static void put_heading(struct sheet *sheet, struct buffer *out, const struct table_event *event)
 {
     bool colour = sheet->style->colour;
@@ -210,8 +199,9 @@ static void put_heading(struct sheet *sheet, struct buffer *out, const struct ta
     put_printable(out, span_of(sheet->table->title));
     put_text(out, colour ? "\033[0m (" : " (");
     put_printable(out, span_of(event->name));
-    if (event->rows > counted_rows(sheet)) {
-        put_format(out, ", top %zu of ", counted_rows(sheet));
+    size_t shown = table_counted_rows(sheet->table, sheet->begin);
+    if (event->rows > shown) {
+        put_format(out, ", top %zu of ", shown);
         put_grouped(out, event->rows);
     }
     put_text(out, colour ? ")\n\033[36m" : ")\n");

@@ -164,3 +164,13 @@ void table_select(struct table *table, const size_t *rows, size_t count)
     table->rows.items = gather(table->rows.items, sizeof *table->rows.items, rows, count);
     table->rows.count = table->rows.capacity = count;
 }
+
+size_t table_counted_rows(const struct table *table, size_t first)
+{
+    bool has_parts = table->depth != NO_COLUMN && !table_is_tree(table);
+    const u32 *events = table->rows.items;
+    size_t count = 0;
+    for (size_t row = first; row < table->rows.count && events[row] == events[first]; row++)
+        count += !has_parts || !table_get(table, row, table->depth);
+    return count;
+}

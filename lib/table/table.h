@@ -163,3 +163,7 @@ static inline bool table_is_tree(const struct table *table)
     return table->depth != NO_COLUMN &&
            !(table->columns.items[table->depth].spec.flags & COLUMN_NO_DATA);
 }
+
+/* Of the event whose rows start at `first`. A tree whose depth is only for show has rows under the
+ * real ones that are parts of them, and those do not count. */
+size_t table_counted_rows(const struct table *table, size_t first);

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support import ibs
+from support import ibs, sharing
 from support.browser import Browser
 from support.harness import DEMO, DEMO_DATA, require_tool
 from support.perfdata import BASIC, Read, Recording, Sample
@@ -93,6 +93,13 @@ def test_more_rows_and_those_left_out(show):
     assert len(page.each("#branches tbody tr")) == 12
     page.click("#branches .more")
     assert len(page.each("#branches tbody tr")) == 30
+
+
+def test_accesses_do_not_hide_that_cache_lines_were_left_out(show):
+    recording = sharing.recording_of(sharing.random_accesses(300, 5))
+    page = show("--view=sharing", "--top=2", "-", stdin=recording.file())
+    assert "the top 2 of 5 rows" in page.each("#sharing .status")[0]
+    assert len(page.each("#sharing tbody tr")) > 5
 
 
 def test_flame_graph_zooms_and_searches(show, tmp_path):

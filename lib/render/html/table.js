@@ -94,13 +94,13 @@ class TableView {
 
   update(changes) {
     Object.assign(this, changes);
-    const { rows, total_rows: total } = this.event;
+    const { rows, counted_rows: counted, total_rows: total } = this.event;
     const found = this.query ? this.ordered.filter((row) => this.matches(row)) : this.ordered;
     fill(this.body, found.slice(0, this.limit).map((row) => this.line(row)));
     this.more.hidden = found.length <= this.limit;
     this.count.textContent = (this.query ? `${grouped(found.length)} of ` : "") +
-      (total > rows.length ? `the top ${grouped(rows.length)} of ${quantity(total, "row")} (see --top)`
-                           : quantity(rows.length, "row"));
+      (total > counted ? `the top ${grouped(counted)} of ${quantity(total, "row")} (see --top)`
+                       : quantity(rows.length, "row"));
     if (this.spread) {
       const cells = (this.chosen ? [this.chosen] : found).map((row) => row[this.spread.index]);
       const subject = this.chosen ? "the chosen row" : "the rows below (click one for its own)";
