@@ -15,7 +15,8 @@ bool elf_symbols_open(struct elf_symbols *symbols, const struct elf_file *file, 
 /* The symbol's name, which may be empty. NULL past the end. */
 const char *elf_symbols_get(const struct elf_symbols *symbols, size_t index, GElf_Sym *symbol);
 
-static inline enum binding elf_binding(const GElf_Sym *symbol)
+/* An enum binding, as a listed symbol holds it. */
+static inline u8 elf_binding(const GElf_Sym *symbol)
 {
     unsigned binding = GELF_ST_BIND(symbol->st_info);
     return binding == STB_WEAK     ? BINDING_WEAK
