@@ -125,7 +125,7 @@ static const u32 *find_known(const struct catalog *catalog, const struct event_s
                              const char *names, const char *scope)
 {
     vec_each (event, &events->list) {
-        struct event_name name = split_event_name(catalog->events.items[*event]);
+        struct event_name name = counted_event_name(catalog->events.items[*event]);
         AUTO_BUFFER own = {0};
         put_scope(&own, name);
         if (is_among(name.base, names) && !strcmp(buffer_text(&own), scope))
@@ -141,7 +141,7 @@ static void add_known_ratio(struct ratios *ratios, const struct catalog *catalog
     size_t first = ratios->list.count;
     vec_each (event, &events->list) {
         AUTO_BUFFER text = {0};
-        put_scope(&text, split_event_name(catalog->events.items[*event]));
+        put_scope(&text, counted_event_name(catalog->events.items[*event]));
         const char *scope = buffer_text(&text), *gap = *scope ? " " : "";
         const u32 *divisor = find_known(catalog, events, known->divisors, scope);
         if (!divisor || find_known(catalog, events, known->dividends, scope) != event)

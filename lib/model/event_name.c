@@ -38,6 +38,32 @@ struct event_name split_event_name(const char *name)
     return parts;
 }
 
+static bool is_term_of_sampling(struct span term)
+{
+    static const char *const starts[] = {"period=",    "freq=",        "time=",       "call-graph=",
+                                         "max-stack=", "stack-size=",  "inherit",     "no-inherit",
+                                         "overwrite",  "no-overwrite", "branch_type="};
+    for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+        if (span_starts_with(term, starts[i]))
+            return true;
+    return false;
+}
+
+struct event_name counted_event_name(const char *name)
+{
+    struct event_name parts = split_event_name(name);
+    while (parts.pmu.size && parts.base.size) {
+        const char *start = (const char *)parts.base.data, *end = start + parts.base.size;
+        const char *comma = memrchr(start, ',', parts.base.size);
+        if (!is_term_of_sampling(between(comma ? comma + 1 : start, end)))
+            break;
+        if (!comma)
+            return (struct event_name){between(name, name), parts.pmu, parts.modifiers};
+        parts.base = between(start, comma);
+    }
+    return parts;
+}
+
 /* Intel's names, and those of the Linux drivers for Arm's and Apple's cores. */
 static bool is_core(struct span pmu)
 {
@@ -70,14 +96,20 @@ bool event_is_clock(const char *name)
            span_starts_with(span_of(name), "task-clock");
 }
 
-bool event_is_called(const char *event, struct span word)
+static bool is_short_for(struct event_name name, struct span word)
 {
-    struct event_name name = split_event_name(event), plain = name;
+    struct event_name plain = name;
     plain.modifiers.size = 0;
     AUTO_BUFFER any_core = {0}, unmodified = {0}, shortest = {0};
     put_event_of_any_core(&any_core, name);
     put_event_in_full(&unmodified, plain);
     put_event_of_any_core(&shortest, plain);
-    return span_equals(word, event) || span_equals(word, buffer_text(&any_core)) ||
+    return span_equals(word, buffer_text(&any_core)) ||
            span_equals(word, buffer_text(&unmodified)) || span_equals(word, buffer_text(&shortest));
+}
+
+bool event_is_called(const char *event, struct span word)
+{
+    return span_equals(word, event) || is_short_for(split_event_name(event), word) ||
+           is_short_for(counted_event_name(event), word);
 }

@@ -112,7 +112,7 @@ static void add_event_column(struct table *table, const struct counters *counter
                              const struct table *others)
 {
     const char *name = counters->catalog->events.items[event];
-    struct span base = split_event_name(name).base;
+    struct span base = counted_event_name(name).base;
     size_t namesakes = 0;
     vec_each (other, &counters->shown.list)
         namesakes += event_is_called(counters->catalog->events.items[*other], base);

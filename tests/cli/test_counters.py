@@ -210,6 +210,19 @@ def test_events_sampled_apart_on_two_kinds_of_core(bsdecode, tmp_path):
     assert (row["share"], row["share_total"]) == (100, 7)
 
 
+@pytest.mark.parametrize("names", [("cycles/period=10/u", "instructions/freq=99,call-graph=no/u"),
+                                   ("cpu/cycles,period=10/u", "instructions/period=30/:u")])
+def test_terms_of_sampling_do_not_hide_what_an_event_counts(bsdecode, tmp_path, names):
+    recording = Recording()
+    for name, period in zip((*names, "cpu/cycles,cmask=1/u"), (10, 30, 7)):
+        recording.sample(recording.event(name, BASIC | Sample.ID), ip=0x100, period=period)
+    path = recording.write(tmp_path / "perf.data")
+    row = counters(bsdecode, path, "--ratio", "instructions:u/cycles")["0x100"]
+    assert row["ipc"] == row["ratio"] == 3
+    row = counters(bsdecode, path, "--event", "cycles")["0x100"]
+    assert [name for name in row if "/" in name] == [names[0]]
+
+
 def test_no_ipc_of_events_that_count_different_code(bsdecode, tmp_path):
     recording = read_at(group(["cycles", "instructions:u", "cache-misses"]), [(0x100, 10, 20, 0)])
     row = counters(bsdecode, recording.write(tmp_path / "perf.data"))["0x100"]
