@@ -237,12 +237,14 @@ def test_the_summary_shows_ipc_only_as_text(bsdecode, grouped):
 
 WORKLOAD = """
 #include <stdlib.h>
+#include <sys/prctl.h>
 void spinner(void) { for (volatile long i = 0; i < 20000000; i++); }
 void toucher(void) {
     volatile char *p = malloc(16 << 20);
     for (long i = 0; i < 16 << 20; i += 4096) { p[i] = 1; for (volatile int j = 0; j < 3000; j++); }
 }
-int main(void) { spinner(); toucher(); }
+/* With huge pages, toucher would have fewer faults than the loader leaves to spinner. */
+int main(void) { prctl(PR_SET_THP_DISABLE, 1L, 0L, 0L, 0L); spinner(); toucher(); }
 """
 
 

@@ -364,49 +364,41 @@ void rest(long ms)
     struct timespec time = {0, ms * 1000000};
     __asm__ volatile("syscall" : "+a"(number) : "D"(&time), "S"(0), "m"(time) : "rcx", "r11");
 }
-long nap(void)
+void nap(void) { for (int i = 0; i < 10; i++) rest(20); }
+void slumber(void) { rest(400); }
+void spin(void)
 {
-    long start = away();
-    for (int i = 0; i < 10; i++)
-        rest(20);
-    return away() - start;
-}
-long slumber(void) { long start = away(); rest(400); return away() - start; }
-long spin(void)
-{
-    long start = away();
     for (long end = now(CLOCK_THREAD_CPUTIME_ID) + 100000000; now(CLOCK_THREAD_CPUTIME_ID) < end;)
         for (volatile int i = 0; i < 1000000; i++)
             ;
-    return away() - start;
 }
 int main(void)
 {
-    long (*functions[])(void) = {nap, spin, slumber};
+    void (*functions[])(void) = {nap, spin, slumber};
     for (int i = 0; i < 3; i++) {
-        long start = away(), inside = functions[i]();
-        printf("%ld %ld\n", inside, away() - start);
+        long start = away();
+        functions[i]();
+        printf("%ld\n", away() - start);
     }
 }
 """
 
 
-@pytest.mark.parametrize("stacks", ["fp", "dwarf"])
+@pytest.mark.parametrize("stacks", ["fp", "dwarf,1024"])
 def test_a_live_program_gets_the_times_that_it_measured(bsdecode, perf, tool, tmp_path, stacks):
     program, data = tmp_path / "sleeper", tmp_path / "perf.data"
     tool("gcc")("-xc", "-", "-o", program, "-fno-omit-frame-pointer", stdin=SLEEPER)
     run = perf("record", "-q", "-N", "--call-graph", stacks, "-e", "context-switches/period=1/",
                "--switch-events", "-o", data, program)
-    nap, spin, slumber = ([int(word) for word in line.split()] for line in run.stdout.splitlines())
+    nap, spin, slumber = map(int, run.stdout.split())
     rows = bsdecode("report", "--view=offcpu", "--format=json", data).json()["rows"]
 
     def under(function, key):
         return sum(row[key] for row in rows if function in row["stack"].split(";"))
 
-    for function, (inside, outside) in ("nap", nap), ("slumber", slumber):
-        assert 0.95 * inside <= under(function, "total_ns") <= 1.05 * outside
-    assert under("nap", "blocked_ns") >= 0.95 * 200e6
-    assert under("slumber", "blocked_ns") >= 0.95 * 400e6
-    # The program also counts as time away what a hypervisor took, which is no switch.
-    assert under("spin", "total_ns") <= 1.05 * spin[1] + 5e6
+    # The program also counts as time away what a hypervisor took, so that is only an upper bound.
+    for function, asked, away in ("nap", 200e6, nap), ("slumber", 400e6, slumber):
+        assert under(function, "blocked_ns") >= 0.95 * asked
+        assert under(function, "total_ns") <= 1.05 * away
+    assert under("spin", "total_ns") <= 1.05 * spin + 5e6
     assert max(rows, key=lambda row: row["blocked_ns"])["symbol"] == "rest"
