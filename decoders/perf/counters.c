@@ -101,6 +101,26 @@ struct counter_pass {
     MAP(struct counter_key, u64) so_far;
 };
 
+static bool read_same_counters(const struct readings *a, const struct readings *b)
+{
+    if (a->left != b->left || a->thread != b->thread)
+        return false;
+    for (size_t i = 0, at = a->id_offset; i < a->left; i++, at += a->stride)
+        if (memcmp(a->next + at, b->next + at, sizeof(u64)) != 0)
+            return false;
+    return true;
+}
+
+static void keep_values(struct last_values *last, const struct perf_data *perf,
+                        const struct perf_event *sampler, struct readings readings)
+{
+    while (readings.left) {
+        struct counter_value reading = next_reading(perf, &readings);
+        *map_put(&last->map, reading.key) = (struct last_value){reading.value, sampler};
+    }
+}
+
+/* Samples come in long runs that read the same counters, and only the last of a run matters. */
 static void find_last_values(void *context, UNUSED unsigned worker, size_t index, size_t slot)
 {
     struct counter_pass *pass = context;
@@ -110,16 +130,20 @@ static void find_last_values(void *context, UNUSED unsigned worker, size_t index
     struct last_values last = pass->of_chunks[slot];
     struct span bytes = {chunk->file->content.bytes.data, chunk->end};
     struct record record;
+    const struct perf_event *sampler = NULL;
+    struct readings latest = {0};
     for (size_t at = chunk->begin; next_record(perf, bytes, &at, &record) == FRAMED;) {
         const struct perf_event *event =
             record.type == RECORD_SAMPLE ? event_of_sample(perf, record.body) : NULL;
         if (!event || !event->reads_counters)
             continue;
-        for (struct readings readings = readings_of(perf, event, record.body); readings.left;) {
-            struct counter_value reading = next_reading(perf, &readings);
-            *map_put(&last.map, reading.key) = (struct last_value){reading.value, event};
-        }
+        struct readings readings = readings_of(perf, event, record.body);
+        if (event != sampler || !read_same_counters(&readings, &latest))
+            keep_values(&last, perf, sampler, latest);
+        sampler = event;
+        latest = readings;
     }
+    keep_values(&last, perf, sampler, latest);
     pass->of_chunks[slot] = last;
     mapped_release_behind(&chunk->file->content, chunk->begin, chunk->end);
 }

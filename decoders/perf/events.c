@@ -94,7 +94,8 @@ bool add_event(struct perf_data *perf, struct span attr, struct span ids, struct
     vec_push(&perf->events, read_attr(perf, attr));
     const struct perf_event *first = perf->events.items, *event = vec_last(&perf->events);
     perf->timed |= !!(event->pmu.sample_type & SAMPLE_TIME);
-    perf->ids_differ_in_position |= id_offset(event) != id_offset(first);
+    perf->id_offset = id_offset(first);
+    perf->ids_differ_in_position |= id_offset(event) != perf->id_offset;
     for (struct cursor cursor = perf_cursor(perf, ids); cursor.left >= 8;)
         *hashmap_put(&perf->event_by_id, &(u64){cursor_u64(&cursor)}) = perf->events.count;
     return true;
@@ -134,7 +135,7 @@ struct perf_event *event_of_sample(const struct perf_data *perf, struct span bod
         return first;
     if (perf->ids_differ_in_position)
         return search_for_id(perf, body);
-    size_t offset = id_offset(first);
+    size_t offset = perf->id_offset;
     if (offset == SIZE_MAX || !perf->event_by_id.count)
         return first;
     struct perf_event *event = event_by_id_at(perf, body, offset);
@@ -146,7 +147,7 @@ struct perf_event *event_of_sample(const struct perf_data *perf, struct span bod
 const struct perf_event *event_of_trailer(const struct perf_data *perf, struct span body)
 {
     const struct perf_event *first = perf->events.items;
-    if (perf->events.count <= 1 || !first->has_trailer || id_offset(first) == SIZE_MAX)
+    if (perf->events.count <= 1 || !first->has_trailer || perf->id_offset == SIZE_MAX)
         return first;
     u64 type = first->pmu.sample_type;
     size_t after =
@@ -273,8 +274,7 @@ bool finish_events(struct perf_data *perf, struct error *error)
                         event->read_format);
     }
     if (perf->events.count > 1 && perf->events.items[0].pmu.period &&
-        !perf->ids_differ_in_position &&
-        (id_offset(perf->events.items) == SIZE_MAX || !perf->event_by_id.count))
+        !perf->ids_differ_in_position && (perf->id_offset == SIZE_MAX || !perf->event_by_id.count))
         note(&recording->notes, &ambiguous_events, 0, NO_OFFSET);
     return true;
 }

@@ -139,6 +139,7 @@ struct perf_data {
     bool has_foreign_types; /* a private build of perf 3.x, with its own records from 69 up */
     bool timed;             /* some event has times, so moments are times */
     bool ids_differ_in_position;
+    size_t id_offset; /* in a sample of the first event; SIZE_MAX if it has no id */
     bool has_switch_records, marks_preemptions;
     bool traces_off_cpu; /* simpleperf record --trace-offcpu */
 

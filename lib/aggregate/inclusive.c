@@ -22,6 +22,7 @@ struct summer {
     struct symbols *symbols;
     struct groups numbers; /* of the groups, from 1 */
     VEC(struct group) groups;
+    VEC(u64) keys; /* of the groups, one after the other */
     VEC(struct open_frame) path;
     MAP(struct origin, u64) origins;
 };
@@ -48,6 +49,8 @@ static size_t enter(struct summer *summer, const struct stack_tree *tree,
     size_t *number = groups_put(&summer->numbers, key);
     if (!*number) {
         vec_push(&summer->groups, (struct group){0});
+        for (size_t i = 0; i < summer->numbers.table.key_words; i++)
+            vec_push(&summer->keys, key[i]);
         *number = summer->groups.count;
     }
     struct group *group = &summer->groups.items[*number - 1];
@@ -127,10 +130,12 @@ void visit_inclusive(const struct stacks *stacks, const struct group_setup *setu
     stack_tree_free(&tree);
     choose_origins(&summer);
 
-    groups_each (key, &summer.numbers)
-        visit(context, key,
-              &summer.groups.items[*(size_t *)groups_value(&summer.numbers, key) - 1].amounts);
+    /* In the tree's order, rows that will be sorted together lie close in memory. */
+    size_t words = summer.numbers.table.key_words;
     groups_free(&summer.numbers);
+    for (size_t i = 0; i < summer.groups.count; i++)
+        visit(context, summer.keys.items + i * words, &summer.groups.items[i].amounts);
+    vec_free(&summer.keys);
     vec_free(&summer.groups);
     vec_free(&summer.path);
     map_free(&summer.origins);

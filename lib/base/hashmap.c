@@ -63,26 +63,46 @@ void hashmap_grow(struct hashmap *map, size_t count)
     hashmap_free(&old);
 }
 
+static ALWAYS_INLINE hash_word *put_sized(struct hashmap *map, const hash_word *key, unsigned words)
+{
+    return hashmap_put_at(map, hashmap_home(map, key, words, map->slot_words), key, words,
+                          map->slot_words);
+}
+
+/* Most keys are short, and a constant size saves their loops. */
 hash_word *hashmap_put(struct hashmap *map, const void *key)
 {
     hashmap_reserve(map, 1);
-    return put_at(map, home_of(map, key), key);
+    switch (map->key_words) {
+    case 2:
+        return put_sized(map, key, 2);
+    case 3:
+        return put_sized(map, key, 3);
+    default:
+        return put_at(map, home_of(map, key), key);
+    }
+}
+
+static ALWAYS_INLINE hash_word *get_sized(const struct hashmap *map, const hash_word *key,
+                                          unsigned words)
+{
+    if (hashmap_key_is_zero(key, words))
+        return map->has_zero_key ? map->slots + map->capacity * map->slot_words + words : NULL;
+    for (size_t index = hashmap_home(map, key, words, map->slot_words);;
+         index = (index + 1) & (map->capacity - 1)) {
+        hash_word *slot = map->slots + index * map->slot_words;
+        if (hashmap_keys_equal(slot, key, words))
+            return slot + words;
+        if (hashmap_key_is_zero(slot, words))
+            return NULL;
+    }
 }
 
 hash_word *hashmap_get(const struct hashmap *map, const void *key)
 {
     if (!map->count)
         return NULL;
-    if (hashmap_key_is_zero(key, map->key_words))
-        return map->has_zero_key ? map->slots + map->capacity * map->slot_words + map->key_words
-                                 : NULL;
-    for (size_t index = home_of(map, key);; index = (index + 1) & (map->capacity - 1)) {
-        hash_word *slot = map->slots + index * map->slot_words;
-        if (hashmap_keys_equal(slot, key, map->key_words))
-            return slot + map->key_words;
-        if (hashmap_key_is_zero(slot, map->key_words))
-            return NULL;
-    }
+    return map->key_words == 1 ? get_sized(map, key, 1) : get_sized(map, key, map->key_words);
 }
 
 hash_word *hashmap_next(const struct hashmap *map, const void *slot)

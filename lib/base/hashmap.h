@@ -71,6 +71,7 @@ static ALWAYS_INLINE size_t hashmap_home(const struct hashmap *map, const hash_w
                                          unsigned key_words, unsigned slot_words)
 {
     u64 hash = map->seed;
+#pragma GCC unroll 4
     for (unsigned i = 0; i < key_words; i++) {
         /* The analyzer takes a struct that is read as words for one that was never set. */
         /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult) */
@@ -87,6 +88,7 @@ static ALWAYS_INLINE size_t hashmap_home(const struct hashmap *map, const hash_w
 static ALWAYS_INLINE bool hashmap_key_is_zero(const hash_word *key, unsigned key_words)
 {
     u64 any = 0;
+#pragma GCC unroll 4
     for (unsigned i = 0; i < key_words; i++)
         any |= key[i];
     return !any;
@@ -96,6 +98,7 @@ static ALWAYS_INLINE bool hashmap_keys_equal(const hash_word *a, const hash_word
                                              unsigned key_words)
 {
     u64 difference = 0;
+#pragma GCC unroll 4
     for (unsigned i = 0; i < key_words; i++)
         difference |= a[i] ^ b[i];
     return !difference;
