@@ -98,16 +98,16 @@ def inputs(name: str, usual: int, events: list[str], counters: int = 0) -> list[
             for samples in (usual, 10 * usual)]
 
 
-def compare(paths: list[Path], words: str, peer_words: str, usual_words: str = "") -> None:
-    usual = measure([BSDECODE, *(usual_words or words).split(), "-i", paths[0]])
-    large = measure([BSDECODE, *words.split(), "-i", paths[1]])
-    peer = measure(["perf", *peer_words.split(), "-f", "-i", paths[1]], 1)
-    speed, growth = peer.seconds / large.seconds, large.seconds / usual.seconds
+def compare(paths: list[Path], words: str, peer_words: str, large_words: str = "") -> None:
+    usual = measure([BSDECODE, *words.split(), "-i", paths[0]])
+    large = measure([BSDECODE, *(large_words or words).split(), "-i", paths[1]], 3)
+    peer = measure(["perf", *peer_words.split(), "-f", "-i", paths[0]], 3)
+    speed, growth = peer.seconds / usual.seconds, large.seconds / usual.seconds
     show(f"perf {peer_words}", peer)
-    show(f"bsdecode {words}", large, verdict(f"{speed:.1f}x perf, target 5", speed >= 5)
-         + f"; {peer.cpu_seconds / large.cpu_seconds:.1f}x by CPU time")
-    show("  on a tenth", usual, "; ".join([
-        verdict(f"ten times the input takes {growth:.1f}x the time", growth <= 12),
+    show(f"bsdecode {words}", usual, verdict(f"{speed:.1f}x perf, target 5", speed >= 5)
+         + f"; {peer.cpu_seconds / usual.cpu_seconds:.1f}x by CPU time")
+    show("  on ten times as much", large, "; ".join([
+        verdict(f"{growth:.1f}x the time", growth <= 12),
         verdict(f"{large.megabytes / usual.megabytes:.2f}x the memory",
                 large.megabytes <= 1.25 * usual.megabytes + 8)]))
 
@@ -120,9 +120,9 @@ def main() -> None:
     compare(group, "script", "script")
     plain = inputs("plain", 800_000, ["-F", "10000", "-e", "cpu-clock:u"])
     # Memory follows the rows, so both sizes get the same number of intervals.
-    compare(plain, "report --by time,function --interval 10s",
-            "report --stdio -s time,sym --time-quantum 10s",
-            "report --by time,function --interval 1s")
+    compare(plain, "report --by time,function --interval 1s",
+            "report --stdio -s time,sym --time-quantum 1s",
+            "report --by time,function --interval 10s")
     compare(plain, "report --view functions --time +0,", "report --stdio --time 0,")
     compare(plain, "report --view functions --time 10%,90%", "report --stdio --time 10%-90%")
     traced = inputs("tracepoints", 300_000, ["-e", "kmem:mm_page_alloc,syscalls:sys_enter_mmap"])

@@ -78,8 +78,22 @@ def measure_peer(words: str, paths: list[Path]) -> Timing:
                   max(old.megabytes, new.megabytes))
 
 
+def compare_with_perf_diff(paths: list[Path]) -> None:
+    """Its answer is that of the functions view. A tree is more work, and names the cause."""
+    peer = measure(["perf", "diff", "--period", "--sort", "dso,sym", "-f", *paths], 3)
+    show("perf diff --period", peer)
+    for view in ("functions", "tree"):
+        command = [BSDECODE, "diff", "--absolute", "--view", view, "--no-inline"]
+        ours = measure([*command, *paths])
+        speed = peer.seconds / ours.seconds
+        show(" ".join(command[1:]), ours,
+             f"{verdict(f'{speed:.1f}x perf diff, target 5', speed >= 5)}; "
+             f"{peer.cpu_seconds / ours.cpu_seconds:.1f}x by CPU time")
+
+
 def main() -> None:
     usual, large = pair(USUAL_SAMPLES), pair(10 * USUAL_SAMPLES)
+    compare_with_perf_diff(usual)
     for words, peer_words in PEERS.items():
         inlined = [BSDECODE, "diff", "--absolute", *words.split()]
         command = [*inlined, "--no-inline"]  # like perf

@@ -67,7 +67,9 @@ def peer_of(source: str, path: Path) -> Command:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=300_000, help="of the smaller recording")
+    parser.add_argument("--rounds", type=int, default=100_000,
+                        help="of the smaller recording; the default is as many switches as a busy "
+                             "server makes in ten seconds")
     rounds = parser.parse_args().rounds
     view = [BSDECODE, "report", "--view=offcpu"]
     for source in SOURCES:
