@@ -3,6 +3,7 @@
 enum {
     MAX_RECORD = 2048, /* the most that the architecture lets a core declare */
     LOOKAHEAD = 3 * MAX_RECORD,
+    THREAD_LIMIT = 1 << 22, /* Linux's */
     UNIQUE_PACKETS = (1 << PACKET_KINDS) - (1 << PACKET_PC),
 };
 
@@ -151,26 +152,53 @@ static const u8 *end_of_sure_record(const struct reader *reader, const u8 *at)
     return is_sure ? at : NULL;
 }
 
-/* A record that is cut within a packet takes the start of the next record for its payload. */
-static bool runs_into_next(const struct reader *reader, const u8 *after)
+/* It is non-secure, and has no other bit but the exception level. */
+static bool is_usual_top_of_pc(u64 byte)
+{
+    return (byte & 0x9f) == 0x80;
+}
+
+static ALWAYS_INLINE bool is_plausible(const struct spe_record *record)
+{
+    u64 threads = record_get(record, PACKET_CONTEXT_EL1) | record_get(record, PACKET_CONTEXT_EL2);
+    return traits_of(record) == USUAL_TRAITS && threads < THREAD_LIMIT &&
+           is_usual_top_of_pc(record->payloads[PACKET_PC] >> ADDRESS_BITS);
+}
+
+static bool starts_plausible_record(const u8 *at, const u8 *end)
+{
+    struct spe_record record;
+    return passes_record(&at, end, &record) && is_plausible(&record);
+}
+
+/*
+ * A record that is cut within a packet takes the start of the next record for its payload. It may
+ * even fall into step with that record and share its end, and then only its values give it away.
+ */
+static bool runs_into_next(const struct reader *reader, const struct spe_record *record,
+                           const u8 *after)
 {
     for (const u8 *at = reader->at + 1; at < after; at++) {
         const u8 *end = end_of_sure_record(reader, at);
         if (end && end > after)
             return true;
+        if (end == after && !is_plausible(record) && starts_plausible_record(at, after))
+            return true;
     }
     return false;
 }
 
-/* For a record that looks whole. What follows it is nearly always another PC. */
-static ALWAYS_INLINE enum shape check_end(const struct reader *reader, const u8 *after)
+/* For a record that looks whole. What follows it is nearly always another PC. A byte of an
+ * address can equal that packet's header, so its last byte has to fit too. */
+static ALWAYS_INLINE enum shape check_end(const struct reader *reader,
+                                          const struct spe_record *record, const u8 *after)
 {
     const u8 *next = skip_zeros(after, reader->end);
-    if (LIKELY(*next == PC_HEADER))
+    if (LIKELY(*next == PC_HEADER && is_usual_top_of_pc(next[8]) && is_plausible(record)))
         return WHOLE;
     if (next == reader->end && reader->loaded == reader->run->end && reader->run->ends_in_cut)
         return CUT_BY_LOSS;
-    return runs_into_next(reader, after) ? CUT : WHOLE;
+    return runs_into_next(reader, record, after) ? CUT : WHOLE;
 }
 
 /* Cores write the PC first. */
@@ -205,7 +233,7 @@ bool read_record(struct reader *reader, struct spe_record *record)
         const u8 *after = reader->at;
         enum shape shape = parse_record(&after, reader->end, record);
         if (LIKELY(shape == WHOLE))
-            shape = check_end(reader, after);
+            shape = check_end(reader, record, after);
         if (LIKELY(shape == WHOLE)) {
             reader->at = after;
             return true;

@@ -208,6 +208,23 @@ def test_a_record_cut_at_any_byte_is_counted_and_joined_to_nothing(dump, notes):
     assert notes(data)["spe_cut_records"] == len(cut)
 
 
+def test_a_cut_record_is_not_joined_to_a_pc_whose_bytes_look_like_headers(dump, notes):
+    wholes = [Op(pc, ticks=START, tid=PID)
+              for pc in (TEXT + 0xb0, TEXT + 0xb4, TEXT + 0xb000, TEXT + 0xb36c, 0xaaaab0b0b0b0)]
+    cut = Op(TEXT + 4, ticks=START, tid=PID).encode()
+    pairs = [(cut[:size], whole) for whole in wholes for size in range(1, len(cut))]
+    data = b"".join(start + whole.encode() for start, whole in pairs)
+    assert identities(dump(data)) == [identity(whole) for _, whole in pairs]
+    assert notes(data)["spe_cut_records"] == len(pairs)
+
+
+def test_a_whole_record_may_end_in_what_looks_like_another(dump, notes):
+    """From the PC's third byte on, it reads as a PC that ends in the thread's second byte."""
+    ops = [Op(0xaaaa00b00000, ticks=START, tid=0x8001)] * 3
+    assert identities(dump(spe.encode(ops))) == [identity(op) for op in ops]
+    assert "spe_cut_records" not in notes(spe.encode(ops))
+
+
 def test_a_bad_byte_costs_one_record(bsdecode, save, dump, notes):
     records = [op.packets() for op in OPS[:400]]
     for number, packets in enumerate(records[1::2]):
