@@ -26,8 +26,7 @@ static enum status print_overview(int fd)
     struct buffer out = {0};
     put_text(&out, "Usage: bsdecode COMMAND [OPTION...] [FILE...]\n\n"
                    "Decode hardware traces: perf.data with branch stacks, Intel PT, AMD IBS, Arm "
-                   "SPE and\nPOWER "
-                   "trace-IMC.\n\nCommands:\n");
+                   "SPE and\nPOWER trace-IMC.\n\nCommands:\n");
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
         put_help_entry(&out, commands[i]->name, commands[i]->summary);
     put_text(&out,

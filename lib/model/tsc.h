@@ -1,5 +1,4 @@
-/* How perf turns x86's time stamp counter, or Arm's generic timer, into the times of its records.
- */
+/* How perf turns x86's time stamp counter, or Arm's generic timer, into its records' times. */
 #pragma once
 
 #include "base/types.h"
