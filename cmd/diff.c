@@ -35,6 +35,7 @@ struct operand {
     struct saved_report saved;
     struct query *query;
     struct table *made;
+    bool has_stacks;
 };
 
 struct diff {
@@ -210,7 +211,8 @@ static bool analyse_operand(struct diff *diff, struct operand *operand)
     if (operand->is_saved)
         return true;
     operand->query = session_query(session);
-    struct view_request request = {0, FOR_PROGRAMS, .is_candidate = diff->views.count > 1};
+    struct view_request request = {0, FOR_PROGRAMS, .is_compared = true,
+                                   .is_candidate = diff->views.count > 1};
     vec_each (view, &diff->views)
         if (!query_add_view(operand->query, *view, request, &session->error))
             return session_fail(session, NULL);
@@ -299,9 +301,8 @@ static void suggest_amounts(struct diff *diff, struct comparison *comparison)
 {
     if (diff->options.is_absolute || !comparison->has_other_total)
         return;
-    const struct query *old = diff->operands[OLD].query, *new = diff->operands[NEW].query;
-    bool has_trees = old && new && !table_is_tree(comparison->table) &&
-                     (query_totals(old)->seen & query_totals(new)->seen & HAS_STACK);
+    bool has_trees = diff->operands[OLD].has_stacks && diff->operands[NEW].has_stacks &&
+                     !table_is_tree(comparison->table);
     remark(&comparison->table->notes,
            "The totals differ, and shares hide that. If both runs did the same work, %s.",
            has_trees ? "diff --absolute --view tree points at the cause"
@@ -338,6 +339,14 @@ static void fit_options_to(struct diff *diff, const struct view *view)
                                   asks_for_instructions(settings, "sort");
 }
 
+/* The aggregates are as large as the table that was made of them. */
+static void drop_query(struct operand *operand)
+{
+    operand->has_stacks = operand->query && (query_totals(operand->query)->seen & HAS_STACK);
+    query_free(operand->query);
+    operand->query = NULL;
+}
+
 static bool show_changes(struct diff *diff, const struct view *view,
                          const struct table *const tables[SIDES])
 {
@@ -345,6 +354,8 @@ static bool show_changes(struct diff *diff, const struct view *view,
     AUTO_FREE char *title =
         xasprintf("%s%s, old and new", view->title,
                   diff->options.is_inclusive && !view->is_tree ? " with its callees" : "");
+    drop_query(&diff->operands[OLD]);
+    drop_query(&diff->operands[NEW]);
     fit_options_to(diff, view);
     diff->options.title = title;
     struct query_setup setup = session_query_setup(session);

@@ -4,11 +4,12 @@
 #include "diff/keys.h"
 #include "diff/noise.h"
 #include "diff/totals.h"
+#include "table/leaders.h"
 
-/* The rows of the result, in the order in which they were met. */
+/* The folded rows, in the order in which they were met. A tree's are also the result's. */
 struct folding {
-    struct hashmap
-        rows; /* by key, whose first word has the event and the parent: a row, plus one */
+    /* By key, whose first word has the event and the parent: a row, plus one. */
+    struct hashmap rows;
     VEC(struct folded_row) sums;
     VEC(struct compared_node) nodes; /* of a tree */
 };
@@ -57,11 +58,13 @@ static u32 folded_row_for(struct comparer *comparer, struct folding *folding, u6
     key[0] = (u64)parent << 32 | event;
     u64 *number = hashmap_put(&folding->rows, key);
     if (!*number) {
-        *number = table_add_row(comparer->result, event) + 1;
+        *number = folding->sums.count + 1;
         comparer->result->events.items[event].rows++;
         vec_push(&folding->sums, (struct folded_row){0});
-        if (comparer->is_tree)
+        if (comparer->is_tree) {
+            table_add_row(comparer->result, event);
             vec_push(&folding->nodes, (struct compared_node){parent});
+        }
     }
     return (u32)(*number - 1);
 }
@@ -133,13 +136,21 @@ static void judge_rows(struct comparer *comparer, struct folding *folding,
 {
     struct table *result = comparer->result;
     const struct comparison_options *options = comparer->options;
-    double deviations = noise_deviations(result->rows.count), largest = 0;
+    double deviations = noise_deviations(folding->sums.count), largest = 0;
     size_t undecided = 0;
     AUTO_BUFFER label = {0};
+    AUTO_LEADERS leaders = leaders_start(result, comparer->is_tree ? 0 : options->top);
     hashmap_each (slot, &folding->rows) {
         size_t row = slot[folding->rows.key_words] - 1;
         const struct folded_row *sums = &folding->sums.items[row];
-        struct judgement judgement = judge(comparer, result->rows.items[row], sums, deviations);
+        u32 event = (u32)slot[0];
+        struct judgement judgement = judge(comparer, event, sums, deviations);
+        /* Rows over the limit are all needed, to count them and to name the worst. */
+        if (!leaders_consider(&leaders, event, rank_of(comparer, &judgement)) &&
+            !exceeds_limit(options, &judgement))
+            continue;
+        if (!comparer->is_tree)
+            row = table_add_row(result, event);
         label.size = 0;
         set_key_cells(comparer, row, slot, &label);
         if (set_figures(comparer, result, row, sums, &judgement))
@@ -182,6 +193,7 @@ static void fill_result(struct comparer *comparer, struct comparison *comparison
     add_key_columns(comparer);
     struct folding folding = {0};
     hashmap_init(&folding.rows, key_words(comparer), 1);
+    hashmap_reserve(&folding.rows, comparer->tables[NEW]->rows.count);
     fold_side(comparer, OLD, &folding);
     fold_side(comparer, NEW, &folding);
     judge_rows(comparer, &folding, comparison);

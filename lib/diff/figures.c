@@ -78,6 +78,16 @@ static double size_of(const struct comparer *comparer, const struct judgement *j
            (judgement->change > 0 ? 0.5 : 0);
 }
 
+static bool has_change(const struct judgement *judgement)
+{
+    return !judgement->is_bounded || fabs(judgement->change) > 0;
+}
+
+u64 rank_of(const struct comparer *comparer, const struct judgement *judgement)
+{
+    return has_change(judgement) ? (u64)fmin(size_of(comparer, judgement), 0x1p63) + 1 : 0;
+}
+
 bool exceeds_limit(const struct comparison_options *options, const struct judgement *judgement)
 {
     /* The allowance keeps rounding from carrying a change that equals the limit over it. */
@@ -99,7 +109,7 @@ bool set_figures(const struct comparer *comparer, struct table *table, size_t ro
     }
     if (comparer->options->is_absolute)
         set_amounts(comparer, table, row);
-    if (!judgement->is_bounded || fabs(judgement->change) > 0) {
+    if (has_change(judgement)) {
         table_set_real(table, row, CHANGE_COLUMN, judgement->change);
         table_set_real(table, row, NOISE_COLUMN, judgement->noise);
         table_set_real(table, row, SIZE_COLUMN, size_of(comparer, judgement));

@@ -36,3 +36,6 @@ void put_from_and_to(struct buffer *out, const struct comparer *comparer, const 
 
 /* Whether the change is over the limit, if need be within noise. */
 bool exceeds_limit(const struct comparison_options *options, const struct judgement *judgement);
+
+/* A row with a higher rank is shown before one with a lower. */
+u64 rank_of(const struct comparer *comparer, const struct judgement *judgement);

@@ -97,6 +97,7 @@ bool query_add_view(struct query *query, const struct view *view, struct view_re
                              setup->jobs,
                              &query->shared,
                              .is_implied = request.is_implied,
+                             .is_compared = request.is_compared,
                              .is_for_people = request.audience != FOR_PROGRAMS,
                              .is_on_screen = request.audience == FOR_SCREEN,
                              .has_selection = code_filter_has_places(query->code_filter),

@@ -34,6 +34,7 @@ struct view_request {
     size_t top; /* each event's most rows, or 0 for all */
     enum audience audience;
     bool is_implied;   /* the user did not name the view */
+    bool is_compared;  /* only its keys, weights and observations will be read */
     bool is_candidate; /* of several, of which diff takes the first that has rows */
 };
 

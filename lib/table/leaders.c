@@ -18,16 +18,11 @@ static int descending(const void *a, const void *b)
     return COMPARE(*(const u64 *)b, *(const u64 *)a);
 }
 
-bool leaders_admit(struct leaders *leaders, u32 event, u64 weight, u64 observations)
+bool leaders_consider(struct leaders *leaders, u32 event, u64 weight)
 {
     struct event_leaders *best = &leaders->events[event];
-    if (weight < best->floor) {
-        struct table_event *totals = &leaders->table->events.items[event];
-        totals->rows++;
-        totals->weight = add_saturating(totals->weight, weight);
-        totals->observations += observations;
+    if (weight < best->floor)
         return false;
-    }
     if (!leaders->shown || weight == best->floor)
         return true;
     vec_push(&best->weights, weight);
@@ -37,6 +32,17 @@ bool leaders_admit(struct leaders *leaders, u32 event, u64 weight, u64 observati
         best->floor = *vec_last(&best->weights);
     }
     return true;
+}
+
+bool leaders_admit(struct leaders *leaders, u32 event, u64 weight, u64 observations)
+{
+    if (leaders_consider(leaders, event, weight))
+        return true;
+    struct table_event *totals = &leaders->table->events.items[event];
+    totals->rows++;
+    totals->weight = add_saturating(totals->weight, weight);
+    totals->observations += observations;
+    return false;
 }
 
 struct ranked {

@@ -30,7 +30,9 @@ static inline bool leaders_may_show(const struct leaders *leaders, size_t row)
     return table_get(table, row, table->weight) >= leaders->events[table->rows.items[row]].floor;
 }
 
-/* Whether to add the row. One that is turned away is counted in the table's totals. */
+/* Whether to add the row. */
+bool leaders_consider(struct leaders *leaders, u32 event, u64 weight);
+/* The same, and one that is turned away is counted in the table's totals. */
 bool leaders_admit(struct leaders *leaders, u32 event, u64 weight, u64 observations);
 
 /*

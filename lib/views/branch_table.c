@@ -10,6 +10,8 @@ static bool is_by_time(const struct view_run *run)
 
 void request_branches(struct view_run *run, unsigned details)
 {
+    if (run->is_compared && !run->grouping.keys)
+        details &= ~(unsigned)EDGES_RANGES;
     if (!is_by_time(run)) {
         edges_require(run->shared->edges, details | call_stack_details(run));
         return;
@@ -72,7 +74,8 @@ bool add_branch_rows(const struct view_run *run, struct table *table,
     AUTO_LEADERS leaders = leaders_start(table, run->shown);
     struct branch_filler filler = {run->symbols, &leaders};
     edges_visit_branches(run->shared->edges, add_row, &filler);
-    add_true_rates(run, &leaders, layout);
+    if (!run->is_compared)
+        add_true_rates(run, &leaders, layout);
     if (filler.has_call_stacks)
         remark_on_call_stacks(table);
     return filler.has_predictions;

@@ -23,6 +23,7 @@ struct view_run {
 
     size_t shown;       /* if not 0, only this many of each event's heaviest rows will be shown */
     bool is_implied;    /* the user did not name it: it is part of a summary or a page */
+    bool is_compared;   /* only its keys, weights and observations will be read */
     bool is_for_people; /* as text or HTML */
     bool is_on_screen;  /* in the text summary, which no program reads */
     bool has_selection; /* --dso or --symbol was given */
