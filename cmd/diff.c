@@ -4,6 +4,7 @@
 #include "cmd/report.h"
 #include "diff/compare.h"
 #include "model/event_name.h"
+#include "model/switches.h"
 #include "render/shorten.h"
 
 static const struct option_spec options[] = {
@@ -334,6 +335,7 @@ static void fit_options_to(struct diff *diff, const struct view *view)
     diff->options.top = top;
     diff->options.hides_slight_rows = diff->format == FORMAT_TEXT && !settings_get(settings, "top");
     diff->options.is_bottom_up = view->matches_stacks;
+    diff->options.is_wait = is_wait_event;
     diff->options.keeps_offsets = settings_get(settings, "offsets") ||
                                   asks_for_instructions(settings, "by") ||
                                   asks_for_instructions(settings, "sort");

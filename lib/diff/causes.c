@@ -34,6 +34,33 @@ static bool may_be_cause(const struct search *search, u32 row, double least)
            (judgement->change > 0 || search->comparer->options->is_absolute);
 }
 
+/* The kernel, its modules, and the libraries of C and C++ by which a program asks it to wait. */
+static bool is_in_runtime(const struct table *result, u32 row)
+{
+    static const char *const starts[] = {"[",         "libc.",   "libc-",   "libpthread",
+                                         "libstdc++", "libc++.", "ld-musl-"};
+    size_t column = table_find_column(result, "dso");
+    if (column == NO_COLUMN || !table_has(result, row, column))
+        return false;
+    const char *name = path_basename(table_get_text(result, row, column));
+    for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+        if (span_starts_with(span_of(name), starts[i]))
+            return true;
+    return strstr(name, ".ko");
+}
+
+/* Every wait ends in the scheduler, which explains nothing. The code that asked for it does. */
+static u32 waiter_of(const struct search *search, u32 cause, double least)
+{
+    const struct compared_node *nodes = search->nodes;
+    for (u32 row = cause; row != NO_PARENT && may_be_cause(search, row, least) &&
+                          nodes[row].judgement.change * nodes[cause].judgement.change > 0;
+         row = nodes[row].parent)
+        if (!is_in_runtime(search->comparer->result, row))
+            return row;
+    return cause;
+}
+
 static u32 next_cause(const struct search *search, u32 first, double least)
 {
     const struct compared_node *nodes = search->nodes;
@@ -50,7 +77,8 @@ static u32 next_cause(const struct search *search, u32 first, double least)
         if (nodes[row].parent == best && may_be_cause(search, row, least) &&
             nodes[row].judgement.change / change >= NEARLY_ALL)
             best = row;
-    return best;
+    u32 event = search->comparer->result->rows.items[best];
+    return is_of_waits(search->comparer, event) ? waiter_of(search, best, least) : best;
 }
 
 static void explain_by(struct search *search, u32 cause)

@@ -35,9 +35,10 @@ struct comparison_options {
     bool is_bottom_up; /* a tree whose children are callers, which explain nothing */
     bool is_absolute;  /* amounts are compared, as percentages of the old total */
     bool has_limit;
-    double limit;           /* in percentage points */
-    size_t top;             /* each event's most rows, or 0 for all */
-    bool hides_slight_rows; /* of a tree: those that are both light and within noise */
+    double limit;                       /* in percentage points */
+    size_t top;                         /* each event's most rows, or 0 for all */
+    bool hides_slight_rows;             /* of a tree: those that are both light and within noise */
+    bool (*is_wait)(const char *event); /* its samples are whole waits */
 };
 
 struct comparison {

@@ -46,10 +46,14 @@ struct judgement judge(const struct comparer *comparer, u32 event, const struct 
     double room = slack(&whole[lower], row, lower);
     sides[lower] = estimate(&whole[lower], &row->sides[lower], room);
     double change = 100 * (scale * sides[NEW].share - sides[OLD].share);
+    double noise = noise_margin(sides[OLD], sides[NEW], scale, deviations);
+    /* Or one idle thread, with a few long waits, would make every row uncertain. */
+    if (comparer->options->is_absolute && is_of_waits(comparer, event))
+        noise = MIN(noise, noise_of_sums(sides[OLD], sides[NEW], scale, deviations));
 
     struct judgement judgement = {
         .change = lower == OLD ? MAX(change, 0) : MIN(change, 0),
-        .noise = 100 * noise_margin(sides[OLD], sides[NEW], scale, deviations),
+        .noise = 100 * noise,
         .old = 100 * sides[OLD].share,
         .new = 100 * scale *sides[NEW].share,
         .is_bounded = room > 0 || slack(&whole[!lower], row, !lower) > 0,

@@ -39,3 +39,9 @@ double noise_margin(struct estimate old, struct estimate new, double scale, doub
     double continuity = (1 / old.draws + scale / new.draws) / 2;
     return MIN(deviations * sqrt(spread) + continuity, MAX(scale, 1));
 }
+
+double noise_of_sums(struct estimate old, struct estimate new, double scale, double deviations)
+{
+    return deviations *
+           hypot(old.share / sqrt(MAX(old.hits, 1)), scale * new.share / sqrt(MAX(new.hits, 1)));
+}

@@ -15,3 +15,9 @@ double noise_deviations(size_t rows);
 
 /* As a share of the old side, where the new side's shares count `scale` times. */
 double noise_margin(struct estimate old, struct estimate new, double scale, double deviations);
+
+/*
+ * The same for an amount that sums all of a row's waits, and so does not depend on how well the
+ * other rows are known. Their lengths are taken to vary by as much as their mean.
+ */
+double noise_of_sums(struct estimate old, struct estimate new, double scale, double deviations);

@@ -63,6 +63,11 @@ static inline bool has_one_weight(const struct comparer *comparer)
     return !strcmp(weight_name(comparer, OLD), weight_name(comparer, NEW));
 }
 
+static inline bool is_of_waits(const struct comparer *comparer, u32 event)
+{
+    return comparer->options->is_wait(comparer->result->events.items[event].name);
+}
+
 /* Then a row includes those of its callees, and so rows overlap. */
 static inline bool includes_callees(const struct comparer *comparer)
 {

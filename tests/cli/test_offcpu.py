@@ -103,6 +103,27 @@ def test_the_symbol_is_the_innermost_of_the_user(offcpu, tmp_path, kernel):
         "read", kernel[1], ";".join(["main", "read", *kernel[::-1]]))
 
 
+def test_the_cause_of_longer_waits_is_the_code_that_waits(bsdecode, tmp_path):
+    names = tmp_path / "kallsyms"
+    names.write_text("".join(f"{KERNEL_CODE + 0x100 * i:x} T {name}\n" for i, name in enumerate(
+        ["_text", "schedule", "futex_wait", "_etext"])))
+    paths = []
+    for length in 100, 400:
+        recording = Switches(tmp_path)
+        for time in range(1000, 201_000, 1000):
+            recording.leave(time, "main;lock", kernel=[KERNEL_CODE + 0x108, KERNEL_CODE + 0x208])
+            recording.come_back(time + length)
+            recording.leave(time + 500, "main;read")
+            recording.come_back(time + 600)
+        # An idle thread's one long wait must not drown the others in noise.
+        recording.leave(500, "main;spin", tid=OTHER)
+        recording.come_back(300_000, tid=OTHER)
+        paths.append(recording.write(tmp_path / f"{length}.data"))
+    text = bsdecode("diff", "--absolute", "--view=tree", "--event=offcpu-time", "--kallsyms", names,
+                    recording.build.binary, *paths).stdout
+    assert "Cause: lock, under main, grew from 20.0 us to 80.0 us." in text and "schedule" in text
+
+
 def test_a_wait_takes_no_other_waits_stack(offcpu, tmp_path):
     recording = Switches(tmp_path)
     recording.leave(1000, "main;read")
