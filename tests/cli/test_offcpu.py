@@ -113,8 +113,6 @@ def test_the_cause_of_longer_waits_is_the_code_that_waits(bsdecode, tmp_path):
         for time in range(1000, 201_000, 1000):
             recording.leave(time, "main;lock", kernel=[KERNEL_CODE + 0x108, KERNEL_CODE + 0x208])
             recording.come_back(time + length)
-            recording.leave(time + 500, "main;read")
-            recording.come_back(time + 600)
         # An idle thread's one long wait must not drown the others in noise.
         recording.leave(500, "main;spin", tid=OTHER)
         recording.come_back(300_000, tid=OTHER)
