@@ -273,7 +273,7 @@ static bool accepts_fields(void *context, struct scan_worker *worker, const stru
 {
     const struct filter *filter = context;
     u32 has = sample->has;
-    if (is_spared(filter, sample))
+    if (is_spared(filter, sample) && !is_filtered_later(sample))
         return accepts_id(&filter->cpus, has & HAS_CPU, sample->cpu);
     if (filter->events.lists.count &&
         !((has & HAS_EVENT) && filter->event_matches.items[sample->event]))

@@ -80,6 +80,23 @@ static bool accepts_thread(const struct printer *printer, const struct sample *s
     return filter_accepts_origin(&printer->options->itrace.filter, printer->worker, &thread);
 }
 
+static bool is_chosen(const struct printer *printer, u64 address)
+{
+    const struct call_filter *filter = &printer->options->itrace.filter;
+    return filter->is_chosen(
+        filter->code_context,
+        function_at(printer->symbols, locate(&printer->worker->locator, address)));
+}
+
+/* A gap is in no function, and may have hidden any. */
+static bool accepts_place(const struct printer *printer, const struct sample *sample)
+{
+    if (!printer->options->itrace.filter.is_chosen || sample->kind == KIND_GAP)
+        return true;
+    locator_enter(&printer->worker->locator, sample);
+    return (sample->has & HAS_IP) && is_chosen(printer, sample->ip);
+}
+
 void itrace_write_record(void *state, struct scan_worker *worker, const struct sample *sample)
 {
     struct printer *printer = state;
@@ -94,7 +111,7 @@ void itrace_write_record(void *state, struct scan_worker *worker, const struct s
     printer->worker = worker;
     if (sample->kind != KIND_EVENT && sample->kind != KIND_GAP)
         print_line(printer, worker, sample);
-    else if (accepts_thread(printer, sample))
+    else if (accepts_thread(printer, sample) && accepts_place(printer, sample))
         record.has_run = put_trace_event(printer, layout_of(printer, sample), sample, out);
     record.text_size = (u32)(out->size - start - sizeof record);
     memcpy(record.sample, sample, sizeof record.sample);
@@ -183,14 +200,6 @@ static void choose_instructions(const struct itrace_options *options, struct str
         stream->counted = 0;
     }
     stream->last_period = count || !stream->last_period ? number + 1 : stream->last_period;
-}
-
-static bool is_chosen(const struct printer *printer, u64 address)
-{
-    const struct call_filter *filter = &printer->options->itrace.filter;
-    return filter->is_chosen(
-        filter->code_context,
-        function_at(printer->symbols, locate(&printer->worker->locator, address)));
 }
 
 static void filter_step(const struct printer *printer, struct sample thread,

@@ -92,6 +92,22 @@ def test_threads_are_merged_by_time(bsdecode, calls_trace, tmp_path):
     assert addresses(one) == executed(trace)
 
 
+def test_a_cpu_has_the_lines_that_it_has_among_all(bsdecode, calls_trace, tmp_path):
+    trace = replace(calls_trace, steps=calls_trace.steps[:5000])
+    path = two_threads(trace, tmp_path / "perf.data", BY_MTC).path
+    whole, part = ([line.rstrip() for line in
+                    bsdecode("script", "--call-trace", *options, path).stdout.splitlines()]
+                   for options in ([], ["--cpu", 1]))
+    assert part and part == [line for line in whole if "[001]" in line]
+
+
+def test_a_file_chooses_events_too(bsdecode, run):
+    inside = [line["pt"]["event"] for line in
+              bsdecode("dump", "--format", "jsonl", "--dso", "calls", run.path).jsonl()]
+    text = bsdecode("script", "--itrace=I", "--dso", "calls", run.path).stdout
+    assert inside and re.findall(r"event=(\w+)", text) == inside
+
+
 @pytest.mark.parametrize("flag", ["--call-trace", "--insn-trace", "--itrace=bi7i"])
 def test_last_gives_the_end(bsdecode, demo, flag):
     whole = [line.rstrip() for line in bsdecode("script", flag, demo).stdout.splitlines()]
