@@ -82,13 +82,16 @@ static void put_instructions(struct step_printer *steps, const struct trace_step
     }
 }
 
+/* A long path is cut, as by perf, or it would push the name out to another depth. */
 static void put_file_column(struct printer *printer, u64 address, struct buffer *out)
 {
     struct place place = locate(&printer->worker->locator, address);
+    struct span path =
+        span_of(catalog_module(printer->worker->recording->catalog, place.module)->path);
+    path.size = MIN(path.size, (size_t)FILE_WIDTH - 1);
     put_char(out, '(');
     size_t start = out->size;
-    put_printable(out,
-                  span_of(catalog_module(printer->worker->recording->catalog, place.module)->path));
+    put_printable(out, path);
     align_left(out, start, FILE_WIDTH);
     put_text(out, ")\t");
 }

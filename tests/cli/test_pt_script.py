@@ -56,14 +56,18 @@ def test_the_text_is_perfs(bsdecode, perf, demo, flags):
 
 def test_calls_are_indented_as_by_perf_through_every_construct(bsdecode, perf, calls_trace,
                                                                tmp_path):
-    run = one_thread(calls_trace, tmp_path / "perf.data", BY_MTC)
+    # Wherever the tests run, the path is too long for its column.
+    (binary := tmp_path / ("long" * 13)).symlink_to(calls_trace.binary)
+    mappings = [each._replace(path=binary) if each.path == calls_trace.binary else each
+                for each in calls_trace.mappings]
+    run = one_thread(replace(calls_trace, mappings=mappings), tmp_path / "perf.data", BY_MTC)
 
     def calls(program):
         text = EVENT_LINE.sub("", program("script", "--call-trace", "-i", run.path).stdout)
         lines = re.findall(r"\((\S+) *\)\t( *)(.*?) *$", text, re.MULTILINE)
         # Which aliases and debug files name a library's functions differs by machine.
         return [(file, len(indent) if name and not re.fullmatch("[0-9a-f]+", name) else None,
-                 name) for file, indent, name in lines if file == str(calls_trace.binary)
+                 name) for file, indent, name in lines if file == str(binary)[:49]
                 and "@plt" not in name and name != "_init"]
     ours = calls(bsdecode)
     assert ours == calls(perf) and len(ours) > 300
