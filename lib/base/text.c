@@ -104,8 +104,13 @@ struct span span_next_word(struct span *text, const char *separators)
 {
     while (text->size && is_separator(text->data[0], separators))
         *text = drop(*text, 1);
+    /* One comparison passes most bytes, which counts in the megabytes of a kallsyms. */
+    u8 highest = 0;
+    for (const char *each = separators; *each; each++)
+        highest = MAX(highest, (u8)*each);
     struct span word = {text->data, 0};
-    while (word.size < text->size && !is_separator(text->data[word.size], separators))
+    while (word.size < text->size &&
+           (word.data[word.size] > highest || !is_separator(word.data[word.size], separators)))
         word.size++;
     if (word.size)
         *text = drop(*text, word.size);
