@@ -6,13 +6,14 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import BSDECODE, WORK, cached, measure, show, verdict
+from harness import BSDECODE, WORK, Timing, against_perf, cached, measure, show, verdict
 
 SAMPLE = 9
 SAMPLE_TIME_FEATURE = 21
 TIME = 24  # in a sample, after the header, the instruction and the thread
 VALUES = 56  # of a group's sample without --sample-cpu: after the time, id, period and size
 FUNCTIONS = 200
+TARGET = 5
 
 WORKLOAD = "#include <stdlib.h>\n#include <unistd.h>\n" + "".join(f"""
 __attribute__((noinline)) void work{number}(void) {{
@@ -98,15 +99,20 @@ def inputs(name: str, usual: int, events: list[str], counters: int = 0) -> list[
             for samples in (usual, 10 * usual)]
 
 
-def compare(paths: list[Path], words: str, peer_words: str, large_words: str = "") -> None:
-    usual = measure([BSDECODE, *words.split(), "-i", paths[0]])
-    large = measure([BSDECODE, *(large_words or words).split(), "-i", paths[1]], 3)
-    peer = measure(["perf", *peer_words.split(), "-f", "-i", paths[0]], 3)
-    speed, growth = peer.seconds / usual.seconds, large.seconds / usual.seconds
+def compare(paths: list[Path], words: str, peer_words: str) -> None:
+    """Memory follows the rows, so an {interval} in the words grows with the input."""
+    def both_sizes(program: str, text: str) -> list[Timing]:
+        return [measure([program, *text.format(interval=interval).split(), "-i", path], runs)
+                for path, interval, runs in zip(paths, ("1s", "10s"), (9, 3))]
+
+    usual, large = both_sizes(BSDECODE, words)
+    peer, large_peer = both_sizes("perf", f"{peer_words} -f")
+    growth = large.seconds / usual.seconds
     show(f"perf {peer_words}", peer)
-    show(f"bsdecode {words}", usual, verdict(f"{speed:.1f}x perf, target 5", speed >= 5)
-         + f"; {peer.cpu_seconds / usual.cpu_seconds:.1f}x by CPU time")
+    show("  on ten times as much", large_peer)
+    show(f"bsdecode {words}", usual, against_perf(usual, peer, TARGET))
     show("  on ten times as much", large, "; ".join([
+        against_perf(large, large_peer, TARGET),
         verdict(f"{growth:.1f}x the time", growth <= 12),
         verdict(f"{large.megabytes / usual.megabytes:.2f}x the memory",
                 large.megabytes <= 1.25 * usual.megabytes + 8)]))
@@ -119,10 +125,8 @@ def main() -> None:
     compare(group, "report --view counters", "report --stdio --group -s dso,sym")
     compare(group, "script", "script")
     plain = inputs("plain", 800_000, ["-F", "10000", "-e", "cpu-clock:u"])
-    # Memory follows the rows, so both sizes get the same number of intervals.
-    compare(plain, "report --by time,function --interval 1s",
-            "report --stdio -s time,sym --time-quantum 1s",
-            "report --by time,function --interval 10s")
+    compare(plain, "report --by time,function --interval {interval}",
+            "report --stdio -s time,sym --time-quantum {interval}")
     compare(plain, "report --view functions --time +0,", "report --stdio --time 0,")
     compare(plain, "report --view functions --time 10%,90%", "report --stdio --time 10%-90%")
     traced = inputs("tracepoints", 300_000, ["-e", "kmem:mm_page_alloc,syscalls:sys_enter_mmap"])

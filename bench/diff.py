@@ -7,8 +7,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from counters import repeat
-from harness import BSDECODE, Timing, cached, measure, show, verdict
+from counters import TARGET, repeat
+from harness import BSDECODE, Timing, against_perf, cached, measure, show, verdict
 
 USUAL_SAMPLES = 250_000  # a minute of one core, at perf's default rate
 LAYERS, WIDTH, CALLEES = 8, 300, 3
@@ -71,9 +71,9 @@ def check_answer(command: list[str | Path]) -> None:
         sys.exit(f"the function that became slower is {SLOWED}")
 
 
-def measure_peer(words: str, paths: list[Path]) -> Timing:
+def measure_peer(words: str, paths: list[Path], runs: int) -> Timing:
     old, new = (measure(["perf", "report", "--stdio", "--no-inline", *words.split(), "-f", "-i",
-                         path], 3) for path in paths)
+                         path], runs) for path in paths)
     return Timing(old.seconds + new.seconds, old.cpu_seconds + new.cpu_seconds,
                   max(old.megabytes, new.megabytes))
 
@@ -85,28 +85,26 @@ def compare_with_perf_diff(paths: list[Path]) -> None:
     for view in ("functions", "tree"):
         command = [BSDECODE, "diff", "--absolute", "--view", view, "--no-inline"]
         ours = measure([*command, *paths])
-        speed = peer.seconds / ours.seconds
-        show(" ".join(command[1:]), ours,
-             f"{verdict(f'{speed:.1f}x perf diff, target 5', speed >= 5)}; "
-             f"{peer.cpu_seconds / ours.cpu_seconds:.1f}x by CPU time")
+        show(" ".join(command[1:]), ours, against_perf(ours, peer, TARGET))
 
 
 def main() -> None:
     usual, large = pair(USUAL_SAMPLES), pair(10 * USUAL_SAMPLES)
-    compare_with_perf_diff(usual)
+    for label, paths in (("usual", usual), ("tenfold", large)):
+        print(f"the {label} size")
+        compare_with_perf_diff(paths)
     for words, peer_words in PEERS.items():
         inlined = [BSDECODE, "diff", "--absolute", *words.split()]
         command = [*inlined, "--no-inline"]  # like perf
         check_answer([*command, *usual])
-        peer = measure_peer(peer_words, usual)
-        ours, tenfold = measure([*command, *usual]), measure([*command, *large], 3)
-        speed = peer.seconds / ours.seconds
+        peer, large_peer = measure_peer(peer_words, usual, 3), measure_peer(peer_words, large, 1)
+        ours, tenfold = measure([*command, *usual], 9), measure([*command, *large], 3)
         time, memory = tenfold.seconds / ours.seconds, tenfold.megabytes / ours.megabytes
         show("perf report of each side", peer, peer_words)
-        show(" ".join(command[1:]), ours,
-             f"{verdict(f'{speed:.1f}x perf, target 5', speed >= 5)}; "
-             f"{peer.cpu_seconds / ours.cpu_seconds:.1f}x by CPU time")
+        show("  on ten times as much", large_peer)
+        show(" ".join(command[1:]), ours, against_perf(ours, peer, TARGET))
         show("  on ten times as much", tenfold,
+             f"{against_perf(tenfold, large_peer, TARGET)}; "
              f"{verdict(f'{time:.1f}x the time', time <= 12)}; "
              f"{verdict(f'{memory:.2f}x the memory', memory <= 1.25)}")
         show("  without --no-inline", measure([*inlined, *usual]))

@@ -71,5 +71,10 @@ def show(label: str, timing: Timing, remark: str = "") -> None:
           f"{timing.megabytes:6.0f} MB  {remark}".rstrip(), flush=True)
 
 
+def against_perf(ours: Timing, peer: Timing, target: float) -> str:
+    speed = peer.seconds / ours.seconds
+    return verdict(f"{speed:.1f}x perf, target {target:g}", speed >= target)
+
+
 def verdict(text: str, met: bool) -> str:
     return f"{text} ({'met' if met else 'MISSED'})"

@@ -9,7 +9,8 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import BSDECODE, Command, cached, measure, show, verdict
+from counters import TARGET
+from harness import BSDECODE, Command, against_perf, cached, measure, show, verdict
 
 # Each round, a thread waits at the end of one of 256 stacks.
 PROGRAM = r"""
@@ -79,19 +80,20 @@ def main() -> None:
                                          check=True).stdout)["rows"]
         print(f"{source}: {small.stat().st_size / 1e6:.0f} MB, "
               f"{sum(row['count'] for row in rows):,} waits in {len(rows):,} stacks")
-        peer = measure(peer_of(source, small), 3)
+        peer, large_peer = measure(peer_of(source, small), 3), measure(peer_of(source, large), 1)
         show(" ".join(map(str, peer_of(source, small)[:3])), peer)
-        for command in (view, [BSDECODE, "export", "--to=folded", "--event=offcpu-time"]):
-            ours, tenfold = measure([*command, small]), measure([*command, large], 3)
-            speed = peer.seconds / ours.seconds
+        show("  on the larger", large_peer)
+        for inlined in (view, [BSDECODE, "export", "--to=folded", "--event=offcpu-time"]):
+            command = [*inlined, "--no-inline"]  # like the peers
+            ours, tenfold = measure([*command, small], 9), measure([*command, large], 3)
             growth = large.stat().st_size / small.stat().st_size
             time, memory = tenfold.seconds / ours.seconds, tenfold.megabytes / ours.megabytes
-            show(" ".join(command[1:]), ours,
-                 f"{verdict(f'{speed:.1f}x perf, target 5', speed >= 5)}; "
-                 f"{peer.cpu_seconds / ours.cpu_seconds:.1f}x by CPU time")
+            show(" ".join(command[1:]), ours, against_perf(ours, peer, TARGET))
             show(f"  on {growth:.1f} times as much", tenfold,
+                 f"{against_perf(tenfold, large_peer, TARGET)}; "
                  f"{verdict(f'{time:.1f}x the time', time <= 1.2 * growth)}; "
                  f"{verdict(f'{memory:.2f}x the memory', memory <= 1.25)}")
+            show("  the smaller without --no-inline", measure([*inlined, small]))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import BSDECODE, Timing, measure, show, verdict
 from pt_traces import recording
 
-MEGABYTES, SMALL_MEGABYTES, PERF_MEGABYTES = 64, 16, 1
+MEGABYTES, SMALL_MEGABYTES, PERF_MEGABYTES = 256, 64, 1
 TARGET = 50
 DURATIONS = ["report", "--view", "durations"]
 
