@@ -14,6 +14,7 @@ TIME = 24  # in a sample, after the header, the instruction and the thread
 VALUES = 56  # of a group's sample without --sample-cpu: after the time, id, period and size
 FUNCTIONS = 200
 TARGET = 5
+INTERVALS = ("1s", "10s")  # for the two sizes
 
 WORKLOAD = "#include <stdlib.h>\n#include <unistd.h>\n" + "".join(f"""
 __attribute__((noinline)) void work{number}(void) {{
@@ -103,14 +104,15 @@ def compare(paths: list[Path], words: str, peer_words: str) -> None:
     """Memory follows the rows, so an {interval} in the words grows with the input."""
     def both_sizes(program: str, text: str) -> list[Timing]:
         return [measure([program, *text.format(interval=interval).split(), "-i", path], runs)
-                for path, interval, runs in zip(paths, ("1s", "10s"), (9, 3))]
+                for path, interval, runs in zip(paths, INTERVALS, (9, 3))]
 
     usual, large = both_sizes(BSDECODE, words)
     peer, large_peer = both_sizes("perf", f"{peer_words} -f")
     growth = large.seconds / usual.seconds
-    show(f"perf {peer_words}", peer)
+    show(f"perf {peer_words}".format(interval=INTERVALS[0]), peer)
     show("  on ten times as much", large_peer)
-    show(f"bsdecode {words}", usual, against_perf(usual, peer, TARGET))
+    show(f"bsdecode {words}".format(interval=INTERVALS[0]), usual,
+         against_perf(usual, peer, TARGET))
     show("  on ten times as much", large, "; ".join([
         against_perf(large, large_peer, TARGET),
         verdict(f"{growth:.1f}x the time", growth <= 12),
