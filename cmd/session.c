@@ -182,13 +182,18 @@ static bool is_empty(const struct totals *totals)
     return !total.samples && !total.branches && !total.trace_events;
 }
 
+const char *why_nothing_found(const struct filter *filter, const struct totals *totals)
+{
+    return !filter_is_empty(filter) ? "no samples match the filters"
+           : !is_empty(totals)      ? "nothing to show; try bsdecode dump"
+           : totals->offered & HAS_TRACE
+               ? "the trace gave no events or branches; try bsdecode dump --packets"
+               : "the recording has no samples";
+}
+
 void session_say_nothing_found(const struct session *session, const struct totals *totals)
 {
-    const char *text = !filter_is_empty(session->filter) ? "no samples match the filters"
-                       : !is_empty(totals)               ? "nothing to show; try bsdecode dump"
-                       : totals->offered & HAS_TRACE
-                           ? "the trace gave no events or branches; try bsdecode dump --packets"
-                           : "the recording has no samples";
+    const char *text = why_nothing_found(session->filter, totals);
     const struct arguments *arguments = session->arguments;
     print_message(
         "%s: %s",
@@ -214,29 +219,34 @@ static void explain_lack(struct error *error, const struct view *view, const str
                   view->name);
 }
 
-struct table *session_table(struct session *session, struct query *query, size_t index)
+struct table *checked_table(struct query *query, size_t index, const struct filter *filter,
+                            struct error *error)
 {
     const struct view *view = query_view(query, index);
     const struct totals *totals = query_totals(query);
-    const struct arguments *arguments = session->arguments;
-    const char *path = arguments->files.count == 1 ? arguments->files.items[0] : NULL;
-    if (!query_check(query, index, &session->error)) {
-        session_fail(session, path);
+    if (!query_check(query, index, error))
         return NULL;
-    }
     bool fed;
     struct table *table = query_finish(query, index, &fed);
     bool has_nothing = is_empty(totals) && !(totals->offered & HAS_TRACE);
     bool filtered_away =
-        !filter_is_empty(session->filter) && ((totals->offered | totals->seen) & view->needs);
+        !filter_is_empty(filter) && ((totals->offered | totals->seen) & view->needs);
     if (!fed && !has_nothing && !filtered_away) {
-        explain_lack(&session->error, view, totals);
-        session_fail(session, path);
+        explain_lack(error, view, totals);
         table_free(table);
         return NULL;
     }
-    if (!table->rows.count && !table->notes.list.count)
-        session_say_nothing_found(session, totals);
+    return table;
+}
+
+struct table *session_table(struct session *session, struct query *query, size_t index)
+{
+    const struct arguments *arguments = session->arguments;
+    struct table *table = checked_table(query, index, session->filter, &session->error);
+    if (!table)
+        session_fail(session, arguments->files.count == 1 ? arguments->files.items[0] : NULL);
+    else if (!table->rows.count && !table->notes.list.count)
+        session_say_nothing_found(session, query_totals(query));
     return table;
 }
 

@@ -67,9 +67,13 @@ bool session_analyse(struct session *session, struct query *query);
  * failure; one that has none gives an empty table and a message.
  */
 struct table *session_table(struct session *session, struct query *query, size_t index);
+/* The same, without printing. `filter` is the query's. */
+struct table *checked_table(struct query *query, size_t index, const struct filter *filter,
+                            struct error *error);
 
 /* The notes of all inputs and of their symbols, for a report. Call it once, after the last lookup.
  */
 const struct notes *session_all_notes(struct session *session);
 
+const char *why_nothing_found(const struct filter *filter, const struct totals *totals);
 void session_say_nothing_found(const struct session *session, const struct totals *totals);
