@@ -148,6 +148,7 @@ struct look_ahead {
     struct code_filter *filter;
     struct function_filter *functions;
     bool reads_stacks;
+    const atomic_bool *cancel; /* the caller's, which may be NULL */
     atomic_bool is_settled;
 };
 
@@ -181,6 +182,8 @@ static void see(struct seen_places *seen, const struct scan_worker *worker, stru
 static void take(void *state, struct scan_worker *worker, const struct sample *sample)
 {
     struct seen_places *seen = state;
+    if (seen->run->cancel && *seen->run->cancel)
+        seen->run->is_settled = true;
     if (seen->run->is_settled)
         return;
     if (sample->has & HAS_TRANSFERS) {
@@ -215,7 +218,7 @@ static void look_ahead(struct code_filter *filter, struct function_filter *funct
         return;
     const struct consumer_type type = {kinds, .create = create, .take = take, .merge = merge,
                                        .destroy = destroy};
-    struct look_ahead run = {filter, functions, reads_stacks};
+    struct look_ahead run = {filter, functions, reads_stacks, scan.cancel};
     CLEANUP(consumer_free) struct consumer consumer;
     consumer_init(&consumer, &type, &run, scan.jobs);
     scan.cancel = &run.is_settled;
