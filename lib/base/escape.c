@@ -127,19 +127,44 @@ void put_csv_field(struct buffer *buffer, struct span text)
         put_char(buffer, '"');
 }
 
+/* The large blocks only, and not wcwidth, which would make the output depend on the locale. */
+static size_t columns_of(u32 code)
+{
+    static const struct {
+        u32 first, last, columns;
+    } blocks[] = {
+        {0x300, 0x36f, 0},     {0x1100, 0x115f, 2},   {0x200b, 0x200f, 0},   {0x20d0, 0x20ff, 0},
+        {0x2e80, 0x303e, 2},   {0x3041, 0x3096, 2},   {0x3099, 0x309a, 0},   {0x309b, 0xa4cf, 2},
+        {0xac00, 0xd7a3, 2},   {0xf900, 0xfaff, 2},   {0xfe00, 0xfe0f, 0},   {0xfe30, 0xfe6f, 2},
+        {0xff01, 0xff60, 2},   {0xffe0, 0xffe6, 2},   {0x1f300, 0x1f64f, 2}, {0x1f680, 0x1f6ff, 2},
+        {0x1f900, 0x1faff, 2}, {0x20000, 0x3fffd, 2},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(blocks) && code >= blocks[i].first; i++)
+        if (code <= blocks[i].last)
+            return blocks[i].columns;
+    return 1;
+}
+
+static size_t columns_at(struct span text, size_t at)
+{
+    u32 code;
+    if (text.data[at] < 0xc0)
+        return !is_continuation(text.data[at]);
+    return decode_utf8(text.data + at, text.size - at, &code) ? columns_of(code) : 1;
+}
+
 size_t text_width(struct span text)
 {
     size_t width = 0;
     for (size_t i = 0; i < text.size; i++)
-        width += !is_continuation(text.data[i]);
+        width += columns_at(text, i);
     return width;
 }
 
 size_t text_prefix_size(struct span text, size_t width)
 {
     size_t size = 0;
-    for (; size < text.size; size++)
-        if (!is_continuation(text.data[size]) && !width--)
-            break;
+    for (size_t taken = 0; size < text.size && (taken += columns_at(text, size)) <= width;)
+        size++;
     return size;
 }

@@ -16,8 +16,8 @@ void put_json_string(struct buffer *buffer, struct span text);
 /* Printable, quoted if need be, and behind an apostrophe if a spreadsheet would run it. */
 void put_csv_field(struct buffer *buffer, struct span text);
 
-/* The number of characters in valid UTF-8. */
+/* The columns that valid UTF-8 takes on a terminal. */
 size_t text_width(struct span text);
 
-/* The number of bytes that its first `width` characters take. */
+/* The number of bytes of its longest start that fits into `width` columns. */
 size_t text_prefix_size(struct span text, size_t width);

@@ -46,6 +46,9 @@ static void put_short_form(struct buffer *out, struct span text, size_t width)
     if (length <= width)
         return;
     size_t tail = text_prefix_size(best, length - (width - head - 2));
+    /* The cut may have fallen inside a wide character. */
+    if (text_width((struct span){best.data + tail, best.size - tail}) > width - head - 2)
+        tail = text_prefix_size(best, length - (width - head - 2) + 1);
     put_text(out, "..");
     put_bytes(out, best.data + tail, best.size - tail);
 }
