@@ -131,8 +131,19 @@ bool get_place(const struct table *table, size_t row, size_t first, struct place
     return table_has(table, row, first + PLACE_OFFSET);
 }
 
-static struct function get_function(const struct table *table, size_t row, size_t first,
-                                    struct symbols *symbols)
+bool is_instruction(const struct table *table, size_t row, size_t first)
+{
+    return table_has(table, row, first + PLACE_OFFSET) &&
+           style_of(table, row, first) == STYLE_INSTRUCTION;
+}
+
+bool is_whole_file(const struct table *table, size_t row, size_t first)
+{
+    return style_of(table, row, first) == STYLE_FILE;
+}
+
+struct function get_function(const struct table *table, size_t row, size_t first,
+                             struct symbols *symbols)
 {
     struct place place;
     if (get_place(table, row, first, &place))

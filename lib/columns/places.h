@@ -50,6 +50,11 @@ void set_lines(struct table *table, size_t row, size_t first, struct source_line
 
 /* False if the row has no instruction or real function there. */
 bool get_place(const struct table *table, size_t row, size_t first, struct place *place);
+bool is_instruction(const struct table *table, size_t row, size_t first);
+bool is_whole_file(const struct table *table, size_t row, size_t first);
+/* The row's function, or the one that holds its instruction. The row must have a module there. */
+struct function get_function(const struct table *table, size_t row, size_t first,
+                             struct symbols *symbols);
 
 /* Fills in what symbols can tell about every place in the table. */
 void name_places(struct table *table, struct symbols *symbols);
