@@ -107,15 +107,6 @@ void put_headline(struct buffer *out, const struct totals *totals)
     }
 }
 
-static u32 busiest_event(const struct table *table)
-{
-    u32 best = table->rows.items[0];
-    for (u32 event = 0; event < table->events.count; event++)
-        if (table->events.items[event].observations > table->events.items[best].observations)
-            best = event;
-    return best;
-}
-
 static void put_opening(struct buffer *line, const struct summary *summary,
                         const struct session *session, const struct totals *totals)
 {
@@ -178,7 +169,7 @@ static bool place_to_annotate(const struct summary *summary, struct symbols *sym
         if (first == table->columns.count ||
             (find_view(table->view, &(struct error){0})->needs & HAS_TRACE_EVENT))
             continue;
-        for (size_t row = 0, event = busiest_event(table); row < table->rows.count; row++)
+        for (size_t row = 0, event = busiest_event_of(table); row < table->rows.count; row++)
             if (table->rows.items[row] == event && get_place(table, row, first, place) &&
                 symbols_function(symbols, *place) &&
                 code_at(&(struct disassembler){symbols}, *place).set)
@@ -245,7 +236,7 @@ void summary_print(const struct summary *summary, struct session *session,
     bool has_activity = put_activity(out, totals->activity, style->width);
     vec_each (table, &summary->tables) {
         put_text(out, has_activity && table == summary->tables.items ? "" : "\n");
-        render_text(*table, busiest_event(*table), style, session->output);
+        render_text(*table, busiest_event_of(*table), style, session->output);
     }
     line.size = 0;
     vec_each (name, &summary->other_views)

@@ -39,7 +39,7 @@ static void put_event(struct listing_sheet *sheet, size_t first_row, size_t numb
     put_text(&sheet->line, ": ");
     put_quantity(&sheet->line, samples, "sample", "samples");
     put_format(&sheet->line, " here, %.2f%% of the event", share);
-    end_listing_line(sheet, COLOUR_PLAIN);
+    end_listing_line(sheet, LINE_TEXT);
 }
 
 static void put_opening(struct listing_sheet *sheet)
@@ -57,12 +57,12 @@ static void put_opening(struct listing_sheet *sheet)
     put_printable(&sheet->line, span_of(sheet_text(sheet, 0, "function_label")));
     if (others)
         put_format(&sheet->line, ", and %zu more", others);
-    end_listing_line(sheet, COLOUR_BOLD);
+    end_listing_line(sheet, LINE_HEADING);
     for (size_t i = 0; i < sheet->event_count; i++)
         put_event(sheet, sheet->first_rows[i], i + 1);
     if (sheet->event_count == MOST_EVENTS && table->rows.count / sheet->count > MOST_EVENTS) {
         put_text(&sheet->line, "For other events, use --event.");
-        end_listing_line(sheet, COLOUR_PLAIN);
+        end_listing_line(sheet, LINE_TEXT);
     }
     if (!executions || !has_flow)
         return;
@@ -71,7 +71,7 @@ static void put_opening(struct listing_sheet *sheet)
     put_text(&sheet->line, ": ");
     put_quantity(&sheet->line, executions, "instruction", "instructions");
     put_text(&sheet->line, " seen to run here");
-    end_listing_line(sheet, COLOUR_PLAIN);
+    end_listing_line(sheet, LINE_TEXT);
 }
 
 static void put_offset(struct listing_sheet *sheet, size_t instruction)
@@ -153,7 +153,7 @@ static void put_source_above(struct printer *printer, size_t instruction)
         put_printable(out, span_of(path));
         put_char(out, ']');
     }
-    end_listing_line(sheet, COLOUR_SOURCE);
+    end_code_line(sheet, LINE_SOURCE, instruction, 0);
 }
 
 static void put_loop_header(struct listing_sheet *sheet, size_t instruction)
@@ -202,7 +202,7 @@ static void put_instruction_line(struct printer *printer, size_t instruction)
         put_text(&sheet->line, "  ; to ");
         put_printable(&sheet->line, span_of(sheet_text(sheet, instruction, "top_targets")));
     }
-    end_listing_line(sheet, heat_colour(sheet_heat(sheet, instruction)));
+    end_code_line(sheet, LINE_ROW, instruction, sheet_heat(sheet, instruction));
 }
 
 static void put_fold(struct printer *printer, size_t first, size_t end)
@@ -214,19 +214,19 @@ static void put_fold(struct printer *printer, size_t first, size_t end)
     put_format(start_line_above(printer, first), "  ... %zu cold instructions", end - first);
     if (heat >= 0.005)
         put_format(&sheet->line, ", with %.2f%%", heat);
-    end_listing_line(sheet, COLOUR_FAINT);
+    end_code_line(sheet, LINE_FOLD, first, 0);
     printer->line = printer->inline_path = NULL;
 }
 
 static void put_function(struct printer *printer, size_t first, size_t end)
 {
     struct listing_sheet *sheet = &printer->sheet;
-    end_listing_line(sheet, COLOUR_PLAIN);
+    end_listing_line(sheet, LINE_TEXT);
     put_figure_titles(sheet, false);
     put_printable(&sheet->line, span_of(sheet_text(sheet, first, "function_label")));
     put_text(&sheet->line, ", from ");
     put_address(&sheet->line, sheet_number(sheet, first, "address"));
-    end_listing_line(sheet, COLOUR_TITLES);
+    end_listing_line(sheet, LINE_TITLES);
     printer->line = printer->inline_path = NULL;
     for (size_t i = first; i < end;) {
         size_t warm = i;
@@ -267,6 +267,7 @@ void render_listing(const struct table *table, const struct listing_style *style
     if (put_remarks(&remarks, &table->notes)) {
         put_char(&output->buffer, '\n');
         put_wrapped(&output->buffer, buffer_span(&remarks), 0, 0, style->text.width);
+        hand_over_lines(style->text.sink, output, (struct line_meaning){LINE_TEXT});
     }
     put_hottest_lines(&printer.sheet);
     if (style->content != SHOW_SOURCE || !put_source_only(&printer.sheet))

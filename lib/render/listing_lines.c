@@ -13,6 +13,7 @@ struct line {
     unsigned number;
     size_t first, count; /* among the sorted instructions */
     double heat;
+    size_t hottest; /* instruction */
 };
 
 struct lines {
@@ -51,9 +52,11 @@ static struct lines lines_of(const struct listing_sheet *sheet)
         lines.instructions[i] = next.first;
         if (!kept || last->path != next.path || last->number != next.number)
             *(last = &lines.list.items[kept++]) =
-                (struct line){next.path, next.label, next.number, i};
+                (struct line){next.path, next.label, next.number, i, .hottest = next.first};
         last->count++;
         last->heat += sheet_heat(sheet, next.first);
+        if (sheet_heat(sheet, next.first) > sheet_heat(sheet, last->hottest))
+            last->hottest = next.first;
     }
     lines.list.count = kept;
     return lines;
@@ -83,10 +86,10 @@ void put_hottest_lines(struct listing_sheet *sheet)
         width = MAX(width, strlen(lines.list.items[count].label));
     if (!count)
         return;
-    end_listing_line(sheet, COLOUR_PLAIN);
+    end_listing_line(sheet, LINE_TEXT);
     put_figure_titles(sheet, true);
     put_text(&sheet->line, "Hottest lines");
-    end_listing_line(sheet, COLOUR_TITLES);
+    end_listing_line(sheet, LINE_TITLES);
     for (const struct line *line = lines.list.items; count--; line++) {
         put_figures(sheet, lines.instructions + line->first, line->count, true);
         size_t start = sheet->line.size;
@@ -94,16 +97,14 @@ void put_hottest_lines(struct listing_sheet *sheet)
         align_left(&sheet->line, start, width);
         put_spaces(&sheet->line, 2);
         put_source(sheet, span_trim(text_of(sheet, line->path, line->number)));
-        end_listing_line(sheet, heat_colour(line->heat));
+        end_code_line(sheet, LINE_HOTTEST, line->hottest, line->heat);
     }
 }
 
-static void put_numbered(struct listing_sheet *sheet, const char *path, unsigned number,
-                         const char *colour)
+static void put_numbered(struct listing_sheet *sheet, const char *path, unsigned number)
 {
     put_format(&sheet->line, "%5u  ", number);
     put_source(sheet, text_of(sheet, path, number));
-    end_listing_line(sheet, colour);
 }
 
 static void put_gap(struct listing_sheet *sheet, const struct line *before,
@@ -113,7 +114,7 @@ static void put_gap(struct listing_sheet *sheet, const struct line *before,
     if (after->number - before->number > LONGEST_GAP + 1) {
         put_no_figures(sheet, true);
         put_text(&sheet->line, "  ...");
-        end_listing_line(sheet, COLOUR_FAINT);
+        end_listing_line(sheet, LINE_FILLER);
         return;
     }
     for (unsigned number = before->number + 1;
@@ -121,7 +122,8 @@ static void put_gap(struct listing_sheet *sheet, const struct line *before,
          sheet->style->source_line(sheet->style->context, after->path, number, &text);
          number++) {
         put_no_figures(sheet, true);
-        put_numbered(sheet, after->path, number, COLOUR_FAINT);
+        put_numbered(sheet, after->path, number);
+        end_listing_line(sheet, LINE_FILLER);
     }
 }
 
@@ -132,13 +134,14 @@ bool put_source_only(struct listing_sheet *sheet)
         if (line > lines.list.items && line[-1].path == line->path) {
             put_gap(sheet, line - 1, line);
         } else {
-            end_listing_line(sheet, COLOUR_PLAIN);
+            end_listing_line(sheet, LINE_TEXT);
             put_figure_titles(sheet, true);
             put_printable(&sheet->line, span_of(line->path));
-            end_listing_line(sheet, COLOUR_TITLES);
+            end_listing_line(sheet, LINE_TITLES);
         }
         put_figures(sheet, lines.instructions + line->first, line->count, true);
-        put_numbered(sheet, line->path, line->number, heat_colour(line->heat));
+        put_numbered(sheet, line->path, line->number);
+        end_code_line(sheet, LINE_SUM, line->hottest, line->heat);
     }
     return lines.list.count;
 }

@@ -204,24 +204,51 @@ void put_source(struct listing_sheet *sheet, struct span text)
     }
 }
 
-const char *heat_colour(double heat)
+static const char *colour_of(struct line_meaning meaning)
 {
-    return heat >= 5 ? "\033[1;31m" : heat >= 0.5 ? "\033[33m" : COLOUR_PLAIN;
+    switch (meaning.role) {
+    case LINE_HEADING:
+        return "\033[1m";
+    case LINE_TITLES:
+        return "\033[36m";
+    case LINE_SOURCE:
+        return "\033[34m";
+    case LINE_FOLD:
+    case LINE_FILLER:
+        return "\033[2m";
+    default:
+        return meaning.heat >= HEAT_HIGH       ? "\033[1;31m"
+               : meaning.heat >= HEAT_MODERATE ? "\033[33m"
+                                               : "";
+    }
 }
 
-void end_listing_line(struct listing_sheet *sheet, const char *colour)
+static void end_line(struct listing_sheet *sheet, struct line_meaning meaning)
 {
+    const char *colour = colour_of(meaning);
     const struct text_style *style = &sheet->style->text;
     struct buffer *out = &sheet->output->buffer;
     struct span line = buffer_span(&sheet->line);
     while (line.size && line.data[line.size - 1] == ' ')
         line.size--;
-    bool is_cut = style->width > 2 && text_width(line) > style->width;
+    bool is_cut = !style->sink && style->width > 2 && text_width(line) > style->width;
     bool is_coloured = style->colour && *colour && line.size;
     put_text(out, is_coloured ? colour : "");
     put_bytes(out, line.data, is_cut ? text_prefix_size(line, style->width - 2) : line.size);
     put_text(out, is_cut ? ".." : "");
     put_text(out, is_coloured ? "\033[0m\n" : "\n");
     sheet->line.size = 0;
+    hand_over_lines(style->sink, sheet->output, meaning);
     output_pace(sheet->output);
+}
+
+void end_listing_line(struct listing_sheet *sheet, enum line_role role)
+{
+    end_line(sheet, (struct line_meaning){role});
+}
+
+void end_code_line(struct listing_sheet *sheet, enum line_role role, size_t instruction,
+                   double heat)
+{
+    end_line(sheet, (struct line_meaning){role, sheet->table, sheet->flow_row + instruction, heat});
 }

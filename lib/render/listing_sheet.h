@@ -56,15 +56,10 @@ void put_figures(struct listing_sheet *sheet, const size_t *instructions, size_t
 /* Printable, with its tabs expanded. */
 void put_source(struct listing_sheet *sheet, struct span text);
 
-#define COLOUR_PLAIN ""
-#define COLOUR_BOLD "\033[1m"
-#define COLOUR_FAINT "\033[2m"
-#define COLOUR_TITLES "\033[36m"
-#define COLOUR_SOURCE "\033[34m"
-const char *heat_colour(double heat);
-
-/* Writes the line in hand, cut to the screen. */
-void end_listing_line(struct listing_sheet *sheet, const char *colour);
+/* These write the line in hand, cut to the screen unless a sink takes it. */
+void end_listing_line(struct listing_sheet *sheet, enum line_role role);
+void end_code_line(struct listing_sheet *sheet, enum line_role role, size_t instruction,
+                   double heat);
 
 /* listing_lines.c */
 void put_hottest_lines(struct listing_sheet *sheet);

@@ -23,6 +23,7 @@ struct shown_column {
 
 struct sheet {
     const struct table *table;
+    const struct table *origin; /* the table, or the one whose events it lists */
     const struct text_style *style;
     size_t begin, end; /* the rows of one event */
     VEC(struct shown_column) columns;
@@ -173,8 +174,17 @@ static void end_line(struct buffer *out, const char *reset)
     put_char(out, '\n');
 }
 
-static void put_row(struct sheet *sheet, struct buffer *out, size_t row)
+static void hand_over(const struct sheet *sheet, struct output *output, enum line_role role,
+                      size_t row)
 {
+    if (sheet->origin != sheet->table)
+        row = table_get(sheet->table, row, table_find_column(sheet->table, "origin"));
+    hand_over_lines(sheet->style->sink, output, (struct line_meaning){role, sheet->origin, row});
+}
+
+static void put_row(struct sheet *sheet, struct output *output, size_t row)
+{
+    struct buffer *out = &output->buffer;
     size_t indent = 0;
     vec_each (column, &sheet->columns) {
         struct span text = printable_cell(sheet, row, column->index);
@@ -190,10 +200,13 @@ static void put_row(struct sheet *sheet, struct buffer *out, size_t row)
         indent += column->width + GAP;
     }
     end_line(out, "");
+    hand_over(sheet, output, LINE_ROW, row);
 }
 
-static void put_heading(struct sheet *sheet, struct buffer *out, const struct table_event *event)
+static void put_heading(struct sheet *sheet, struct output *output, const struct table_event *event)
 {
+    struct buffer *out = &output->buffer;
+    hand_over_lines(sheet->style->sink, output, (struct line_meaning){LINE_TEXT});
     bool colour = sheet->style->colour;
     put_text(out, colour ? "\033[1m" : "");
     put_printable(out, span_of(sheet->table->title));
@@ -205,18 +218,29 @@ static void put_heading(struct sheet *sheet, struct buffer *out, const struct ta
         put_grouped(out, event->rows);
     }
     put_text(out, colour ? ")\n\033[36m" : ")\n");
+    hand_over(sheet, output, LINE_HEADING, sheet->begin);
     vec_each (column, &sheet->columns)
         put_aligned(sheet, out, column, printable_title(sheet, column->spec), column->width);
     end_line(out, colour ? "\033[0m" : "");
+    hand_over(sheet, output, LINE_TITLES, sheet->begin);
 }
 
 /* With no keys, each event has one row, and its only news is its count. */
-static bool only_counts_events(const struct table *table)
+bool only_counts_events(const struct table *table)
 {
     vec_each (column, &table->columns)
         if (column->spec.flags & COLUMN_KEY)
             return false;
     return table->observations != NO_COLUMN && table->rows.count > 1 && table->events.count > 1;
+}
+
+u32 busiest_event_of(const struct table *table)
+{
+    u32 best = table->rows.items[0];
+    for (u32 event = 0; event < table->events.count; event++)
+        if (table->events.items[event].observations > table->events.items[best].observations)
+            best = event;
+    return best;
 }
 
 /* One table with a row for each event, the commonest first. */
@@ -227,6 +251,7 @@ static struct table *list_events(const struct table *table, size_t top)
     list->weight = list->observations = table_add_column(list, *count);
     size_t name =
         table_add_column(list, (struct column_spec){"event", "Event", COLUMN_TEXT, COLUMN_KEY});
+    size_t origin = table_add_column(list, (struct column_spec){"origin", NULL, COLUMN_ID});
     list->share = NO_COLUMN;
     notes_merge(&list->notes, &table->notes);
     u32 all = table_add_event(list, "all events");
@@ -234,17 +259,18 @@ static struct table *list_events(const struct table *table, size_t top)
         size_t row = table_add_row(list, all);
         table_set(list, row, list->weight, table_get(table, i, table->observations));
         table_set_text(list, row, name, table->events.items[table->rows.items[i]].name);
+        table_set(list, row, origin, i);
     }
     table_total(list);
     table_sort(list, NULL, 0, top);
     return list;
 }
 
-static void put_sheets(const struct table *table, u32 only, const struct text_style *style,
-                       struct output *output)
+static void put_sheets(const struct table *table, const struct table *origin, u32 only,
+                       const struct text_style *style, struct output *output)
 {
     struct buffer *out = &output->buffer;
-    struct sheet sheet = {table, style, .branches = tree_branches_of(table)};
+    struct sheet sheet = {table, origin, style, .branches = tree_branches_of(table)};
     for (bool first = true; sheet.end < table->rows.count;) {
         u32 event = table->rows.items[sheet.end];
         for (sheet.begin = sheet.end;
@@ -257,15 +283,16 @@ static void put_sheets(const struct table *table, u32 only, const struct text_st
         measure_columns(&sheet);
         fit_columns(&sheet);
         announce_texts(&sheet);
-        put_heading(&sheet, out, &table->events.items[event]);
+        put_heading(&sheet, output, &table->events.items[event]);
         for (size_t row = sheet.begin; row < sheet.end && output_pace(output); row++)
-            put_row(&sheet, out, row);
+            put_row(&sheet, output, row);
         vec_each (column, &sheet.columns)
             shortener_free(&column->shortener);
     }
     AUTO_BUFFER remarks = {0};
     if (put_remarks(&remarks, &table->notes))
         put_wrapped(out, buffer_span(&remarks), 0, 0, style->width);
+    hand_over_lines(style->sink, output, (struct line_meaning){LINE_TEXT});
     tree_branches_free(&sheet.branches);
     vec_free(&sheet.columns);
     buffer_free(&sheet.raw);
@@ -277,10 +304,10 @@ void render_text(const struct table *table, u32 event, const struct text_style *
                  struct output *output)
 {
     if (!only_counts_events(table)) {
-        put_sheets(table, event, style, output);
+        put_sheets(table, table, event, style, output);
         return;
     }
     struct table *list = list_events(table, event == ALL_EVENTS ? 0 : SUMMARY_EVENTS);
-    put_sheets(list, ALL_EVENTS, style, output);
+    put_sheets(list, table, ALL_EVENTS, style, output);
     table_free(list);
 }
