@@ -35,6 +35,7 @@ struct part {
     struct place start;
     u64 size;
     bool is_cold; /* the compiler moved it out of another */
+    u32 unit;     /* parts of different units are counted as if each unit were listed alone */
 };
 
 /* All zero is empty. */

@@ -116,14 +116,13 @@ static void choose_origins(struct summer *summer)
     }
 }
 
-void visit_inclusive(const struct stacks *stacks, const struct group_setup *setup,
+void visit_inclusive(struct stack_tree tree, const struct group_setup *setup,
                      void (*visit)(void *context, const u64 *key,
                                    const struct inclusive_amounts *amounts),
                      void *context)
 {
     struct summer summer = {setup->symbols};
     groups_init(&summer.numbers, setup, 0, sizeof(size_t));
-    struct stack_tree tree = stacks_fold(stacks, inclusive_shape(setup->grouping));
     AUTO_FREE u32 *order = stack_tree_order(&tree, NULL, NULL);
     for (size_t i = 0; i < tree.nodes.count; i++)
         enter_node(&summer, &tree, &tree.nodes.items[order[i]]);

@@ -17,8 +17,8 @@ struct inclusive_amounts {
 /* What to require of the stack tree. */
 struct stack_shape inclusive_shape(const struct grouping *grouping);
 
-/* Gives each group once, in no order. */
-void visit_inclusive(const struct stacks *stacks, const struct group_setup *setup,
+/* Gives each group once, in no order. It frees the tree, which must have that shape. */
+void visit_inclusive(struct stack_tree tree, const struct group_setup *setup,
                      void (*visit)(void *context, const u64 *key,
                                    const struct inclusive_amounts *amounts),
                      void *context);

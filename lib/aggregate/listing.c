@@ -7,7 +7,7 @@ struct code_listing list_instructions(const struct parts *parts,
     vec_each (part, &parts->list) {
         struct code code = part_code(disassembler, part);
         struct listed_instruction next = {
-            .place = part->start, code.bytes.data, code.set, !part->is_cold};
+            .place = part->start, code.bytes.data, code.set, !part->is_cold, part->unit};
         while (next_instruction(&code, &next.instruction)) {
             vec_push(&listing.list, next);
             next.place.offset += next.instruction.length;
@@ -79,7 +79,8 @@ static void add_leaf(void *context, u32 event, struct place place, struct amount
 static bool is_followed(const struct code_listing *listing, size_t index)
 {
     const struct listed_instruction *listed = &listing->list.items[index];
-    return index + 1 < listing->list.count && listed[1].place.module == listed->place.module &&
+    return index + 1 < listing->list.count && listed[1].unit == listed->unit &&
+           listed[1].place.module == listed->place.module &&
            listed[1].place.offset == listed->place.offset + listed->instruction.length;
 }
 
@@ -95,7 +96,8 @@ static void mark_barriers(struct counter *counter)
 static void add_jump(struct counter *counter, const struct listed_instruction *source,
                      size_t target, u64 count)
 {
-    if (!source || !type_is_jump(source->instruction.type))
+    if (!source || !type_is_jump(source->instruction.type) ||
+        source->unit != counter->listing->list.items[target].unit)
         return;
     counter->tallies[target].jumps_in += count;
     vec_push(&counter->graph.edges,

@@ -10,6 +10,7 @@ struct listed_instruction {
     const u8 *bytes;
     enum instruction_set set;
     bool is_entry; /* the first of a function */
+    u32 unit;      /* its part's */
 };
 
 /* In the order of their places. */

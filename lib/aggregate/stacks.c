@@ -50,6 +50,7 @@ struct stacks {
     struct grouping grouping;
     struct consumer consumer;
     const struct stack_counter *result;
+    struct stack_times *times;  /* NULL unless they are required */
     VEC(enum stack_unit) units; /* by event, up to the last that a trace gave */
 };
 
@@ -281,11 +282,15 @@ static void take(void *state, struct scan_worker *worker, const struct sample *s
     bool only_in_leaves = is_only_in_leaves(stacks, traits);
     if (only_in_leaves || (details & STACKS_WITH_LEAVES))
         add_leaf(counter, locate_sample(&worker->locator, sample), sample_weight(sample));
+    if (only_in_leaves && stacks->times)
+        stack_times_add_alone(stacks->times, worker, sample, stacks->symbols);
     if (only_in_leaves)
         return;
     u32 node =
         details & OF_FRAMES ? node_of_sample(counter, worker, sample, details) : counter->root_node;
     amount_add(&counter->tree.nodes.items[node].self, amount_of(sample));
+    if (stacks->times)
+        stack_times_add(stacks->times, worker, sample, &counter->tree, node);
 }
 
 static void merge(void *state, void *other)
@@ -333,6 +338,7 @@ void stacks_release(struct stacks *stacks)
 void stacks_free(struct stacks *stacks)
 {
     stacks_release(stacks);
+    stack_times_free(stacks->times);
     vec_free(&stacks->units);
     free(stacks);
 }
@@ -344,6 +350,12 @@ void stacks_require(struct stacks *stacks, struct stack_shape shape)
     stacks->grouping.keys |= shape.group_keys;
     if (!stacks->consumer.states)
         consumer_init(&stacks->consumer, &stack_consumer, stacks, stacks->jobs);
+}
+
+void stacks_require_times(struct stacks *stacks)
+{
+    if (!stacks->times)
+        stacks->times = stack_times_new(stacks->jobs);
 }
 
 void stacks_keep_skid(struct stacks *stacks)
@@ -445,6 +457,12 @@ static u32 fold_frame(struct stack_counter *folded, u32 parent, struct function 
 
 struct stack_tree stacks_fold(const struct stacks *stacks, struct stack_shape shape)
 {
+    return stacks_fold_with_times(stacks, shape, NULL);
+}
+
+struct stack_tree stacks_fold_with_times(const struct stacks *stacks, struct stack_shape shape,
+                                         struct timed_amounts *times)
+{
     const struct stack_tree *fine = &stacks->result->tree;
     struct stack_counter *folded = counter_new(stacks);
     AUTO_FREE u32 *numbers = xcalloc(fine->nodes.count, sizeof *numbers);
@@ -471,6 +489,8 @@ struct stack_tree stacks_fold(const struct stacks *stacks, struct stack_shape sh
     folded->tree = (struct stack_tree){0};
     destroy(folded);
     stack_tree_sum(&tree);
+    if (times)
+        *times = stack_times_list(stacks->times, fine, numbers, &tree);
     return tree;
 }
 

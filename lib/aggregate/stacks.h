@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "aggregate/stack_tree.h"
+#include "aggregate/stack_times.h"
 #include "scan/consumer.h"
 #include "unwind/stack.h"
 
@@ -46,6 +46,8 @@ void stacks_free(struct stacks *stacks);
 void stacks_require(struct stacks *stacks, struct stack_shape shape);
 /* For readers that must see stacks as the first revision of the rules did. */
 void stacks_keep_skid(struct stacks *stacks);
+/* For stacks_fold_with_times. */
+void stacks_require_times(struct stacks *stacks);
 /* NULL if nobody has required anything. */
 struct consumer *stacks_consumer(struct stacks *stacks);
 /* Whether any sample has come that a reader wants. */
@@ -66,6 +68,9 @@ void stacks_release(struct stacks *stacks);
 
 /* The tree has its totals, and its roots no traits. */
 struct stack_tree stacks_fold(const struct stacks *stacks, struct stack_shape shape);
+/* Also tells when the nodes' own samples came. The caller frees the list. */
+struct stack_tree stacks_fold_with_times(const struct stacks *stacks, struct stack_shape shape,
+                                         struct timed_amounts *times);
 /* Whether any of the shape's samples had a stack. */
 bool stacks_were_seen(const struct stacks *stacks, struct stack_shape shape);
 enum stack_unit {

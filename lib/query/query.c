@@ -100,6 +100,7 @@ bool query_add_view(struct query *query, const struct view *view, struct view_re
                              .is_compared = request.is_compared,
                              .is_for_people = request.audience != FOR_PROGRAMS,
                              .is_on_screen = request.audience == FOR_SCREEN,
+                             .is_on_page = request.audience == FOR_PAGE,
                              .has_selection = code_filter_has_places(query->code_filter),
                              .chosen_context = query->code_filter,
                              .choose_places = choose_places};

@@ -28,6 +28,7 @@ enum audience {
     FOR_PROGRAMS, /* JSON and CSV, which have no labels */
     FOR_PEOPLE,
     FOR_SCREEN, /* the text summary */
+    FOR_PAGE,   /* HTML */
 };
 
 struct view_request {

@@ -36,6 +36,13 @@ static inline struct function function_of_place(struct place place)
     return (struct function){place.module, FUNCTION_PLACE, {place.offset}};
 }
 
+/* As a stack shows it: code that has no symbol goes by its file. */
+static inline struct function named_or_file(struct function function)
+{
+    return function.kind == FUNCTION_PLACE ? (struct function){function.module, FUNCTION_UNNAMED}
+                                           : function;
+}
+
 /* Of a symbol or a place. */
 static inline struct place function_place(struct function function)
 {

@@ -98,8 +98,8 @@ static void add_self(void *counters, const u64 *key, const struct inclusive_amou
 static void gather(struct counters *counters, struct view_run *run)
 {
     if (run->is_implied) {
-        visit_inclusive(run->shared->stacks, &(struct group_setup){&run->grouping, run->symbols},
-                        add_self, counters);
+        visit_inclusive(stacks_fold(run->shared->stacks, inclusive_shape(&run->grouping)),
+                        &(struct group_setup){&run->grouping, run->symbols}, add_self, counters);
         return;
     }
     const struct groups *groups = consumer_result(&run->consumer);

@@ -99,8 +99,8 @@ static bool finish(struct view_run *run, struct table *table)
     AUTO_FREE u64 *weights = xcalloc(table->events.count, sizeof *weights);
     struct filler filler = {run, &leaders,
                             shape.details && stacks_were_seen(run->shared->stacks, shape), weights};
-    visit_inclusive(run->shared->stacks, &(struct group_setup){&run->grouping, run->symbols},
-                    add_row, &filler);
+    visit_inclusive(stacks_fold(run->shared->stacks, inclusive_shape(&run->grouping)),
+                    &(struct group_setup){&run->grouping, run->symbols}, add_row, &filler);
     for (size_t row = 0; filler.has_stacks && row < table->rows.count; row++)
         table_set_ratio(table, row, INCLUSIVE_SHARE_COLUMN,
                         table_get(table, row, INCLUSIVE_PERIOD_COLUMN),

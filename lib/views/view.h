@@ -26,6 +26,7 @@ struct view_run {
     bool is_compared;   /* only its keys, weights and observations will be read */
     bool is_for_people; /* as text or HTML */
     bool is_on_screen;  /* in the text summary, which no program reads */
+    bool is_on_page;    /* in HTML, whose reader can sort the rows by another column */
     bool has_selection; /* --dso or --symbol was given */
     /* For a view that `matches_stacks`, or after `choose_places`; NULL without --symbol. */
     bool (*is_chosen)(const void *context, struct function function);
