@@ -122,9 +122,12 @@ static bool run_buildid_list(struct session *session)
     struct elf_file *file = strcmp(path, "-") ? elf_file_open(path, &session->error) : NULL;
     if (file)
         return identify_elf(session, file);
-    struct recording *recording = session_open(session, path);
+    enum pace pace = settings_get(session->settings, "with-hits") ? PACE_WHOLE : PACE_BATCHES;
+    struct recording *recording = session_open_at(session, path, pace);
     if (!recording)
         return false;
+    while (recording_next_batch(recording))
+        continue;
     list_files(session, recording);
     session_close(session, recording, SEVERITY_DAMAGE);
     return true;

@@ -107,16 +107,24 @@ static void mark_clocks(struct table *table)
         event->is_time |= weighs_periods(table) && event_is_clock(event->name);
 }
 
-static bool open_operand(struct session *session, struct operand *operand, const char *path)
+static bool open_operand(struct session *session, struct operand *operand, const char *path,
+                         bool holds_up_pipe)
 {
     operand->path = path;
     operand->is_open = session_load(session, path, &operand->input);
     if (!operand->is_open)
         return false;
-    struct span bytes = operand->input.content.bytes;
-    operand->is_saved = looks_like_saved_report(bytes);
+    struct input *input = &operand->input;
+    if (input->feed)
+        input->content.bytes = feed_peek(input->feed, SAVED_REPORT_PROBE_SIZE, NO_DEADLINE);
+    operand->is_saved = looks_like_saved_report(input->content.bytes);
+    /* One process may be writing both pipes, one after the other. */
+    if ((operand->is_saved || holds_up_pipe) &&
+        !input_load(input, "both sides are opened before either is counted", &session->error))
+        return session_fail(session, path);
     if (!operand->is_saved)
         return true;
+    struct span bytes = input->content.bytes;
     if (operand->input.damage) {
         error_set(&session->error, false, "damaged at offset %" PRIu64 ": %s",
                   operand->input.damage_offset, operand->input.damage);
@@ -218,12 +226,11 @@ static bool analyse_operand(struct diff *diff, struct operand *operand)
         if (!query_add_view(operand->query, *view, request, &session->error))
             return session_fail(session, NULL);
     operand->is_open = false;
-    struct recording *recording = session_open_input(session, &operand->input);
+    struct recording *recording = session_open_input(session, &operand->input, PACE_BATCHES);
     if (!recording)
         return false;
     query_run(operand->query, session_scan(session, recording));
-    session_close(session, recording, SEVERITY_WARNING);
-    return true;
+    return session_close(session, recording, SEVERITY_WARNING);
 }
 
 /* They would count a row twice. */
@@ -400,10 +407,12 @@ static bool run_diff(struct session *session)
 {
     struct diff diff = {session};
     struct operand *old = &diff.operands[OLD], *new = &diff.operands[NEW];
+    const char *const *paths = session->arguments->files.items;
     bool done =
         (configure(&diff, &session->error) || session_fail(session, NULL)) &&
-        open_operand(session, old, session->arguments->files.items[OLD]) &&
-        open_operand(session, new, session->arguments->files.items[NEW]) && match_options(&diff) &&
+        open_operand(session, old, paths[OLD],
+                     input_is_pipe(paths[OLD]) && input_is_pipe(paths[NEW])) &&
+        open_operand(session, new, paths[NEW], false) && match_options(&diff) &&
         (choose_views(&diff, &session->error) || session_fail(session, NULL)) &&
         analyse_operand(&diff, old) && analyse_operand(&diff, new) &&
         (filter_check_events(session->filter, &session->error) || session_fail(session, NULL)) &&

@@ -65,6 +65,7 @@ static void dump_recording(struct session *session, struct recording *recording,
     CLEANUP(consumer_free) struct consumer printer;
     consumer_init(&printer, &type, &dump, scan.jobs);
     filter_apply(session->filter, &scan, kinds, SYMBOLS_OF_INSTRUCTIONS);
+    scan.reach = REACH_BATCHES;
     scan_in_time_order(&scan, &printer, session->output);
     if (output_flush(session->output) && !dump.has_samples)
         print_message("%s: %s", display_path(recording->input.path),
@@ -81,7 +82,8 @@ static bool run_dump(struct session *session)
     unsigned json = 0;
     if (!settings_choice(session->settings, "format", formats, &json, &session->error))
         return session_fail(session, NULL);
-    struct recording *recording = session_open(session, session->arguments->files.items[0]);
+    struct recording *recording =
+        session_open_at(session, session->arguments->files.items[0], PACE_LIVE);
     if (!recording)
         return false;
     if (filter_check_events(session->filter, &session->error))

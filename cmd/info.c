@@ -232,31 +232,39 @@ static void put_plain(struct buffer *out, const struct facts *facts, size_t widt
 }
 
 struct module_counts {
-    size_t count;
-    u64 samples[];
+    VEC(u64) samples;
 };
 
-static void *new_counts(void *catalog)
+static void *new_counts(UNUSED void *context)
 {
-    size_t count = ((const struct catalog *)catalog)->modules.count;
-    struct module_counts *counts = xcalloc(1, sizeof *counts + count * sizeof(u64));
-    counts->count = count;
-    return counts;
+    return NEW(struct module_counts);
 }
 
-static void count_sample(void *state, struct scan_worker *worker, const struct sample *sample)
+static u64 *samples_in(struct module_counts *counts, size_t module)
 {
-    struct module_counts *counts = state;
+    while (counts->samples.count <= module)
+        vec_push(&counts->samples, 0);
+    return &counts->samples.items[module];
+}
+
+static void count_sample(void *counts, struct scan_worker *worker, const struct sample *sample)
+{
     if (sample->has & (HAS_IP | HAS_PLACE))
-        counts->samples[locate_sample(&worker->locator, sample).module] +=
+        *samples_in(counts, locate_sample(&worker->locator, sample).module) +=
             !(sample->has & HAS_READING);
 }
 
 static void merge_counts(void *into, void *from)
 {
-    struct module_counts *sum = into, *part = from;
-    for (size_t i = 0; i < sum->count; i++)
-        sum->samples[i] += part->samples[i];
+    const struct module_counts *part = from;
+    for (size_t i = 0; i < part->samples.count; i++)
+        *samples_in(into, i) += part->samples.items[i];
+}
+
+static void free_counts(void *counts)
+{
+    vec_free(&((struct module_counts *)counts)->samples);
+    free(counts);
 }
 
 static int compare_files(const void *left, const void *right)
@@ -271,20 +279,20 @@ static void count_contents(struct session *session, struct recording *recording,
 {
     static const struct consumer_type by_module = {KINDS(KIND_SAMPLE), .create = new_counts,
                                                    .take = count_sample, .merge = merge_counts,
-                                                   .destroy = free};
+                                                   .destroy = free_counts};
     struct consumer_type counting = totals_consumer;
     counting.kinds |= KINDS(KIND_EVENT) | KINDS(KIND_GAP);
     CLEANUP(consumer_free) struct consumer all, files;
     consumer_init(&all, &counting, NULL, session->request.jobs);
-    consumer_init(&files, &by_module, session->catalog, session->request.jobs);
-    struct scan scan = session_scan(session, recording);
-    scan_samples(&scan, (struct consumer *[]){&all, &files}, wants_files ? 2 : 1);
+    consumer_init(&files, &by_module, NULL, session->request.jobs);
+    scan_last_samples(session_scan(session, recording), (struct consumer *[]){&all, &files},
+                      wants_files ? 2 : 1);
     totals_add_recording(totals, consumer_result(&all), recording);
     facts->total = totals_sum(totals);
     const struct module_counts *counts = consumer_result(&files);
-    for (u32 module = 0; module < counts->count; module++)
-        if (counts->samples[module])
-            vec_push(&facts->files, (struct sampled_file){module, counts->samples[module]});
+    for (u32 module = 0; module < counts->samples.count; module++)
+        if (counts->samples.items[module])
+            vec_push(&facts->files, (struct sampled_file){module, counts->samples.items[module]});
     vec_sort(&facts->files, compare_files);
 }
 
@@ -318,7 +326,7 @@ static bool run_info(struct session *session)
         put_text(&session->output->buffer, "file,format,complete,samples,branches,mispredicts\n");
     bool first = true;
     vec_each (path, &session->arguments->files) {
-        struct recording *recording = session_open(session, *path);
+        struct recording *recording = session_open_at(session, *path, PACE_BATCHES);
         if (!recording)
             continue;
         put_text(&session->output->buffer, first || format != FORMAT_TEXT ? "" : "\n");

@@ -20,6 +20,8 @@ static const struct option_spec common_options[] = {
     {"output", "FILE", "write to FILE, which is replaced only once the output is whole", 'o'},
     {"jobs", "N", "the most threads to use (default: one for each CPU, within a container's quota)",
      'j'},
+    {"buffer", "SIZE", "how much of a pipe or of compressed data to hold in memory (default 32M)"},
+    {"spool", NULL, "read a pipe to its end before counting or printing anything"},
     {"strict", NULL, "exit with status 3 if an input is cut, unfinished or damaged"},
     {"help", NULL, "show this help", 'h'},
     {0},

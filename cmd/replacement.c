@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/mapped.h"
+#include "base/spool.h"
 #include "cmd/signals.h"
 
 enum {
@@ -59,10 +59,8 @@ static int begin_over(struct replacement *replacement, const struct stat *old)
         return errno;
     if (!open_beside(replacement)) {
         int problem = errno;
-        struct output spool;
-        bool is_open = spool_open(&spool, &(struct error){0});
-        replacement->fd = spool.fd;
-        return is_open ? 0 : problem;
+        replacement->fd = open_temporary_file();
+        return replacement->fd >= 0 ? 0 : problem;
     }
     if (!make_equal(replacement, old)) {
         unlink(replacement->draft);

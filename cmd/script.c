@@ -147,6 +147,7 @@ static bool print_recording(struct session *session, struct recording *recording
         return session_fail(session, recording->input.path);
     filter_apply(session->filter, &scan, chosen->kinds | (shows_trace ? KINDS(KIND_CALLS) : 0),
                  SYMBOLS_OF_INSTRUCTIONS);
+    scan.reach = REACH_BATCHES;
     chosen->itrace.filter = filter_of_calls(session->filter);
     if (destination_is_terminal(&session->destination))
         scan.progress = NULL;
@@ -174,7 +175,8 @@ static bool run_script(struct session *session)
         return session_fail(session, NULL);
     if (session->arguments->as_perf)
         script_suit_caller(session->settings, &chosen);
-    struct recording *recording = session_open(session, session->arguments->files.items[0]);
+    struct recording *recording =
+        session_open_at(session, session->arguments->files.items[0], PACE_LIVE);
     if (!recording)
         return false;
     bool done = print_recording(session, recording, &chosen);

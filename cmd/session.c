@@ -1,7 +1,9 @@
 #include "cmd/session.h"
 
+#include <ctype.h>
 #include <errno.h>
 
+#include "base/text.h"
 #include "base/workers.h"
 #include "cmd/messages.h"
 #include "cmd/signals.h"
@@ -30,10 +32,26 @@ static bool select_decoder(struct open_request *request, struct error *error)
     return true;
 }
 
+static bool read_buffer_size(const struct settings *settings, u64 *size, struct error *error)
+{
+    const u64 least = 1 << 10, most = UINT64_C(64) << 30;
+    const char *value = settings_get(settings, "buffer");
+    if (!value)
+        return true;
+    struct span digits = span_of(value);
+    const char *units = "KMG",
+               *unit = digits.size ? strchr(units, toupper(value[digits.size - 1])) : NULL;
+    digits.size -= !!unit;
+    return (unit && parse_scaled(digits, BIT(10 * (unit - units + 1)), size) && *size >= least &&
+            *size <= most) ||
+           fail_usage(error, "--buffer takes a size from 1K to 64G, such as 256M, not '%s'", value);
+}
+
 static bool apply_settings(struct session *session, struct error *error)
 {
     u64 jobs = MIN(available_cpus(), MAX_JOBS);
-    if (!settings_number(session->settings, "jobs", 1, MAX_JOBS, &jobs, error))
+    if (!settings_number(session->settings, "jobs", 1, MAX_JOBS, &jobs, error) ||
+        !read_buffer_size(session->settings, &session->buffer_size, error))
         return false;
     session->request =
         (struct open_request){all_decoders, .settings = session->settings, (unsigned)jobs};
@@ -89,24 +107,46 @@ bool session_start(struct session *session, const struct arguments *arguments)
            session_fail(session, NULL);
 }
 
-struct recording *session_open_input(struct session *session, const struct input *input)
+static void count_pipe_as_read(struct session *session, const char *path)
 {
+    if (input_is_pipe(path) && session->unread_pipes && !--session->unread_pipes)
+        survive_one_interrupt(false);
+}
+
+struct recording *session_open_input(struct session *session, const struct input *input,
+                                     enum pace pace)
+{
+    struct open_request request = session->request;
+    request.is_live = pace == PACE_LIVE;
+    request.whole_because = settings_get(session->settings, "spool") ? "--spool was given"
+                            : pace == PACE_WHOLE ? "this command needs more than one pass"
+                                                 : filter_needs_whole(session->filter);
     struct recording *recording =
-        recording_open(input, session->catalog, &session->request, &session->error);
+        recording_open(input, session->catalog, &request, &session->error);
     if (recording)
         filter_update(session->filter);
     else
         session_fail(session, input->path);
+    if (recording && recording->arriving)
+        session->arriving = recording;
+    else
+        count_pipe_as_read(session, input->path);
     return recording;
+}
+
+static void pass_on(void *context, const char *path, const char *message)
+{
+    struct session *session = context;
+    pthread_mutex_lock(&session->progress.lock);
+    progress_erase(&session->progress);
+    print_message("%s: %s", display_path(path), message);
+    pthread_mutex_unlock(&session->progress.lock);
 }
 
 bool session_load(struct session *session, const char *path, struct input *input)
 {
-    bool is_last_pipe = input_is_pipe(path) && !--session->unread_pipes;
-    bool is_open = input_open(input, path, &session->error);
-    if (is_last_pipe)
-        survive_one_interrupt(false);
-    if (!is_open)
+    *input = (struct input){path, .buffer_size = session->buffer_size, {pass_on, session}};
+    if (!input_start(input, &session->error))
         return session_fail(session, path);
     if (!session->arguments->lacks_default_file || input->content.bytes.size)
         return true;
@@ -115,10 +155,15 @@ bool session_load(struct session *session, const char *path, struct input *input
     return session_fail(session, DEFAULT_FILE);
 }
 
-struct recording *session_open(struct session *session, const char *path)
+struct recording *session_open_at(struct session *session, const char *path, enum pace pace)
 {
     struct input input;
-    return session_load(session, path, &input) ? session_open_input(session, &input) : NULL;
+    return session_load(session, path, &input) ? session_open_input(session, &input, pace) : NULL;
+}
+
+struct recording *session_open(struct session *session, const char *path)
+{
+    return session_open_at(session, path, PACE_WHOLE);
 }
 
 struct scan session_scan(struct session *session, struct recording *recording)
@@ -128,7 +173,7 @@ struct scan session_scan(struct session *session, struct recording *recording)
                          .progress_context = &session->progress};
 }
 
-void session_close(struct session *session, struct recording *recording, enum severity least)
+bool session_close(struct session *session, struct recording *recording, enum severity least)
 {
     progress_erase(&session->progress);
     output_flush(session->output);
@@ -137,7 +182,16 @@ void session_close(struct session *session, struct recording *recording, enum se
     if (!session->output->failure)
         print_notes(recording->input.path, &recording->notes, least);
     notes_merge(&session->notes, &recording->notes);
+    if (session->arriving == recording)
+        count_pipe_as_read(session, recording->input.path);
+    session->arriving = NULL;
+    bool has_failed = recording->has_failed;
+    if (has_failed) {
+        session->error = recording->failure;
+        session_fail(session, recording->input.path);
+    }
     recording_free(recording);
+    return !has_failed;
 }
 
 struct query_setup session_query_setup(struct session *session)
@@ -157,11 +211,12 @@ bool session_read(struct session *session, void (*read)(void *context, struct sc
                   void *context)
 {
     vec_each (path, &session->arguments->files) {
-        struct recording *recording = session_open(session, *path);
+        struct recording *recording = session_open_at(session, *path, PACE_BATCHES);
         if (!recording)
             return false;
         read(context, session_scan(session, recording));
-        session_close(session, recording, SEVERITY_WARNING);
+        if (!session_close(session, recording, SEVERITY_WARNING))
+            return false;
     }
     return filter_check_events(session->filter, &session->error) || session_fail(session, NULL);
 }

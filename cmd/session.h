@@ -25,6 +25,8 @@ struct session {
     struct progress progress;
     bool shows_progress;
     size_t unread_pipes;
+    const struct recording *arriving; /* the one that was opened before its pipe ended */
+    u64 buffer_size;
     struct notes notes; /* of the recordings that have been closed */
 };
 
@@ -39,18 +41,27 @@ bool session_add_settings(struct session *session, const struct settings *more,
 /* Prints session->error, and returns false. `path` may be NULL. */
 bool session_fail(struct session *session, const char *path);
 
-/* The bytes of a file of the command line. */
+/* A file of the command line, which may be a feed. */
 bool session_load(struct session *session, const char *path, struct input *input);
 
-/* These return NULL on failure. The second takes over an input that is already open. */
+/* How a command reads a pipe. */
+enum pace {
+    PACE_WHOLE,   /* to its end at once, so it can be scanned any number of times */
+    PACE_BATCHES, /* it may be left arriving */
+    PACE_LIVE,    /* and its samples are printed as they come */
+};
+
+/* These return NULL on failure. The last takes over an input that is already open. */
 struct recording *session_open(struct session *session, const char *path);
-struct recording *session_open_input(struct session *session, const struct input *input);
+struct recording *session_open_at(struct session *session, const char *path, enum pace pace);
+struct recording *session_open_input(struct session *session, const struct input *input,
+                                     enum pace pace);
 
 /* It has no filters yet. */
 struct scan session_scan(struct session *session, struct recording *recording);
 
-/* Prints the recording's notes of this severity or worse, and frees it. */
-void session_close(struct session *session, struct recording *recording, enum severity least);
+/* Prints the recording's notes of this severity or worse, and frees it. False if it failed. */
+bool session_close(struct session *session, struct recording *recording, enum severity least);
 
 struct query_setup session_query_setup(struct session *session);
 struct query *session_query(struct session *session);

@@ -206,9 +206,9 @@ static void put_argument(struct command_line *line, const char *option, const ch
 static void put_next_command(const struct session *session, const char *function, size_t width)
 {
     static const char start[] = "Next: bsdecode annotate";
-    static const char *const own[] = {"view",        "format", "top",      "width",
-                                      "by",          "sort",   "output",   "symbol",
-                                      "path-length", "jobs",   "interval", "ratio"};
+    static const char *const own[] = {"view",     "format", "top",    "width",       "by",
+                                      "sort",     "output", "symbol", "path-length", "jobs",
+                                      "interval", "ratio",  "buffer", "spool"};
     struct command_line line = {&session->output->buffer, width, strlen(start)};
     put_text(line.out, start);
     put_argument(&line, *function == '-' ? "symbol" : NULL, function);

@@ -9,7 +9,6 @@
 enum {
     PROBED_BYTES = 16 << 10,
     ROWS_PER_CHUNK = 4096,
-    HELD_BYTES = 8 << 20,
 };
 
 static const struct note_kind cut_table = {"cut_edge_table", SEVERITY_DAMAGE,
@@ -20,7 +19,7 @@ static const struct note_kind open_row = {
 
 struct edges_source {
     struct source source;
-    struct output spool; /* its descriptor is -1 while the rows are few enough for its buffer */
+    struct spool spool;
     struct mapped rows;
     u64 row_count, total;
 };
@@ -78,7 +77,6 @@ static void close_source(struct source *source)
 {
     struct edges_source *self = CONTAINER_OF(source, struct edges_source, source);
     mapped_close(&self->rows);
-    buffer_free(&self->spool.buffer);
     free(self);
 }
 
@@ -87,16 +85,7 @@ static bool keep_row(struct edges_source *self, const struct edge_row *row, stru
     if (__builtin_add_overflow(self->total, row->edge.count, &self->total))
         return fail(error, "the counts add up to more than 64 bits hold");
     self->row_count++;
-    put_bytes(&self->spool.buffer, row, sizeof *row);
-    if (self->spool.fd >= 0) {
-        output_pace(&self->spool);
-    } else if (self->spool.buffer.size > HELD_BYTES) {
-        struct buffer held = self->spool.buffer;
-        bool opened = spool_open(&self->spool, error);
-        self->spool.buffer = held;
-        return opened;
-    }
-    return true;
+    return spool_write(&self->spool, (struct span){(const u8 *)row, sizeof *row}, error);
 }
 
 static bool is_short(struct edge_reader *reader, struct span line)
@@ -139,12 +128,10 @@ static bool open_table(struct recording *recording, UNUSED const struct open_req
     struct edges_source *self = NEW(struct edges_source);
     self->source =
         (struct source){.decode = decode, .first_moment = first_moment, .close = close_source};
-    self->spool.fd = -1;
+    self->spool = input_spool(&recording->input, "its rows are too many to hold");
     vec_push(&recording->sources, &self->source);
     bool done = read_rows(self, recording, error);
-    if (self->spool.fd < 0)
-        self->rows.bytes = buffer_span(&self->spool.buffer);
-    else if (!spool_finish(&self->spool, &self->rows, done ? error : &(struct error){0}))
+    if (!spool_finish(&self->spool, &self->rows, done ? error : &(struct error){0}))
         return false;
     self->source.chunk_count = (self->row_count + ROWS_PER_CHUNK - 1) / ROWS_PER_CHUNK;
     recording->offers = HAS_EVENT | HAS_BRANCHES;

@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 
 #include "decoders/perf/perf.h"
+#include "model/machine.h"
 
 /* Of one path, whose pooled pointer is the key. */
 struct path_key {
@@ -19,7 +20,7 @@ struct path_builds {
     struct build_id listed, mapped;
     bool lists_several, maps_several;
     u32 current; /* a provisional module that has an inode, or 0 */
-    bool has_rivals;
+    bool has_rivals, has_late_rivals;
 };
 
 struct builds {
@@ -27,8 +28,10 @@ struct builds {
     MAP(struct path_key, struct path_builds) paths;
     bool is_local;
     i64 written;
-    u64 began, ended; /* when the recording's file was made and last written, in ns; or 0 */
-    const struct module *kernel; /* the host's; may be NULL */
+    u64 began, ended;  /* when the recording's file was made and last written, in ns; or 0 */
+    u32 kernel;        /* the host's, as a provisional module; or 0 */
+    size_t listed_ids; /* that have been taken in */
+    VEC(struct place) origins; /* by provisional module, of those that have been settled */
 };
 
 static struct path_builds *builds_of(struct builds *builds, const char *path, bool is_guest)
@@ -77,7 +80,8 @@ static bool lists_kernel(const struct listed_build_id *entry)
 
 static void index_listed_ids(struct builds *builds)
 {
-    vec_each (entry, &builds->perf->build_ids) {
+    while (builds->listed_ids < builds->perf->build_ids.count) {
+        const struct listed_build_id *entry = &builds->perf->build_ids.items[builds->listed_ids++];
         bool is_guest = mode_is_guest(entry->mode);
         struct path_builds *own = builds_of(builds, entry->path, is_guest);
         own->lists_several |= own->listed.size && !build_ids_equal(&own->listed, &entry->id);
@@ -119,7 +123,7 @@ static void index_mapped_module(struct builds *builds, u32 number)
     const struct module *module = catalog_module(mapped, number);
     struct path_builds *path = builds_of(builds, module->path, module->is_guest);
     if (module->kind == MODULE_KIND_KERNEL && !module->is_guest)
-        builds->kernel = module;
+        builds->kernel = number;
     if (module->build_id.size) {
         path->maps_several |=
             path->mapped.size && !build_ids_equal(&path->mapped, &module->build_id);
@@ -127,8 +131,14 @@ static void index_mapped_module(struct builds *builds, u32 number)
     }
     if (!module->inode)
         return;
-    path->has_rivals |=
+    bool is_rival =
         path->current && !may_be_one_file(module, catalog_module(mapped, path->current));
+    path->has_rivals |= is_rival;
+    if (is_rival && path->current < builds->origins.count) {
+        /* The other was taken for the file at this path, and may have its symbols by now. */
+        path->has_late_rivals = true;
+        builds->perf->late_records++;
+    }
     if (!path->current || is_more_current(builds, number, path->current))
         path->current = number;
 }
@@ -149,6 +159,7 @@ static void identify(struct builds *builds, struct module *module)
     const struct path_builds *path = builds_of(builds, module->path, module->is_guest);
     if (module->build_id.size)
         return;
+    module->is_newcomer = path->has_late_rivals;
     module->is_replaced =
         module->inode &&
         (!may_be_one_file(module, catalog_module(builds->perf->mapped, path->current)) ||
@@ -179,8 +190,9 @@ static void tie_to_this_machine(const struct builds *builds, struct module *modu
     module->recorded_by = builds->written;
     module->is_outdated = is_outdated(module);
     if (builds->kernel && !module->is_guest) {
-        module->kernel_address = builds->kernel->address;
-        module->anchor = module->anchor ? module->anchor : builds->kernel->anchor;
+        const struct module *kernel = catalog_module(builds->perf->mapped, builds->kernel);
+        module->kernel_address = kernel->address;
+        module->anchor = module->anchor ? module->anchor : kernel->anchor;
     }
 }
 
@@ -198,11 +210,11 @@ static void list_identified_files(struct perf_data *perf)
                                               module->build_id});
 }
 
-static bool add_modules(struct builds *builds, struct place *origins, struct error *error)
+static bool add_modules(struct builds *builds, struct error *error)
 {
     struct perf_data *perf = builds->perf;
     struct catalog *catalog = perf->recording->catalog;
-    for (u32 i = FIRST_NAMED_MODULE; i < perf->mapped->modules.count; i++) {
+    for (size_t i = builds->origins.count; i < perf->mapped->modules.count; i++) {
         struct module module = perf->mapped->modules.items[i];
         identify(builds, &module);
         if (module.kind == MODULE_KIND_FILE)
@@ -211,35 +223,57 @@ static bool add_modules(struct builds *builds, struct place *origins, struct err
             tie_to_this_machine(builds, &module, &perf->facts.items[i]);
             attach_stored_symbols(perf, &module, &perf->facts.items[i]);
         }
-        if (!catalog_add_module(catalog, &module, &origins[i].module, error))
+        struct place origin = {0};
+        if (!catalog_add_module(catalog, &module, &origin.module, error))
             return false;
         if (module.kind == MODULE_KIND_KERNEL)
-            origins[i].offset =
-                catalog_module(catalog, origins[i].module)->address - module.address;
+            origin.offset = catalog_module(catalog, origin.module)->address - module.address;
+        vec_push(&builds->origins, origin);
     }
     return true;
 }
 
-bool finish_mappings(struct perf_data *perf, const struct open_request *request,
-                     struct error *error)
+static struct builds *builds_new(struct perf_data *perf)
 {
-    struct builds builds = {perf};
-    if (!settings_get(request->settings, "no-symbols"))
-        look_at_this_machine(&builds);
-    index_listed_ids(&builds);
-    for (u32 i = FIRST_NAMED_MODULE; i < perf->mapped->modules.count; i++)
-        index_mapped_module(&builds, i);
-    AUTO_FREE struct place *origins = xcalloc(perf->mapped->modules.count, sizeof *origins);
-    bool added = add_modules(&builds, origins, error);
-    map_free(&builds.paths);
-    if (!added)
+    struct builds *builds = NEW(struct builds);
+    builds->perf = perf;
+    if (perf->wants_symbols)
+        look_at_this_machine(builds);
+    while (builds->origins.count < FIRST_NAMED_MODULE)
+        vec_push(&builds->origins, (struct place){0});
+    return builds;
+}
+
+void builds_free(struct builds *builds)
+{
+    if (!builds)
+        return;
+    map_free(&builds->paths);
+    vec_free(&builds->origins);
+    free(builds);
+}
+
+bool settle_mappings(struct perf_data *perf, struct error *error)
+{
+    struct builds *builds = perf->builds = perf->builds ? perf->builds : builds_new(perf);
+    index_listed_ids(builds);
+    for (size_t i = builds->origins.count; i < perf->mapped->modules.count; i++)
+        index_mapped_module(builds, (u32)i);
+    if (!add_modules(builds, error))
         return false;
-    tasks_renumber_modules(&perf->recording->tasks, origins);
-    map_generated_code(perf, origins, request->code);
+    tasks_renumber_modules(&perf->recording->tasks, builds->origins.items,
+                           machine_for(perf->recording->machine)->kernel_start);
+    return true;
+}
+
+void finish_mappings(struct perf_data *perf)
+{
+    map_generated_code(perf, perf->builds->origins.items);
     list_identified_files(perf);
+    builds_free(perf->builds);
     catalog_free(perf->mapped);
+    perf->builds = NULL;
     perf->mapped = NULL;
     vec_free(&perf->facts);
     vec_free(&perf->build_ids);
-    return true;
 }

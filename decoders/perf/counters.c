@@ -1,7 +1,7 @@
 #include "decoders/perf/counters.h"
 
 #include "base/workers.h"
-#include "decoders/perf/framing.h"
+#include "decoders/perf/chunk.h"
 
 /* In a key, for a counter that all threads share. */
 #define ANY_THREAD UINT64_MAX
@@ -98,7 +98,7 @@ struct last_values {
 struct counter_pass {
     struct perf_data *perf;
     struct last_values *of_chunks; /* by the pipeline's slot */
-    MAP(struct counter_key, u64) so_far;
+    size_t first;                  /* chunk */
 };
 
 static bool read_same_counters(const struct readings *a, const struct readings *b)
@@ -125,14 +125,13 @@ static void find_last_values(void *context, UNUSED unsigned worker, size_t index
 {
     struct counter_pass *pass = context;
     const struct perf_data *perf = pass->perf;
-    const struct perf_chunk *chunk = &perf->chunks.items[index];
+    const struct perf_chunk *chunk = &perf->chunks.items[pass->first + index];
     /* A copy, because the slots share cache lines. */
     struct last_values last = pass->of_chunks[slot];
-    struct span bytes = {chunk->file->content.bytes.data, chunk->end};
-    struct record record;
+    OPEN_CHUNK records = chunk_open(perf, chunk);
     const struct perf_event *sampler = NULL;
     struct readings latest = {0};
-    for (size_t at = chunk->begin; next_record(perf, bytes, &at, &record) == FRAMED;) {
+    for (struct record record; chunk_next(&records, &record);) {
         const struct perf_event *event =
             record.type == RECORD_SAMPLE ? event_of_sample(perf, record.body) : NULL;
         if (!event || !event->reads_counters)
@@ -145,14 +144,13 @@ static void find_last_values(void *context, UNUSED unsigned worker, size_t index
     }
     keep_values(&last, perf, sampler, latest);
     pass->of_chunks[slot] = last;
-    mapped_release_behind(&chunk->file->content, chunk->begin, chunk->end);
 }
 
 static bool carry_over(void *context, size_t index, size_t slot)
 {
     struct counter_pass *pass = context;
     struct perf_data *perf = pass->perf;
-    struct perf_chunk *chunk = &perf->chunks.items[index];
+    struct perf_chunk *chunk = &perf->chunks.items[pass->first + index];
     chunk->first_counter = perf->counter_starts.count;
     map_each (last, &pass->of_chunks[slot].map) {
         const struct perf_event *counted = event_with_id(perf, last->key.id);
@@ -160,7 +158,7 @@ static bool carry_over(void *context, size_t index, size_t slot)
             continue;
         catalog_join_events(perf->recording->catalog, counted->pmu.event,
                             last->value.sampler->pmu.event);
-        u64 *value = map_put(&pass->so_far, last->key);
+        u64 *value = map_put(&perf->counter_values, last->key);
         if (*value)
             vec_push(&perf->counter_starts, (struct counter_value){last->key, *value});
         *value = last->value.value;
@@ -186,25 +184,29 @@ static struct counter_layout layout_of(const struct perf_event *event)
     };
 }
 
-void index_counters(struct perf_data *perf)
+void choose_counters(struct perf_data *perf)
 {
-    bool any = false;
     vec_each (event, &perf->events) {
         if (!(event->readable_fields & SAMPLE_READ) || is_first_revision(perf->recording->catalog))
             continue;
         event->counters = layout_of(event);
         event->reads_counters = (event->read_format & READ_ID) && !event->is_written_backward;
-        any |= event->reads_counters;
         if (!event->reads_counters)
             note(&perf->recording->notes, &unused_counts, 0, NO_OFFSET);
     }
+}
+
+void index_counters(struct perf_data *perf, size_t first, size_t end)
+{
+    bool any = false;
+    vec_each (event, &perf->events)
+        any |= event->reads_counters;
     if (!any)
         return;
-    struct counter_pass pass = {perf, xcalloc(pipeline_slots(perf->jobs), sizeof *pass.of_chunks)};
-    run_pipeline(perf->jobs, perf->chunks.count,
-                 &(struct pipeline){find_last_values, carry_over, &pass});
+    struct counter_pass pass = {perf, xcalloc(pipeline_slots(perf->jobs), sizeof *pass.of_chunks),
+                                first};
+    run_pipeline(perf->jobs, end - first, &(struct pipeline){find_last_values, carry_over, &pass});
     vec_each (file, &perf->files)
         mapped_release(&(*file)->content, 0, (*file)->content.bytes.size);
     free(pass.of_chunks);
-    map_free(&pass.so_far);
 }

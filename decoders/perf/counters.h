@@ -31,8 +31,10 @@ struct increase {
     u64 amount;
 };
 
-/* After finish_events: decides which events' values are used, and makes the pass. */
-void index_counters(struct perf_data *perf);
+/* After finish_events: decides which events' values are used. */
+void choose_counters(struct perf_data *perf);
+/* Makes the pass over these chunks, which follow those of the last call. */
+void index_counters(struct perf_data *perf, size_t first, size_t end);
 void read_id_index(struct perf_data *perf, struct cursor *body);
 
 void counters_start(struct counters *counters, const struct perf_data *perf,

@@ -1,8 +1,8 @@
 /* The second pass: one chunk's records become samples. */
+#include "decoders/perf/chunk.h"
 #include "decoders/perf/clock.h"
 #include "decoders/perf/counters.h"
 #include "decoders/perf/deferred.h"
-#include "decoders/perf/framing.h"
 #include "decoders/perf/sample.h"
 #include "decoders/perf/sideband.h"
 #include "decoders/perf/switches.h"
@@ -129,6 +129,7 @@ void decode_chunk(struct source *source, size_t number, struct sink *sink)
     if (!(sink->kinds & KINDS_OF_SIDEBAND) &&
         !(chunk->has_samples && sink_wants(sink, KIND_SAMPLE)))
         return;
+    OPEN_CHUNK records = chunk_open(perf, chunk);
     /* Not zeroed: the scratch space is large, and seldom touched. */
     AUTO_FREE struct chunk_decoder *decoder = xreallocarray(NULL, 1, sizeof *decoder);
     decoder->perf = perf;
@@ -137,11 +138,9 @@ void decode_chunk(struct source *source, size_t number, struct sink *sink)
     decoder->parsed.sample = (struct sample){0};
     decoder->increases = (__typeof__(decoder->increases)){0};
     decoder->parsed.nearby =
-        perf->has_deferred_chains ? deferred_chains_of(perf, chunk) : (struct deferred_chains){0};
+        perf->has_deferred_chains ? deferred_chains_of(records) : (struct deferred_chains){0};
     counters_start(&decoder->counters, perf, chunk);
-    struct span bytes = {chunk->file->content.bytes.data, chunk->end};
-    struct record record;
-    for (size_t at = chunk->begin; next_record(perf, bytes, &at, &record) == FRAMED;) {
+    for (struct record record; chunk_next(&records, &record);) {
         if (LIKELY(record.type == RECORD_SAMPLE))
             decode_sample(decoder, &record);
         else if (record.type < KERNEL_RECORD_END)
@@ -150,5 +149,4 @@ void decode_chunk(struct source *source, size_t number, struct sink *sink)
     map_free(&decoder->parsed.nearby.frames);
     map_free(&decoder->counters.states);
     vec_free(&decoder->increases);
-    mapped_release_behind(&chunk->file->content, chunk->begin, chunk->end);
 }

@@ -1,18 +1,15 @@
 #include "decoders/perf/deferred.h"
 
 #include "base/workers.h"
-#include "decoders/perf/framing.h"
 #include "decoders/perf/sample.h"
 #include "decoders/perf/sideband.h"
 
-struct deferred_chains deferred_chains_of(const struct perf_data *perf,
-                                          const struct perf_chunk *chunk)
+struct deferred_chains deferred_chains_of(struct open_chunk records)
 {
+    const struct perf_data *perf = records.perf;
     struct deferred_chains chains = {0};
-    struct span bytes = {chunk->file->content.bytes.data, chunk->end};
-    struct record record;
     struct sideband sideband;
-    for (size_t at = chunk->begin; next_record(perf, bytes, &at, &record) == FRAMED;) {
+    for (struct record record; chunk_next(&records, &record);) {
         if (record.type != RECORD_CALLCHAIN_DEFERRED || !parse_sideband(perf, &record, &sideband))
             continue;
         struct cursor body = perf_cursor(perf, sideband.record.body);
@@ -28,6 +25,7 @@ struct deferred_chains deferred_chains_of(const struct perf_data *perf,
 struct search {
     struct perf_data *perf;
     struct deferred_chains *found; /* by the pipeline's slot */
+    struct open_chunk *chunks;     /* the same: those that the found frames lie in */
     struct deferred_chains wanted; /* keys alone */
 };
 
@@ -38,10 +36,9 @@ static void find_wanted(void *context, UNUSED unsigned worker, size_t index, siz
     const struct perf_chunk *chunk = &perf->chunks.items[index];
     AUTO_FREE struct parsed_sample *parsed = xreallocarray(NULL, 1, sizeof *parsed);
     parsed->sample = (struct sample){0};
-    parsed->nearby = deferred_chains_of(perf, chunk);
-    struct span bytes = {chunk->file->content.bytes.data, chunk->end};
-    struct record record;
-    for (size_t at = chunk->begin; next_record(perf, bytes, &at, &record) == FRAMED;) {
+    OPEN_CHUNK records = chunk_open(perf, chunk);
+    parsed->nearby = deferred_chains_of(records);
+    for (struct record record; chunk_next(&records, &record);) {
         const struct perf_event *event =
             record.type == RECORD_SAMPLE ? event_of_sample(perf, record.body) : NULL;
         if (!event)
@@ -51,7 +48,6 @@ static void find_wanted(void *context, UNUSED unsigned worker, size_t index, siz
             map_put(&search->found[slot].frames, parsed->fields.deferred);
     }
     map_free(&parsed->nearby.frames);
-    mapped_release_behind(&chunk->file->content, chunk->begin, chunk->end);
 }
 
 static bool keep_wanted(void *context, UNUSED size_t index, size_t slot)
@@ -67,8 +63,8 @@ static void find_records(void *context, UNUSED unsigned worker, size_t index, si
 {
     const struct search *search = context;
     const struct perf_chunk *chunk = &search->perf->chunks.items[index];
-    search->found[slot] = deferred_chains_of(search->perf, chunk);
-    mapped_release_behind(&chunk->file->content, chunk->begin, chunk->end);
+    search->chunks[slot] = chunk_open(search->perf, chunk);
+    search->found[slot] = deferred_chains_of(search->chunks[slot]);
 }
 
 static bool keep_records(void *context, UNUSED size_t index, size_t slot)
@@ -76,8 +72,10 @@ static bool keep_records(void *context, UNUSED size_t index, size_t slot)
     struct search *search = context;
     map_each (entry, &search->found[slot].frames)
         if (map_get(&search->wanted.frames, entry->key))
-            *map_put(&search->perf->distant_chains.frames, entry->key) = entry->value;
+            *map_put(&search->perf->distant_chains.frames, entry->key) =
+                perf_keep_bytes(search->perf, entry->value);
     map_free(&search->found[slot].frames);
+    chunk_close(&search->chunks[slot]);
     return true;
 }
 
@@ -85,7 +83,9 @@ void index_deferred_chains(struct perf_data *perf)
 {
     if (!perf->has_deferred_chains)
         return;
-    struct search search = {perf, xcalloc(pipeline_slots(perf->jobs), sizeof *search.found)};
+    size_t slots = pipeline_slots(perf->jobs);
+    struct search search = {perf, xcalloc(slots, sizeof *search.found),
+                            xcalloc(slots, sizeof *search.chunks)};
     run_pipeline(perf->jobs, perf->chunks.count,
                  &(struct pipeline){find_wanted, keep_wanted, &search});
     if (map_count(&search.wanted.frames))
@@ -95,4 +95,5 @@ void index_deferred_chains(struct perf_data *perf)
         mapped_release(&(*file)->content, 0, (*file)->content.bytes.size);
     map_free(&search.wanted.frames);
     free(search.found);
+    free(search.chunks);
 }

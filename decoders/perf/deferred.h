@@ -5,11 +5,10 @@
  */
 #pragma once
 
-#include "decoders/perf/perf.h"
+#include "decoders/perf/chunk.h"
 
 /* After finish_events: finds the records whose samples lie in other chunks. */
 void index_deferred_chains(struct perf_data *perf);
 
 /* Those of the chunk. The caller frees the map. */
-struct deferred_chains deferred_chains_of(const struct perf_data *perf,
-                                          const struct perf_chunk *chunk);
+struct deferred_chains deferred_chains_of(struct open_chunk records);

@@ -1,6 +1,6 @@
 /*
  * perf record -z writes one endless zstd frame, cut into COMPRESSED records wherever its buffer
- * filled, with plain records in between. Expanding gives a file of plain records only.
+ * filled, with plain records in between. Expanding gives a feed of plain records only.
  */
 #include "decoders/perf/framing.h"
 
@@ -10,96 +10,123 @@ static const struct note_kind cut_compression = {"cut_compression", SEVERITY_DAM
                                                  "the compressed data ends inside a record", NULL};
 
 struct expansion {
+    struct feed feed;
     struct perf_data *perf;
+    const struct record_file *file;
+    u64 end;
+    bool is_first_pass; /* which alone notes what is wrong */
     struct inflater *inflater;
-    struct output spool;
-    struct buffer pending; /* unpacked, but not yet a whole record */
+    struct buffer partial; /* unpacked, but not yet a whole record */
+    u64 passing;           /* bytes of a plain record that have yet to be passed on */
+    size_t record_size;    /* of the compressed record in hand, or 0 */
+    struct span packed;    /* what is left of that */
 };
 
-/* Only whole records are passed on, so that a plain record cannot land inside a packed one. */
-static void pass_on_whole_records(struct expansion *expansion)
+static void stop_at_corruption(struct expansion *self, const struct error *cause)
 {
-    struct buffer *pending = &expansion->pending;
+    struct feed *inner = self->feed.inner;
+    u64 offset = inner->position;
+    struct error error;
+    self->feed.has_ended = true;
+    if (!self->is_first_pass)
+        return;
+    if (!skip_unread(inner, self->end, &(bool){0}, &error))
+        feed_fail(&self->feed, &error);
+    note_detail(&self->perf->recording->notes, &bad_compression, 0, offset,
+                "%s; %" PRIu64 " bytes not read", cause->message, inner->position - offset);
+}
+
+/* Only whole records are passed on, so that a plain record cannot land inside a packed one. */
+static void unpack_some(struct expansion *self)
+{
+    struct buffer *out = &self->feed.buffer;
+    size_t whole = out->size;
+    put_bytes(out, self->partial.data, self->partial.size);
+    struct error error;
+    enum inflate_result result = inflater_step(self->inflater, &self->packed, out, &error);
     struct record record;
-    size_t whole = 0;
     enum framing framing;
-    while ((framing = next_record(expansion->perf, buffer_span(pending), &whole, &record)) ==
-           FRAMED)
+    while ((framing = next_record(self->perf, buffer_span(out), &whole, &record)) == FRAMED)
         continue;
     /* Nothing after a bad header can be framed; the walk over the result will report it. */
-    if (framing == FRAME_INVALID || pending->size - whole > MAX_RECORD_SIZE)
-        whole = pending->size;
-    output_write(&expansion->spool, (struct span){(const u8 *)pending->data, whole});
-    memmove(pending->data, pending->data + whole, pending->size - whole);
-    pending->size -= whole;
+    if (framing == FRAME_INVALID || out->size - whole > MAX_RECORD_SIZE)
+        whole = out->size;
+    self->partial.size = 0;
+    put_bytes(&self->partial, out->data + whole, out->size - whole);
+    out->size = whole;
+    if (result == INFLATE_CORRUPT) {
+        stop_at_corruption(self, &error);
+    } else if (result == INFLATE_DRAINED) {
+        feed_skip(self->feed.inner, self->record_size);
+        self->record_size = 0;
+    }
 }
 
-static enum inflate_result unpack(struct expansion *expansion, const struct record *record,
-                                  struct error *error)
+static void start_unpacking(struct expansion *self, const struct record *record)
 {
-    struct cursor cursor = perf_cursor(expansion->perf, record->body);
+    struct cursor cursor = perf_cursor(self->perf, record->body);
     /* The newer record is padded, and so gives the data's size. */
     u64 size = record->type == RECORD_COMPRESSED2 ? cursor_u64(&cursor) : cursor.left;
-    struct span packed = cursor_bytes(&cursor, size);
-    if (cursor.overrun) {
-        error_set(error, false, "the data is longer than its record");
-        return INFLATE_CORRUPT;
-    }
-    enum inflate_result result;
-    do {
-        result = inflater_step(expansion->inflater, &packed, &expansion->pending, error);
-        pass_on_whole_records(expansion);
-    } while (result == INFLATE_MORE && !expansion->spool.failure);
-    return result;
+    self->packed = cursor_bytes(&cursor, size);
+    self->record_size = RECORD_HEADER_SIZE + record->body.size;
+    if (cursor.overrun)
+        stop_at_corruption(self, &(struct error){.message = "the data is longer than its record"});
 }
 
-static bool expand(struct expansion *expansion, const struct record_file *file, size_t offset,
-                   size_t end, struct error *error)
+static void finish(struct expansion *self, struct span rest, enum framing framing)
 {
-    struct perf_data *perf = expansion->perf;
-    struct span bytes = {file->content.bytes.data, end};
-    while (offset < end && !expansion->spool.failure) {
-        struct record record = {0};
-        size_t start = offset;
-        enum framing framing = next_record(perf, bytes, &offset, &record);
-        bool packed = record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2;
-        if (framing != FRAMED) {
-            note_bad_framing(perf, file, bytes, offset, framing);
-            return true;
-        }
-        enum inflate_result result = packed ? unpack(expansion, &record, error) : INFLATE_DRAINED;
-        if (result == INFLATE_TOO_BIG)
-            return fail(error, "offset %#zx: %s", start, error->message);
-        if (result == INFLATE_CORRUPT) {
-            note_detail(&perf->recording->notes, &bad_compression, 0, start,
-                        "%s; %zu bytes not read", error->message, end - start);
-            return true;
-        }
-        if (!packed)
-            output_write(&expansion->spool, (struct span){bytes.data + start, offset - start});
-        mapped_release_behind(&file->content, start, offset);
+    struct feed *inner = self->feed.inner;
+    struct error error;
+    self->feed.has_ended = true;
+    if (!self->is_first_pass)
+        return;
+    if (!rest.size && self->partial.size)
+        note(&self->perf->recording->notes, &cut_compression, 0, inner->position);
+    if (rest.size && !note_bad_framing(self->perf, self->file, inner, self->end, framing, &error))
+        feed_fail(&self->feed, &error);
+}
+
+static bool expand_some(struct feed *feed, u64 deadline)
+{
+    struct expansion *self = CONTAINER_OF(feed, struct expansion, feed);
+    if (self->record_size) {
+        unpack_some(self);
+        return true;
     }
-    if (expansion->pending.size)
-        note(&perf->recording->notes, &cut_compression, 0, end);
+    struct window window = peek_window(feed->inner, MAX_RECORD_SIZE, self->end, deadline);
+    if (self->passing && window.bytes.size) {
+        size_t size = MIN(self->passing, window.bytes.size);
+        put_bytes(&feed->buffer, window.bytes.data, size);
+        feed_skip(feed->inner, size);
+        self->passing -= size;
+        return true;
+    }
+    struct record record = {0};
+    enum framing framing = next_record(self->perf, window.bytes, &(size_t){0}, &record);
+    if (framing == FRAMED && is_compressed(&record))
+        start_unpacking(self, &record);
+    else if (framing == FRAMED || record.extra.data)
+        self->passing = whole_size(self->perf, &record);
+    else if (framing == FRAME_INVALID || window.is_last)
+        finish(self, window.bytes, framing);
+    else
+        return false;
     return true;
 }
 
-const struct record_file *expand_records(struct perf_data *perf, const struct record_file *file,
-                                         size_t begin, size_t end, struct error *error)
+static void close_expansion(struct feed *feed)
 {
-    struct expansion expansion = {perf};
-    if (!spool_open(&expansion.spool, error))
-        return NULL;
-    expansion.inflater = inflater_new(COMPRESSION_ZSTD);
-    bool expanded = expand(&expansion, file, begin, end, error);
-    inflater_free(expansion.inflater);
-    buffer_free(&expansion.pending);
-    struct mapped content;
-    if (!spool_finish(&expansion.spool, &content, error))
-        return NULL;
-    AUTO_FREE char *label = xasprintf("the decompressed records%s%s", file->label ? " of " : "",
-                                      file->label ? file->label : "");
-    const struct record_file *result = perf_add_file(perf, content, label);
-    fact_text(perf->recording, "compression", "zstd");
-    return expanded ? result : NULL;
+    struct expansion *self = CONTAINER_OF(feed, struct expansion, feed);
+    inflater_free(self->inflater);
+    buffer_free(&self->partial);
+}
+
+struct feed *expand_records(struct perf_data *perf, const struct record_file *file,
+                            struct feed *inner, u64 end, bool is_first_pass)
+{
+    struct expansion *self = NEW(struct expansion);
+    *self =
+        (struct expansion){{expand_some, close_expansion, inner}, perf, file, end, is_first_pass,
+                           inflater_new(COMPRESSION_ZSTD)};
+    return &self->feed;
 }

@@ -197,7 +197,7 @@ static void read_known_feature(struct perf_data *perf, u64 feature, struct curso
     };
     switch (feature) {
     case FEATURE_TRACING_DATA:
-        perf->tracing_data = cursor_rest(cursor);
+        perf->tracing_data = perf_keep_bytes(perf, cursor_rest(cursor));
         break;
     case FEATURE_BUILD_ID:
         read_build_ids(perf, cursor);

@@ -29,6 +29,10 @@ static const struct note_kind filtered_samples = {"filtered_samples", SEVERITY_I
 static const struct note_kind map_timeout = {"map_timeout", SEVERITY_WARNING,
                                              "processes whose mappings perf gave up listing",
                                              "record with a longer --proc-map-timeout"};
+static const struct note_kind late_records = {
+    "late_records", SEVERITY_WARNING,
+    "mappings, names and the like that the pipe gave only after samples that they may concern",
+    "--spool reads a pipe to its end before counting"};
 static const struct note_kind cut_chains = {
     "cut_deferred_chains", SEVERITY_DAMAGE,
     "deferred call chains that run past their record, skipped"};
@@ -172,6 +176,7 @@ bool index_sideband(struct perf_data *perf, const struct sideband *sideband, str
         break;
     case RECORD_SWITCH:
     case RECORD_SWITCH_CPU_WIDE:
+        perf->late_records += perf->has_begun && !perf->has_switch_records;
         perf->has_switch_records = true;
         perf->marks_preemptions |= !!(sideband->record.misc & MISC_PREEMPTED);
         index_switch(perf, sideband, &body);
@@ -201,6 +206,9 @@ static void report_missing_trace(struct perf_data *perf)
 void report_losses(struct perf_data *perf)
 {
     report_missing_trace(perf);
+    u64 late = perf->late_records + perf->recording->tasks.late_changes;
+    if (late)
+        note(&perf->recording->notes, &late_records, late, NO_OFFSET);
     const struct losses *losses = &perf->losses;
     u64 lost = add_saturating(MAX(losses->overflowed, losses->summarised), losses->dropped);
     fact_number(perf->recording, "lost_samples", lost);

@@ -6,7 +6,8 @@
 enum framing {
     FRAMED,
     FRAME_CUT,
-    FRAME_INVALID
+    FRAME_INVALID,
+    FRAME_TOO_LATE, /* whole, but of no use to a pipe that has given out samples */
 };
 
 static inline u64 extra_size(const struct perf_data *perf, const struct record *record)
@@ -48,6 +49,35 @@ static ALWAYS_INLINE enum framing next_record(const struct perf_data *perf, stru
     return FRAMED;
 }
 
-/* Says why the walk through `bytes` stopped at `offset`. */
-void note_bad_framing(struct perf_data *perf, const struct record_file *file, struct span bytes,
-                      size_t offset, enum framing framing);
+/* With all of its extra bytes, whether or not they are there. */
+static inline u64 whole_size(const struct perf_data *perf, const struct record *record)
+{
+    return add_saturating(RECORD_HEADER_SIZE + record->body.size, extra_size(perf, record));
+}
+
+static inline bool is_compressed(const struct record *record)
+{
+    return record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2;
+}
+
+/* Its type is not the one that perf has for this number. */
+static inline bool is_foreign(const struct perf_data *perf, const struct record *record)
+{
+    return perf->has_foreign_types && record->type >= RECORD_ID_INDEX;
+}
+
+struct window {
+    struct span bytes;
+    bool is_last;
+};
+
+/* The next `size` bytes or a few more, short of `end`. It has fewer at the deadline. */
+struct window peek_window(struct feed *feed, size_t size, u64 end, u64 deadline);
+/* Skips to `end`, or as far as the feed goes. */
+bool skip_unread(struct feed *feed, u64 end, bool *is_text, struct error *error);
+
+void note_unread(struct perf_data *perf, const struct record_file *file, u64 offset, u64 size,
+                 enum framing framing);
+/* Says why a walk stopped where the feed stands, and skips the rest. */
+bool note_bad_framing(struct perf_data *perf, const struct record_file *file, struct feed *feed,
+                      u64 end, enum framing framing, struct error *error);

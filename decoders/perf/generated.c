@@ -63,10 +63,9 @@ static void load_dump(struct perf_data *perf, struct mapped_dump owner, struct c
     layouts_free(&loader.occupied);
 }
 
-void map_generated_code(struct perf_data *perf, const struct place *origins,
-                        struct code_reader code)
+void map_generated_code(struct perf_data *perf, const struct place *origins)
 {
-    if (!code.read || perf->was_injected)
+    if (!perf->code.read || perf->was_injected)
         return;
     MAP(u64, bool) loaded = {0};
     vec_each (dump, &perf->dumps) {
@@ -75,7 +74,7 @@ void map_generated_code(struct perf_data *perf, const struct place *origins,
                                     perf->recording->tasks.untimed ? 0 : dump->moment};
         bool *is_loaded = map_put(&loaded, owner.module);
         if (!*is_loaded)
-            load_dump(perf, owner, code);
+            load_dump(perf, owner, perf->code);
         *is_loaded = true;
     }
     map_free(&loaded);

@@ -8,6 +8,7 @@ enum {
     SECTION_SIZE = 16,
 
     EVENT_TYPE_NAME_SIZE = 64,
+    LONGEST_FRONT = 16 << 20, /* of a feed: what may come before its records */
 };
 
 static const struct note_kind unfinished = {
@@ -83,47 +84,63 @@ static void read_feature_bitmap(struct cursor *header, u64 bitmap[FEATURE_END / 
             bitmap[i] = bitmap[i] << 32 | bitmap[i] >> 32;
 }
 
-static void read_features(struct perf_data *perf, struct span file, size_t table, const u64 *bitmap)
+/* `bytes` start at offset `base` of the file, and the table at `table`. */
+static void read_features(struct perf_data *perf, struct span bytes, u64 base, u64 table,
+                          const u64 *bitmap)
 {
-    struct cursor cursor = perf_cursor(perf, (struct span){file.data + table, file.size - table});
+    struct cursor cursor = perf_cursor(perf, bytes);
+    cursor_skip(&cursor, table - base);
     for (u64 feature = 0; feature < FEATURE_END; feature++) {
         if (!(bitmap[feature / 64] & BIT(feature % 64)))
             continue;
         struct section section = read_section(&cursor);
-        struct span bytes;
-        if (!cursor.overrun && span_slice(file, section.offset, section.size, &bytes))
-            read_feature(perf, feature, bytes, section.offset);
+        struct span own = {0};
+        if (!cursor.overrun && (span_slice(bytes, section.offset - base, section.size, &own) ||
+                                (!section.size && section.offset < base)))
+            read_feature(perf, feature, own, section.offset);
         else
             note(&perf->recording->notes, &missing_features, 1,
-                 cursor.overrun ? file.size : section.offset);
+                 cursor.overrun ? base + bytes.size : section.offset);
     }
 }
 
-static void find_records(struct perf_data *perf, struct span file, struct section data,
-                         const u64 *bitmap, size_t *begin, size_t *end)
+static void note_cut(struct perf_data *perf, u64 size, u64 promised)
 {
-    *begin = MIN(data.offset, file.size);
-    *end = file.size;
+    note_detail(&perf->recording->notes, &cut_file, 0, size,
+                "its header promises %" PRIu64 " bytes or more", promised);
+}
+
+/* Narrows the layout to what the file has. */
+static void find_records(struct perf_data *perf, struct span file, struct file_layout *layout)
+{
+    const u64 *bitmap = layout->features, begin = MIN(layout->begin, file.size);
+    bool has_size = layout->end > layout->begin;
     /* A recording with no records has its feature table here, and that starts with an offset. */
-    struct cursor first = perf_cursor(perf, (struct span){file.data + *begin, file.size - *begin});
+    struct cursor first = perf_cursor(perf, (struct span){file.data + begin, file.size - begin});
     struct section feature = read_section(&first);
     bool is_empty =
-        !data.size && !first.overrun && feature.offset > *begin && feature.offset <= file.size;
+        !has_size && !first.overrun && feature.offset > begin && feature.offset <= file.size;
     bool has_features = bitmap[0] | bitmap[1] | bitmap[2] | bitmap[3];
-    if (data.offset > file.size || data.size > file.size - *begin) {
-        note_detail(&perf->recording->notes, &cut_file, 0, file.size,
-                    "its header promises %" PRIu64 " bytes or more",
-                    add_saturating(data.offset, data.size));
-    } else if (data.size || is_empty || (*begin == file.size && !has_features)) {
-        *end = *begin + data.size;
-        read_features(perf, file, *end, bitmap);
+    layout->begin = begin;
+    if (layout->end > file.size) {
+        note_cut(perf, file.size, layout->end);
+    } else if (has_size || is_empty || (begin == file.size && !has_features)) {
+        read_features(perf, file, 0, layout->end, bitmap);
+        return;
     } else {
         note_detail(&perf->recording->notes, &unfinished, 0, 0x30, "the data size is 0");
     }
+    layout->end = file.size;
 }
 
-bool read_header(struct perf_data *perf, struct span file, size_t *begin, size_t *end,
-                 struct error *error)
+struct header {
+    bool big_endian;
+    u64 size, entry_size;
+    struct section events, data, event_types;
+    u64 features[FEATURE_END / 64];
+};
+
+static bool parse_header(struct span file, struct header *header, struct error *error)
 {
     if (!has_perf_magic(file))
         return fail(error, "offset 0x0: not a perf.data: it does not start with PERFILE2");
@@ -131,30 +148,115 @@ bool read_header(struct perf_data *perf, struct span file, size_t *begin, size_t
         return fail(error, "offset %#zx: the file ends inside its header", file.size);
     /* The old magic reads the same in both byte orders, but only one makes the header's size small.
      */
-    perf->big_endian = span_starts_with(file, "PERFFILE")
-                           ? load_u64(file.data + 8, false) > UINT32_MAX
-                           : file.data[0] == '2';
-    struct cursor header = perf_cursor(perf, file);
-    cursor_skip(&header, 8);
-    u64 header_size = cursor_u64(&header);
-    perf->is_pipe = header_size == PIPE_HEADER_SIZE;
-    if (perf->is_pipe) {
-        *begin = PIPE_HEADER_SIZE;
-        *end = file.size;
+    *header = (struct header){span_starts_with(file, "PERFFILE")
+                                  ? load_u64(file.data + 8, false) > UINT32_MAX
+                                  : file.data[0] == '2'};
+    struct cursor cursor = cursor_over(file, header->big_endian);
+    cursor_skip(&cursor, 8);
+    header->size = cursor_u64(&cursor);
+    if (header->size == PIPE_HEADER_SIZE)
         return true;
-    }
-    if (header_size < HEADER_SIZE_WITHOUT_FEATURES)
-        return fail(error, "offset 0x8: %" PRIu64 " is not a possible header size", header_size);
-    u64 entry_size = cursor_u64(&header), bitmap[FEATURE_END / 64] = {0};
-    struct section events = read_section(&header), data = read_section(&header),
-                   event_types = read_section(&header);
-    if (header_size >= HEADER_SIZE)
-        read_feature_bitmap(&header, bitmap);
-    if (header.overrun)
-        return fail(error, "offset %#zx: the file ends inside its header", file.size);
-    if (!read_events(perf, file, events, entry_size, error))
+    if (header->size < HEADER_SIZE_WITHOUT_FEATURES)
+        return fail(error, "offset 0x8: %" PRIu64 " is not a possible header size", header->size);
+    header->entry_size = cursor_u64(&cursor);
+    header->events = read_section(&cursor);
+    header->data = read_section(&cursor);
+    header->event_types = read_section(&cursor);
+    if (header->size >= HEADER_SIZE)
+        read_feature_bitmap(&cursor, header->features);
+    return !cursor.overrun ||
+           fail(error, "offset %#zx: the file ends inside its header", file.size);
+}
+
+/* Gives the layout as the header promises it. */
+static bool read_front(struct perf_data *perf, struct span file, struct file_layout *layout,
+                       struct error *error)
+{
+    struct header header;
+    if (!parse_header(file, &header, error))
         return false;
-    read_event_types(perf, file, event_types);
-    find_records(perf, file, data, bitmap, begin, end);
+    perf->big_endian = perf->recording->big_endian = header.big_endian;
+    perf->is_pipe = header.size == PIPE_HEADER_SIZE;
+    *layout = (struct file_layout){PIPE_HEADER_SIZE, NO_END};
+    if (perf->is_pipe)
+        return true;
+    layout->begin = header.data.offset;
+    layout->end = add_saturating(header.data.offset, header.data.size);
+    memcpy(layout->features, header.features, sizeof header.features);
+    if (!read_events(perf, file, header.events, header.entry_size, error))
+        return false;
+    read_event_types(perf, file, header.event_types);
+    return true;
+}
+
+bool read_header(struct perf_data *perf, struct span file, struct file_layout *layout,
+                 struct error *error)
+{
+    if (!read_front(perf, file, layout, error))
+        return false;
+    if (perf->is_pipe)
+        layout->end = file.size;
+    else
+        find_records(perf, file, layout);
+    return true;
+}
+
+static bool lies_in(struct span front, struct section section)
+{
+    return !section.size || span_slice(front, section.offset, section.size, &(struct span){0});
+}
+
+static bool events_lie_in(struct span front, const struct header *header)
+{
+    struct span entries;
+    if (!span_slice(front, header->events.offset, header->events.size, &entries) ||
+        header->entry_size < SECTION_SIZE)
+        return false;
+    for (struct cursor cursor = cursor_over(entries, header->big_endian);
+         cursor.left >= header->entry_size;) {
+        cursor_skip(&cursor, header->entry_size - SECTION_SIZE);
+        if (!lies_in(front, read_section(&cursor)))
+            return false;
+    }
+    return lies_in(front, header->event_types);
+}
+
+bool header_is_in_front(struct feed *feed, bool *is_pipe)
+{
+    struct header header = {0};
+    struct error error;
+    parse_header(feed_peek(feed, PIPE_HEADER_SIZE, NO_DEADLINE), &header, &error);
+    *is_pipe = header.size == PIPE_HEADER_SIZE;
+    if (*is_pipe)
+        return true;
+    /* Without the size of the records, only the file's own says whether it was finished. */
+    if (!parse_header(feed_peek(feed, HEADER_SIZE, NO_DEADLINE), &header, &error) ||
+        !header.data.size || header.data.offset > LONGEST_FRONT)
+        return false;
+    struct span front = feed_peek(feed, header.data.offset, NO_DEADLINE);
+    return span_slice(front, 0, header.data.offset, &front) && events_lie_in(front, &header);
+}
+
+bool read_fed_header(struct perf_data *perf, struct feed *feed, struct file_layout *layout,
+                     struct error *error)
+{
+    if (!read_front(perf, feed->ahead, layout, error))
+        return false;
+    feed_skip(feed, layout->begin);
+    return true;
+}
+
+bool read_fed_features(struct perf_data *perf, const struct file_layout *layout,
+                       struct error *error)
+{
+    struct input *input = &perf->recording->input;
+    u64 reached = input->feed->position;
+    CLEANUP(mapped_close) struct mapped rest = {0};
+    if (!input_copy_rest(input, "its feature sections are large", &rest, error))
+        return false;
+    if (reached < layout->end)
+        note_cut(perf, reached, layout->end);
+    else
+        read_features(perf, rest.bytes, reached, reached, layout->features);
     return true;
 }

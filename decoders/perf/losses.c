@@ -4,7 +4,7 @@
  * records do not name their CPU, the buffer is one of those that perf emptied in this round or the
  * last, and what perf takes from one buffer ends where time goes back.
  */
-#include "decoders/perf/framing.h"
+#include "decoders/perf/chunk.h"
 #include "decoders/perf/sideband.h"
 #include "decoders/perf/switches.h"
 
@@ -51,9 +51,8 @@ static void end_round(struct loss_finder *finder)
 static void search_chunk(struct loss_finder *finder, const struct perf_chunk *chunk)
 {
     const struct perf_data *perf = finder->perf;
-    struct span bytes = {chunk->file->content.bytes.data, chunk->end};
-    struct record record;
-    for (size_t at = chunk->begin; next_record(perf, bytes, &at, &record) == FRAMED;) {
+    OPEN_CHUNK records = chunk_open(perf, chunk);
+    for (struct record record; chunk_next(&records, &record);) {
         struct sideband sideband;
         const struct perf_event *event;
         if (record.type == RECORD_FINISHED_ROUND) {
@@ -66,7 +65,6 @@ static void search_chunk(struct loss_finder *finder, const struct perf_chunk *ch
             take_record(finder, &finder->parsed.sample, false);
         }
     }
-    mapped_release_behind(&chunk->file->content, chunk->begin, chunk->end);
 }
 
 void find_losses(const struct source *source, struct moment_ranges *losses)

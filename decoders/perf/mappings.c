@@ -3,7 +3,6 @@
 
 #include "decoders/perf/perf.h"
 #include "model/jitdump.h"
-#include "model/machine.h"
 
 enum {
     /* simpleperf's mark on a mapping of generated code, whose offset means nothing. */
@@ -27,17 +26,16 @@ static bool is_anonymous(struct span name)
 
 /*
  * Old perf, simpleperf and a perf that may not see kernel addresses all let the kernel's mapping
- * start at or near 0, where it would swallow every stray user address.
+ * start at or near 0, where it would swallow every stray user address. One that still starts at 0
+ * is trimmed by tasks_renumber_modules, since a feed names its machine only at its end.
  */
-static void trim_kernel_region(u16 machine, u64 anchor, struct region *region)
+static void trim_kernel_region(u64 anchor, struct region *region)
 {
     const u64 slack = 16 << 20;
     if (!region->end)
         region->end = UINT64_MAX;
     if (anchor < region->end && anchor > add_saturating(region->start, slack))
         region->start = anchor & -slack;
-    else if (!region->start)
-        region->start = machine_for(machine)->kernel_start;
 }
 
 static void describe_kernel_mapping(struct perf_data *perf, const struct task_change *map,
@@ -56,7 +54,7 @@ static void describe_kernel_mapping(struct perf_data *perf, const struct task_ch
     module->address = map->offset;
     module->kind = MODULE_KIND_KERNEL;
     module->path = kernel_name(module->is_guest);
-    trim_kernel_region(perf->recording->machine, map->offset, region);
+    trim_kernel_region(map->offset, region);
 }
 
 /* Compilers that map their code twice use a memfd. One with a build id is a program, though. */

@@ -39,16 +39,25 @@ static void index_update(struct perf_data *perf, struct cursor *body)
         event->name = perf_keep_name(perf, name);
 }
 
-static void index_aux_buffer(struct perf_data *perf, const struct record_file *file,
-                             const struct record *record, struct cursor *body)
+struct aux_buffer aux_buffer_of(const struct perf_data *perf, const struct record *record)
 {
-    struct aux_buffer buffer = {record->extra, &file->content};
-    cursor_skip(body, 8);
-    buffer.stream_offset = cursor_u64(body);
-    buffer.reference = cursor_u64(body);
-    buffer.stream = cursor_u32(body);
-    buffer.tid = (i32)cursor_u32(body);
-    buffer.cpu = (i32)cursor_u32(body);
+    struct cursor body = perf_cursor(perf, record->body);
+    struct aux_buffer buffer = {0};
+    cursor_skip(&body, 8);
+    buffer.stream_offset = cursor_u64(&body);
+    buffer.reference = cursor_u64(&body);
+    buffer.stream = cursor_u32(&body);
+    buffer.tid = (i32)cursor_u32(&body);
+    buffer.cpu = (i32)cursor_u32(&body);
+    return buffer;
+}
+
+static void index_aux_buffer(struct perf_data *perf, const struct record_file *file,
+                             const struct record *record)
+{
+    struct aux_buffer buffer = aux_buffer_of(perf, record);
+    buffer.bytes = record->extra;
+    buffer.file = &file->content;
     if (buffer.bytes.size)
         vec_push(&perf->aux_buffers, buffer);
 }
@@ -73,25 +82,32 @@ static struct span sized_bytes(struct cursor *body)
 }
 
 /* Tracepoint formats are the only thing that we need from the records that simpleperf splits. */
-static void index_joined(struct perf_data *perf, const struct record *end, struct buffer *joined)
+static void index_joined(struct perf_data *perf, const struct record *end)
 {
+    struct buffer *joined = &perf->joined;
     struct cursor cursor = perf_cursor(perf, buffer_span(joined));
     struct record whole = {cursor_u32(&cursor), .offset = end->offset};
     cursor_skip(&cursor, 4);
     if (whole.type == RECORD_SIMPLEPERF_TRACING_DATA || whole.type == RECORD_TRACING_DATA) {
-        struct span data = sized_bytes(&cursor);
-        perf->tracing_data =
-            (struct span){(const u8 *)pool_intern(&perf->strings, data), data.size};
+        perf->tracing_data = perf_keep_bytes(perf, sized_bytes(&cursor));
     } else {
         note_unknown_record(perf, &whole);
     }
     joined->size = 0;
 }
 
+static bool describes_recording(const struct record *record)
+{
+    return record->type == RECORD_EVENT_TYPE || record->type == RECORD_TRACING_DATA ||
+           record->type == RECORD_BUILD_ID || record->type == RECORD_EVENT_UPDATE ||
+           record->type == RECORD_FEATURE;
+}
+
 bool index_tool_record(struct perf_data *perf, const struct record_file *file,
-                       const struct record *record, struct buffer *joined, struct error *error)
+                       const struct record *record, struct error *error)
 {
     struct cursor body = perf_cursor(perf, record->body);
+    perf->late_records += perf->has_begun && describes_recording(record);
     switch (record->type) {
     case RECORD_ATTR:
         return index_attr(perf, record, error);
@@ -103,7 +119,8 @@ bool index_tool_record(struct perf_data *perf, const struct record_file *file,
     }
     case RECORD_TRACING_DATA:
     case RECORD_SIMPLEPERF_TRACING_DATA:
-        perf->tracing_data = record->extra.size ? record->extra : sized_bytes(&body);
+        perf->tracing_data =
+            perf_keep_bytes(perf, record->extra.size ? record->extra : sized_bytes(&body));
         break;
     case RECORD_BUILD_ID:
         read_build_id(perf, record->misc, record->body);
@@ -114,10 +131,10 @@ bool index_tool_record(struct perf_data *perf, const struct record_file *file,
     case RECORD_AUXTRACE_INFO:
         perf->aux.type = cursor_u32(&body);
         cursor_skip(&body, 4);
-        perf->aux.info = cursor_rest(&body);
+        perf->aux.info = perf_keep_bytes(perf, cursor_rest(&body));
         break;
     case RECORD_AUXTRACE:
-        index_aux_buffer(perf, file, record, &body);
+        index_aux_buffer(perf, file, record);
         break;
     case RECORD_AUXTRACE_ERROR:
         note(&perf->recording->notes, &trace_errors, 1, record->offset);
@@ -137,10 +154,10 @@ bool index_tool_record(struct perf_data *perf, const struct record_file *file,
         break;
     }
     case RECORD_SIMPLEPERF_SPLIT:
-        put_bytes(joined, record->body.data, record->body.size);
+        put_bytes(&perf->joined, record->body.data, record->body.size);
         break;
     case RECORD_SIMPLEPERF_SPLIT_END:
-        index_joined(perf, record, joined);
+        index_joined(perf, record);
         break;
     default:
         if (record->type >= TOOL_RECORD_END)

@@ -1,11 +1,8 @@
-/* Opening a perf.data: its files, and the hand-over of payloads to other decoders. */
-#include <dirent.h>
-#include <errno.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
+/* Opening a perf.data, and the hand-over of payloads to other decoders. */
 #include "decoders/perf/counters.h"
 #include "decoders/perf/deferred.h"
+#include "decoders/perf/files.h"
+#include "decoders/perf/rounds.h"
 #include "decoders/perf/sample.h"
 #include "decoders/perf/sideband.h"
 #include "decoders/perf/switches.h"
@@ -13,97 +10,6 @@
 static const struct note_kind undecoded_trace = {
     "undecoded_trace", SEVERITY_WARNING, "bytes of hardware trace that bsdecode cannot decode",
     NULL};
-static const struct note_kind unreadable_part = {
-    "unreadable_parts", SEVERITY_DAMAGE, "files of the directory that cannot be read", NULL};
-static const struct note_kind lone_header = {
-    "lone_header", SEVERITY_DAMAGE, "this is only the header of a perf record --threads directory",
-    "name the directory, with its data.N files in it"};
-
-static bool map_member(const char *directory, const char *name, struct mapped *content,
-                       struct error *error)
-{
-    AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
-    int fd = open_regular_file(path);
-    if (fd < 0)
-        return fail(error, "%s: %s", name, strerror(errno));
-    bool done = mapped_from_fd(content, fd, error);
-    close(fd);
-    return done;
-}
-
-static enum likelihood probe(const struct input *input)
-{
-    struct mapped header = {input->content.bytes};
-    if (input->is_directory && !map_member(input->path, "data", &header, &(struct error){0}))
-        return NOT_THIS_FORMAT;
-    bool matches = has_perf_magic(header.bytes);
-    mapped_close(&header);
-    return matches ? THIS_FORMAT : NOT_THIS_FORMAT;
-}
-
-static int is_data_file(const struct dirent *entry)
-{
-    const char *name = entry->d_name;
-    return !strncmp(name, "data.", 5) && name[5] && !name[5 + strspn(name + 5, "0123456789")];
-}
-
-/* perf record --threads writes a file of bare records for each of its threads. */
-static bool index_directory(struct perf_data *perf, const char *directory, struct error *error)
-{
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = scandir(directory, &entries, is_data_file, versionsort);
-    if (count < 0)
-        return fail(error, "%s", strerror(errno));
-    bool done = true;
-    for (int i = 0; i < count; i++) {
-        struct mapped content;
-        if (done && map_member(directory, entries[i]->d_name, &content, error))
-            done = index_records(perf, perf_add_file(perf, content, entries[i]->d_name), 0,
-                                 content.bytes.size, error);
-        else if (done)
-            note_detail(&perf->recording->notes, &unreadable_part, 1, NO_OFFSET, "%s",
-                        error->message);
-        free(entries[i]);
-    }
-    return done;
-}
-
-static char *find_kcore_directory(const char *directory)
-{
-    struct stat status;
-    char *path = xasprintf("%s/kcore_dir", directory);
-    if (!stat(path, &status) && S_ISDIR(status.st_mode))
-        return path;
-    free(path);
-    return NULL;
-}
-
-static bool read_files(struct perf_data *perf, struct error *error)
-{
-    struct recording *recording = perf->recording;
-    struct input *input = &recording->input;
-    if (input->is_directory) {
-        if (!map_member(input->path, "data", &input->content, error))
-            return false;
-        perf->kcore_directory = find_kcore_directory(input->path);
-    }
-    size_t begin, end;
-    if (!read_header(perf, input->content.bytes, &begin, &end, error))
-        return false;
-    recording->big_endian = perf->big_endian;
-    fact_text(recording, "layout",
-              input->is_directory ? "directory"
-              : perf->is_pipe     ? "pipe"
-                                  : "file");
-    fact_text(recording, "byte_order", perf->big_endian ? "big-endian" : "little-endian");
-    if (!index_records(perf, perf_add_file(perf, input->content, NULL), begin, end, error))
-        return false;
-    if (input->is_directory)
-        return index_directory(perf, input->path, error);
-    if (perf->is_directory && !perf->chunks.count)
-        note(&recording->notes, &lone_header, 0, NO_OFFSET);
-    return true;
-}
 
 static bool offer_event(struct perf_data *perf, const struct open_request *request,
                         struct perf_event *event, struct error *error)
@@ -176,11 +82,10 @@ static u64 first_moment(const struct source *source, size_t chunk)
     return CONTAINER_OF(source, const struct perf_data, source)->chunks.items[chunk].first_moment;
 }
 
-/* The clock stands just after the latest time so far. If it is 0, the result bounds nothing. */
+/* If the clock is 0, the result bounds nothing. */
 static u64 last_moment(const struct source *source, size_t chunk)
 {
-    const struct perf_data *perf = CONTAINER_OF(source, const struct perf_data, source);
-    return (chunk + 1 < perf->chunks.count ? perf->chunks.items[chunk + 1].clock : perf->clock) - 1;
+    return clock_after(CONTAINER_OF(source, const struct perf_data, source), chunk) - 1;
 }
 
 static void close_perf(struct source *source)
@@ -189,7 +94,14 @@ static void close_perf(struct source *source)
     vec_each (event, &perf->events)
         if (event->claim && event->claim->release)
             event->claim->release(event->claim);
+    rounds_free(perf->rounds);
+    builds_free(perf->builds);
+    spool_close(&perf->trace_spool);
+    mapped_close(&perf->traces);
+    buffer_free(&perf->joined);
+    map_free(&perf->counter_values);
     vec_each (file, &perf->files) {
+        pieces_free((*file)->pieces);
         /* The main file is the recording's. */
         if ((*file)->label)
             mapped_close(&(*file)->content);
@@ -222,6 +134,38 @@ static void close_perf(struct source *source)
     free(perf);
 }
 
+/* Makes the chunks that have been settled fit for decoding. */
+static bool offer_chunks(struct perf_data *perf, struct error *error)
+{
+    struct source *source = &perf->source;
+    struct recording *recording = perf->recording;
+    size_t count = settled_chunks(perf);
+    bool is_last = !is_arriving(perf);
+    if (!settle_mappings(perf, error))
+        return false;
+    if (is_last)
+        finish_mappings(perf);
+    if (is_last ? !tasks_seal(&recording->tasks, error)
+                : !tasks_settle(&recording->tasks, clock_after(perf, count - 1), error))
+        return false;
+    index_counters(perf, source->chunk_count, count);
+    if (is_last && !source->first_chunk)
+        index_deferred_chains(perf);
+    if (is_last)
+        report_losses(perf);
+    source->chunk_count = count;
+    source->horizon = is_last ? UINT64_MAX : rounds_horizon(perf);
+    recording->arriving = is_last ? NULL : source;
+    perf->has_begun = true;
+    return true;
+}
+
+static bool advance(struct source *source, const char *whole_because, struct error *error)
+{
+    struct perf_data *perf = CONTAINER_OF(source, struct perf_data, source);
+    return rounds_advance(perf, whole_because, error) && offer_chunks(perf, error);
+}
+
 static bool open_perf(struct recording *recording, const struct open_request *request,
                       struct error *error)
 {
@@ -230,9 +174,13 @@ static bool open_perf(struct recording *recording, const struct open_request *re
                                    .first_moment = first_moment,
                                    .last_moment = last_moment,
                                    .find_losses = find_losses,
+                                   .advance = advance,
                                    .close = close_perf};
     perf->recording = recording;
     perf->jobs = request->jobs;
+    perf->code = request->code;
+    perf->wants_symbols = !settings_get(request->settings, "no-symbols");
+    perf->first_sample = UINT64_MAX;
     perf->decoders = request->decoders;
     perf->mapped = catalog_new();
     perf->mapped->parts_inodes = true;
@@ -241,13 +189,11 @@ static bool open_perf(struct recording *recording, const struct open_request *re
     hashmap_init(&perf->pmu_names, 1, 1);
     hashmap_init(&perf->caps_by_pmu, 1, 1);
     vec_push(&recording->sources, &perf->source);
-    if (!read_files(perf, error) || !finish_events(perf, error) ||
-        !finish_mappings(perf, request, error) || !tasks_seal(&recording->tasks, error))
+    if (!read_files(perf, request, error) || !finish_events(perf, error))
         return false;
-    perf->source.chunk_count = perf->chunks.count;
-    index_counters(perf);
-    index_deferred_chains(perf);
-    report_losses(perf);
+    choose_counters(perf);
+    if (!offer_chunks(perf, error))
+        return false;
     return find_scheduling(perf, error) && offer_payloads(perf, request, error);
 }
 
@@ -255,6 +201,7 @@ const struct decoder perf_decoder = {
     .name = "perf",
     .summary = "perf.data, as a file, a pipe or a directory",
     .is_container = true,
-    .probe = probe,
+    .reads_feeds = true,
+    .probe = probe_perf,
     .open = open_perf,
 };

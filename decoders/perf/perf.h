@@ -58,13 +58,22 @@ struct perf_event {
 
 /* The header, or a data.N of a directory, or decompressed records. */
 struct record_file {
-    struct mapped content;
-    const char *label; /* for messages; NULL for the main file */
+    struct perf_data *perf;
+    struct mapped content;    /* empty for a pipe, and for decompressed records */
+    const char *label;        /* for messages; NULL for the main file */
+    enum compression wrapper; /* of the content */
+    struct pieces *pieces;    /* NULL if its chunks are read from the content */
+    /* Decompressed records come from this part of that file. */
+    const struct record_file *outer;
+    u64 begin, end;
 };
+
+#define NO_END UINT64_MAX
 
 struct perf_chunk {
     const struct record_file *file;
     size_t begin, end;
+    size_t piece; /* if the file has pieces */
     u64 first_moment;
     u64 clock; /* at its start: see clock.h */
     bool has_samples;
@@ -133,9 +142,12 @@ struct perf_data {
     struct recording *recording;
     const struct decoder *const *decoders;
     unsigned jobs;
+    struct code_reader code;
     bool big_endian;
     bool is_pipe;
     bool is_directory;
+    bool is_compressed; /* by perf record -z */
+    bool wants_symbols;
     bool has_foreign_types; /* a private build of perf 3.x, with its own records from 69 up */
     bool timed;             /* some event has times, so moments are times */
     bool ids_differ_in_position;
@@ -148,11 +160,19 @@ struct perf_data {
     VEC(struct record_file *) files;
     VEC(struct perf_chunk) chunks;
     VEC(struct counter_value) counter_starts;
+    MAP(struct counter_key, u64) counter_values; /* after the chunks that have their starts */
     bool has_deferred_chains;
     struct deferred_chains distant_chains; /* those with a sample in another chunk */
     struct losses losses;
     u64 clock;
+    u64 round_ends[2]; /* the clock when the last round ended, and when the one before did */
+    u64 first_sample;  /* the earliest moment; kept only for a feed */
     struct tsc_conversion tsc;
+    struct buffer joined; /* the parts of one of simpleperf's split records */
+
+    struct rounds *rounds; /* NULL unless it comes through a pipe */
+    bool has_begun;        /* samples have been given out, and more are arriving */
+    u64 late_records;      /* that would have changed what those meant */
 
     struct pool strings;
     const char *cpuid;
@@ -167,6 +187,7 @@ struct perf_data {
 
     /* Build ids may follow the mappings, so modules wait here until the end of the first pass. */
     struct catalog *mapped;
+    struct builds *builds;
     VEC(struct mapping_facts) facts; /* by those modules' numbers */
     VEC(struct mapped_dump) dumps;
     bool was_injected; /* perf inject has made files of the dumps' functions */
@@ -176,6 +197,8 @@ struct perf_data {
     VEC(struct aux_buffer) aux_buffers;
     VEC(struct aux_loss) aux_losses;
     struct pmu_event *aux_events;
+    struct spool trace_spool; /* for the buffers of a feed */
+    struct mapped traces;
 };
 
 /* A record whose whole length is there. */
@@ -221,6 +244,18 @@ static inline const char *perf_keep(struct perf_data *perf, struct span text)
     return pool_intern(&perf->strings, span_to_nul(text));
 }
 
+/* The bytes of a feed do not last. */
+static inline struct span perf_keep_bytes(struct perf_data *perf, struct span bytes)
+{
+    return (struct span){(const u8 *)pool_intern(&perf->strings, bytes), bytes.size};
+}
+
+/* It stands just after the latest time in that chunk and those before it. */
+static inline u64 clock_after(const struct perf_data *perf, size_t chunk)
+{
+    return chunk + 1 < perf->chunks.count ? perf->chunks.items[chunk + 1].clock : perf->clock;
+}
+
 /* The paths of modules go straight to where they will stay. */
 static inline const char *perf_keep_path(struct perf_data *perf, struct span path)
 {
@@ -228,20 +263,32 @@ static inline const char *perf_keep_path(struct perf_data *perf, struct span pat
 }
 
 /* Takes over `content`. */
-static inline const struct record_file *perf_add_file(struct perf_data *perf, struct mapped content,
-                                                      const char *label)
+static inline struct record_file *perf_add_file(struct perf_data *perf, struct mapped content,
+                                                const char *label)
 {
     struct record_file *file = NEW(struct record_file);
-    *file = (struct record_file){content, label ? perf_keep(perf, span_of(label)) : NULL};
+    *file = (struct record_file){perf, content, label ? perf_keep(perf, span_of(label)) : NULL};
     vec_push(&perf->files, file);
     return file;
 }
 
 /* header.c */
 bool has_perf_magic(struct span bytes);
-/* Reads the events and features, and says where the records lie. */
-bool read_header(struct perf_data *perf, struct span file, size_t *begin, size_t *end,
+struct file_layout {
+    u64 begin, end; /* of the records; a pipe's have NO_END */
+    u64 features[FEATURE_END / 64];
+};
+/* Reads the events and features of a whole file, and says where the records lie. */
+bool read_header(struct perf_data *perf, struct span file, struct file_layout *layout,
                  struct error *error);
+/* Whether all that the records need comes before them, in the first bytes of the feed. */
+bool header_is_in_front(struct feed *feed, bool *is_pipe);
+/* If so: reads that, and skips to the records. */
+bool read_fed_header(struct perf_data *perf, struct feed *feed, struct file_layout *layout,
+                     struct error *error);
+/* After them. */
+bool read_fed_features(struct perf_data *perf, const struct file_layout *layout,
+                       struct error *error);
 
 /* features.c */
 void read_feature(struct perf_data *perf, u64 feature, struct span bytes, u64 offset);
@@ -264,17 +311,15 @@ void put_event_name(struct buffer *out, const struct perf_data *perf,
 void put_event_settings(struct buffer *out, const struct perf_data *perf,
                         const struct perf_event *event);
 
-/* index.c */
-bool index_records(struct perf_data *perf, const struct record_file *file, size_t begin, size_t end,
-                   struct error *error);
+/* expand.c: the records of `inner` up to `end`, with the compressed ones unpacked. */
+struct feed *expand_records(struct perf_data *perf, const struct record_file *file,
+                            struct feed *inner, u64 end, bool is_first_pass);
 
-/* expand.c: copies the records from `begin` on to a new file, with the compressed ones unpacked. */
-const struct record_file *expand_records(struct perf_data *perf, const struct record_file *file,
-                                         size_t begin, size_t end, struct error *error);
-
-/* metadata.c: takes in a record written by the tool. `joined` collects simpleperf's split ones. */
+/* metadata.c: takes in a record written by the tool. */
 bool index_tool_record(struct perf_data *perf, const struct record_file *file,
-                       const struct record *record, struct buffer *joined, struct error *error);
+                       const struct record *record, struct error *error);
+/* Of an AUXTRACE record, without its bytes. */
+struct aux_buffer aux_buffer_of(const struct perf_data *perf, const struct record *record);
 void note_unknown_record(struct perf_data *perf, const struct record *record);
 
 /* mappings.c */
@@ -285,13 +330,14 @@ bool add_kernel_function(struct perf_data *perf, u64 moment, const struct task_c
                          struct error *error);
 bool names_kernel(struct span name);
 
-/* builds.c */
-bool finish_mappings(struct perf_data *perf, const struct open_request *request,
-                     struct error *error);
+/* builds.c: gives the mappings since the last call their modules. */
+bool settle_mappings(struct perf_data *perf, struct error *error);
+/* After the last of them. */
+void finish_mappings(struct perf_data *perf);
+void builds_free(struct builds *builds);
 
 /* generated.c: `origins` gives the final numbers of the provisional modules. */
-void map_generated_code(struct perf_data *perf, const struct place *origins,
-                        struct code_reader code);
+void map_generated_code(struct perf_data *perf, const struct place *origins);
 
 /* stored_symbols.c */
 void read_stored_symbols(struct perf_data *perf, struct cursor *cursor, bool is_second_form);

@@ -8,11 +8,8 @@
 #include "base/alloc.h"
 #include "base/cursor.h"
 
-/* Recordings shrink 5 to 100 times, and repetitive ones a few thousand; zeros 32,000 times. */
 enum {
-    FREE_ALLOWANCE = 256 << 20,
-    MAX_RATIO = 8192,
-    STEP = 1 << 20,
+    STEP = 128 << 10, /* a block of zstd, which is still in the cache when it is parsed */
     XZ_MEMORY_LIMIT = 256 << 20, /* xz -9 needs 65 MiB */
 };
 
@@ -21,7 +18,6 @@ struct inflater {
     ZSTD_DStream *zstd;
     z_stream gzip;
     lzma_stream xz;
-    u64 consumed, produced;
     bool between_frames;
 };
 
@@ -137,16 +133,9 @@ enum inflate_result inflater_step(struct inflater *inflater, struct span *input,
                                                   : step_gzip(inflater, &from, &to);
     *input = (struct span){input->data + from.pos, input->size - from.pos};
     out->size += to.pos;
-    inflater->consumed += from.pos;
-    inflater->produced += to.pos;
     if (problem) {
         error_set(error, false, "%s: %s", compression_name(inflater->compression), problem);
         return INFLATE_CORRUPT;
-    }
-    if (inflater->produced > FREE_ALLOWANCE + inflater->consumed * MAX_RATIO) {
-        error_set(error, false,
-                  "compressed data expands more than %d times, which no recording does", MAX_RATIO);
-        return INFLATE_TOO_BIG;
     }
     return input->size || to.pos == to.size ? INFLATE_MORE : INFLATE_DRAINED;
 }

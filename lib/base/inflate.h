@@ -1,4 +1,4 @@
-/* Streaming decompression of gzip, zstd and xz, with a limit that stops decompression bombs. */
+/* Streaming decompression of gzip, zstd and xz. */
 #pragma once
 
 #include "base/buffer.h"
@@ -25,10 +25,9 @@ enum inflate_result {
     INFLATE_MORE,    /* call again with what is left of the input */
     INFLATE_DRAINED, /* the input is used up, and all its output was given */
     INFLATE_CORRUPT,
-    INFLATE_TOO_BIG,
 };
 
-/* Consumes part of `input` and appends at most a megabyte. The last two results set `error`. */
+/* Consumes part of `input` and appends at most 128 KB. INFLATE_CORRUPT sets `error`. */
 enum inflate_result inflater_step(struct inflater *inflater, struct span *input, struct buffer *out,
                                   struct error *error);
 

@@ -56,34 +56,6 @@ void mapped_release_behind(const struct mapped *mapped, size_t begin, size_t end
     mapped_release(mapped, from, to);
 }
 
-static const char *temporary_directory(void)
-{
-    const char *directory = getenv("TMPDIR");
-    return directory && *directory ? directory : "/tmp";
-}
-
-bool spool_open(struct output *spool, struct error *error)
-{
-    AUTO_FREE char *path = xasprintf("%s/bsdecode-XXXXXX", temporary_directory());
-    *spool = (struct output){.fd = mkostemp(path, O_CLOEXEC)};
-    if (spool->fd < 0)
-        return fail(error, "cannot create a temporary file in %s: %s; set TMPDIR",
-                    temporary_directory(), strerror(errno));
-    unlink(path);
-    return true;
-}
-
-bool spool_finish(struct output *spool, struct mapped *mapped, struct error *error)
-{
-    bool done = output_flush(spool)
-                    ? mapped_from_fd(mapped, spool->fd, error)
-                    : fail(error, "cannot write a temporary file in %s: %s; set TMPDIR",
-                           temporary_directory(), strerror(spool->failure));
-    buffer_free(&spool->buffer);
-    close(spool->fd);
-    return done;
-}
-
 int open_regular_file(const char *path)
 {
     struct stat status;

@@ -1,7 +1,4 @@
-/*
- * Every input ends up as one read-only mapping, so decoders see plain bytes and can go back. What
- * cannot be mapped as it is (a pipe, compressed data) is first spooled to a nameless file.
- */
+/* A file as one read-only mapping, so that a decoder sees plain bytes and can go back. */
 #pragma once
 
 #include "base/error.h"
@@ -23,11 +20,6 @@ void mapped_release_behind(const struct mapped *mapped, size_t begin, size_t end
 
 /* Gives back the pages of [begin, end) at once. */
 void mapped_release(const struct mapped *mapped, size_t begin, size_t end);
-
-/* A spool is an output to a nameless file in $TMPDIR. */
-bool spool_open(struct output *spool, struct error *error);
-/* Closes the spool, whether or not mapping it works. */
-bool spool_finish(struct output *spool, struct mapped *mapped, struct error *error);
 
 /*
  * Opens a path that came from a recording. Anything but a regular file fails without being opened,

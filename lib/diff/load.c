@@ -5,10 +5,6 @@
 #include "base/text.h"
 #include "diff/compare.h"
 
-enum {
-    PROBE_SIZE = 512
-};
-
 struct loader {
     const json_t *source;
     struct table *table;
@@ -19,7 +15,7 @@ struct loader {
 bool looks_like_saved_report(struct span bytes)
 {
     CLEANUP(text_close) struct text text;
-    text_open(&text, (struct span){bytes.data, MIN(bytes.size, PROBE_SIZE)});
+    text_open(&text, (struct span){bytes.data, MIN(bytes.size, SAVED_REPORT_PROBE_SIZE)});
     const char *expected = "{\"";
     for (size_t i = 0; i < text.rest.size; i++) {
         u8 byte = text.rest.data[i];

@@ -14,7 +14,11 @@ struct saved_report {
     bool had_damage;            /* in the recordings that it was made from */
 };
 
-/* Whether the bytes begin as a JSON object does, in any encoding that base/text.h reads. */
+enum {
+    SAVED_REPORT_PROBE_SIZE = 512
+};
+
+/* Whether that many bytes begin as a JSON object does, in any encoding that base/text.h reads. */
 bool looks_like_saved_report(struct span bytes);
 
 /* Refuses a schema above `newest_schema`. Call saved_report_free whatever this returns. */

@@ -37,7 +37,7 @@ void export_recording(const struct exporter *exporter, struct export_run *run, s
     }
     struct consumers consumers = {0};
     aggregates_enlist(&run->shared, &consumers);
-    scan_samples(&scan, consumers.list.items, consumers.list.count);
+    scan_last_samples(scan, consumers.list.items, consumers.list.count);
     vec_free(&consumers.list);
     aggregates_scan_calls(&run->shared, scan, filter_of_calls(run->filter));
 }

@@ -71,7 +71,7 @@ static void count_kernel_build(struct catalog *catalog, const struct module *ker
 /* What tells modules apart beside their path and build id. */
 static u64 instance_of(const struct catalog *catalog, const struct module *module)
 {
-    if (module->is_replaced || catalog->parts_inodes)
+    if (module->is_replaced || module->is_newcomer || catalog->parts_inodes)
         return (u64)module->generation << 32 | (u32)module->inode;
     /* Another recording may be of the file that is there now. No pointer has the top bit. */
     if (module->is_outdated)

@@ -1,6 +1,7 @@
 /*
  * The events and modules of all inputs of a run, numbered, so that several files add up and views
- * can aggregate on integers. It grows only while a recording is being opened, on one thread.
+ * can aggregate on integers. It grows only on one thread, while a recording is being opened or
+ * between the batches of a pipe.
  */
 #pragma once
 
@@ -60,6 +61,7 @@ struct module {
     u64 inode;        /* of a file that was mapped without a build id; else 0 */
     u32 generation;   /* of the inode, or 0 */
     bool is_replaced; /* another file had its path later in the recording */
+    bool is_newcomer; /* a pipe had given out samples of another file with its path */
     bool is_outdated; /* this machine's file at its path has another inode, or a later date */
     bool is_local;    /* recorded on a host with this one's name and kernel release */
     i64 recorded_by;  /* the date of the recording's file in seconds, or 0 */
@@ -110,7 +112,7 @@ bool catalog_add_module(struct catalog *catalog, const struct module *module, u3
 /* A sample of `sampler` read the counter of `event`. */
 void catalog_join_events(struct catalog *catalog, u32 event, u32 sampler);
 
-/* The pointer lasts until the next recording is opened. */
+/* The pointer lasts until the catalog grows. */
 static inline const struct module *catalog_module(const struct catalog *catalog, u32 number)
 {
     return &catalog->modules.items[number];

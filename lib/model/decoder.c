@@ -80,16 +80,35 @@ static const struct decoder *choose(const struct input *input, const struct open
     return NULL;
 }
 
+static bool load_unless_fed(struct input *input, const struct open_request *request,
+                            struct error *error)
+{
+    for (const struct decoder *const *each = request->decoders; *each; each++)
+        if ((*each)->reads_feeds && probe(*each, input) == THIS_FORMAT)
+            return true;
+    return input_load(input, "only perf.data can be read as it comes", error);
+}
+
+static bool open_recording(struct recording *recording, const struct open_request *request,
+                           struct error *error)
+{
+    if (!load_unless_fed(&recording->input, request, error))
+        return false;
+    const struct decoder *decoder = choose(&recording->input, request, error);
+    if (!decoder)
+        return false;
+    recording->format = decoder->name;
+    return decoder->open(recording, request, error) &&
+           (recording->arriving ||
+            (tasks_seal(&recording->tasks, error) && recording_end_input(recording, error)));
+}
+
 struct recording *recording_open(const struct input *input, struct catalog *catalog,
                                  const struct open_request *request, struct error *error)
 {
     struct recording *recording = recording_new(input, catalog);
-    const struct decoder *decoder = choose(&recording->input, request, error);
-    if (decoder) {
-        recording->format = decoder->name;
-        if (decoder->open(recording, request, error) && tasks_seal(&recording->tasks, error))
-            return recording;
-    }
+    if (open_recording(recording, request, error))
+        return recording;
     recording_free(recording);
     return NULL;
 }

@@ -24,6 +24,9 @@ struct open_request {
     const struct settings *settings;
     unsigned jobs;
     struct code_reader code; /* `read` is NULL if there is none */
+    /* Why a pipe is read to its end at once. If NULL, the recording may be left `arriving`. */
+    const char *whole_because;
+    bool is_live; /* samples are printed, so a slow pipe gives small batches */
 };
 
 struct pmu_cap {
@@ -110,6 +113,7 @@ struct decoder {
     const char *summary;
     const struct option_spec *options;
     bool is_container; /* other decoders' flags select a source within it */
+    bool reads_feeds;  /* and needs only the first 16 bytes to be sure of its format */
 
     enum likelihood (*probe)(const struct input *input);
     /* Makes the first pass: adds events, facts, notes, tasks and sources, and sets `offers`. */

@@ -27,7 +27,7 @@ void history_free(struct history *history)
 void history_set(struct history *history, u64 key, u64 moment, u64 value)
 {
     struct versions *versions = (struct versions *)hashmap_put(&history->keys, &key);
-    if (versions->count && vec_last(versions)->moment == moment)
+    if (versions->count && vec_last(versions)->moment >= moment)
         vec_last(versions)->value = value;
     else
         vec_push(versions, (struct version){moment, value});

@@ -15,7 +15,7 @@ struct moment_range {
 void history_init(struct history *history);
 void history_free(struct history *history);
 
-/* For each key, moments must not decrease. */
+/* A moment before the key's last one counts as that one. */
 void history_set(struct history *history, u64 key, u64 moment, u64 value);
 
 /* The value at `moment`, or 0 if it had none yet. Narrows `valid`, if given, to when that holds. */

@@ -13,10 +13,52 @@ struct recording *recording_new(const struct input *input, struct catalog *catal
     hashmap_init(&recording->event_positions, 1, 1);
     if (input->wrapper)
         fact_text(recording, "wrapper", "%s", compression_name(input->wrapper));
+    return recording;
+}
+
+bool recording_end_input(struct recording *recording, struct error *error)
+{
+    struct input *input = &recording->input;
+    if (input->feed && !input_check_end(input, error))
+        return false;
     if (input->damage)
         note_detail(&recording->notes, &damaged_wrapper, 0, input->damage_offset, "%s",
                     input->damage);
-    return recording;
+    return true;
+}
+
+void recording_fail(struct recording *recording, const struct error *error)
+{
+    if (!atomic_exchange(&recording->has_failed, true))
+        recording->failure = *error;
+}
+
+static bool advance(struct recording *recording, const char *whole_because)
+{
+    struct source *source = recording->arriving;
+    struct error error;
+    if (!source)
+        return false;
+    if (source->advance(source, whole_because, &error) &&
+        (recording->arriving || recording_end_input(recording, &error)))
+        return true;
+    recording->arriving = NULL;
+    recording_fail(recording, &error);
+    return false;
+}
+
+bool recording_next_batch(struct recording *recording)
+{
+    return advance(recording, NULL);
+}
+
+void recording_read_whole(struct recording *recording, const char *reason)
+{
+    advance(recording, reason);
+    vec_each (source, &recording->sources)
+        if ((*source)->first_chunk)
+            recording_fail(recording,
+                           &(struct error){.message = "a pipe cannot be read twice; give --spool"});
 }
 
 void recording_free(struct recording *recording)

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/input.h"
 #include "base/notes.h"
 #include "model/catalog.h"
@@ -58,6 +60,12 @@ struct source {
     void (*list)(struct source *source, size_t chunk, bool json, struct buffer *out,
                  struct notes *notes);
     void (*close)(struct source *source);
+
+    /* These are for the recording's `arriving` source. */
+    size_t first_chunk; /* those before it have been scanned, and are gone */
+    u64 horizon;        /* no chunk that has yet to come has an earlier moment */
+    /* Replaces the chunks by the next batch; or, given a reason, adds all that are left. */
+    bool (*advance)(struct source *source, const char *whole_because, struct error *error);
 };
 
 /* A line of `info`. */
@@ -112,11 +120,27 @@ struct recording {
     VEC(struct source *) sources;                 /* closed in reverse order */
     /* If set, the text dump has a heading, and payload values fill these columns in turn. */
     const struct dump_column *dump_columns;
+
+    /* While more of a pipe is to come, its only source. Chunks, modules and tasks are then those of
+     * the batches so far, and events are complete. */
+    struct source *arriving;
+    atomic_bool has_failed; /* after it was opened */
+    struct error failure;
 };
 
 /* Takes over `input`. */
 struct recording *recording_new(const struct input *input, struct catalog *catalog);
 void recording_free(struct recording *recording);
+
+/* Notes how its input ended, once that is known. */
+bool recording_end_input(struct recording *recording, struct error *error);
+/* Safe from any thread. The first failure is kept. */
+void recording_fail(struct recording *recording, const struct error *error);
+
+/* Forgets the chunks, and waits for the next. False if none will come. */
+bool recording_next_batch(struct recording *recording);
+/* Waits for all chunks. `reason` is a clause that tells the user why a pipe needs a spool. */
+void recording_read_whole(struct recording *recording, const char *reason);
 
 /* `settings` may be NULL. A name that this recording has already used gets a number: "cycles#2". */
 bool recording_add_event(struct recording *recording, const char *name, const char *settings,

@@ -52,8 +52,9 @@ void tasks_free(struct tasks *tasks)
 
 static void defer(struct tasks *tasks, struct pending_change change)
 {
-    change.sequence = (u32)tasks->pending.count;
-    tasks->has_too_many |= tasks->pending.count == MAX_TASK_CHANGES;
+    tasks->has_too_many |= tasks->changes == MAX_TASK_CHANGES;
+    change.sequence = (u32)tasks->changes++;
+    tasks->late_changes += change.moment < tasks->settled_until && change.type != CHANGE_GENERATE;
     if (!tasks->has_too_many)
         vec_push(&tasks->pending, change);
 }
@@ -92,13 +93,17 @@ void tasks_switch(struct tasks *tasks, u64 moment, i32 cpu, i32 pid, i32 tid)
                                          .cpu = cpu});
 }
 
-void tasks_renumber_modules(struct tasks *tasks, const struct place *origins)
+void tasks_renumber_modules(struct tasks *tasks, const struct place *origins, u64 kernel_start)
 {
-    vec_each (change, &tasks->pending) {
-        if (change->type == CHANGE_MAP) {
-            change->region.bias += origins[change->region.module].offset;
-            change->region.module = origins[change->region.module].module;
-        }
+    while (tasks->renumbered < tasks->pending.count) {
+        struct pending_change *change = &tasks->pending.items[tasks->renumbered++];
+        if (change->type != CHANGE_MAP)
+            continue;
+        struct region *region = &change->region;
+        region->bias += origins[region->module].offset;
+        region->module = origins[region->module].module;
+        if (!region->start && (change->mode == MODE_KERNEL || change->mode == MODE_GUEST_KERNEL))
+            region->start = kernel_start;
     }
 }
 
@@ -202,7 +207,8 @@ static int compare_changes(const void *left, const void *right)
                                   : COMPARE(a->sequence, b->sequence);
 }
 
-bool tasks_seal(struct tasks *tasks, struct error *error)
+/* Applies the changes up to and including `last`. */
+static bool apply_changes(struct tasks *tasks, u64 last, struct error *error)
 {
     if (tasks->has_too_many)
         return fail(error,
@@ -210,11 +216,29 @@ bool tasks_seal(struct tasks *tasks, struct error *error)
                     "which is the limit",
                     MAX_TASK_CHANGES);
     vec_sort(&tasks->pending, compare_changes);
-    vec_each (change, &tasks->pending) {
-        if (change > tasks->pending.items && change->moment != change[-1].moment)
+    struct pending_change *changes = tasks->pending.items;
+    size_t done = 0;
+    for (; done < tasks->pending.count && changes[done].moment <= last; done++) {
+        if (!done || changes[done].moment != changes[done - 1].moment)
             layouts_freeze(&tasks->layouts);
-        apply(tasks, change);
+        apply(tasks, &changes[done]);
     }
+    tasks->renumbered = tasks->pending.count -= done;
+    if (done)
+        memmove(changes, changes + done, tasks->pending.count * sizeof *changes);
+    return true;
+}
+
+bool tasks_settle(struct tasks *tasks, u64 until, struct error *error)
+{
+    tasks->settled_until = until;
+    return !until || apply_changes(tasks, until - 1, error);
+}
+
+bool tasks_seal(struct tasks *tasks, struct error *error)
+{
+    if (!apply_changes(tasks, UINT64_MAX, error))
+        return false;
     vec_free(&tasks->pending);
     patches_seal(&tasks->patches);
     return true;

@@ -17,6 +17,10 @@ struct pending_change;
 
 struct tasks {
     VEC(struct pending_change) pending;
+    size_t renumbered; /* of those */
+    size_t changes;    /* in all */
+    u64 settled_until;
+    u64 late_changes; /* that came when their moment had been settled */
     struct layouts layouts;
     struct history spaces;    /* layouts, by space_key */
     struct history generated; /* layouts of the code in jitdump files, by pid */
@@ -52,9 +56,14 @@ void tasks_fork(struct tasks *tasks, u64 moment, const struct task_change *fork)
 /* From this moment the CPU runs this thread; -1 for one that is not known. */
 void tasks_switch(struct tasks *tasks, u64 moment, i32 cpu, i32 pid, i32 tid);
 
-/* For a decoder that mapped under provisional numbers: offset 0 of module n becomes origins[n]. */
-void tasks_renumber_modules(struct tasks *tasks, const struct place *origins);
+/*
+ * For a decoder that mapped under provisional numbers since the last call: offset 0 of module n
+ * becomes origins[n]. A kernel that was mapped from 0 then starts at `kernel_start`.
+ */
+void tasks_renumber_modules(struct tasks *tasks, const struct place *origins, u64 kernel_start);
 
+/* Makes the moments before `until` known, while more changes are to come. Locators go stale. */
+bool tasks_settle(struct tasks *tasks, u64 until, struct error *error);
 bool tasks_seal(struct tasks *tasks, struct error *error);
 
 /* NULL if the thread has no name then. */

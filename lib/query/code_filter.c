@@ -117,6 +117,11 @@ bool code_filter_has_symbols(const struct code_filter *filter)
     return filter->functions.matcher;
 }
 
+bool code_filter_has_names(const struct code_filter *filter)
+{
+    return code_filter_has_places(filter) || filter->callers.matcher;
+}
+
 bool code_filter_has_places(const struct code_filter *filter)
 {
     return filter->files.list.count || filter->functions.matcher;

@@ -15,6 +15,8 @@ void code_filter_update(struct code_filter *filter);
 
 /* Whether --dso or --symbol was given. */
 bool code_filter_has_places(const struct code_filter *filter);
+/* Of any kind. */
+bool code_filter_has_names(const struct code_filter *filter);
 bool code_filter_has_symbols(const struct code_filter *filter);
 
 /* What --symbol is tried against in a scan. */

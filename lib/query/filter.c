@@ -240,6 +240,13 @@ bool filter_is_empty(const struct filter *filter)
     return filter->is_empty;
 }
 
+const char *filter_needs_whole(const struct filter *filter)
+{
+    return filter->time.is_given                 ? "--time is placed in the whole recording"
+           : code_filter_has_names(filter->code) ? "a filter's names are matched against all of it"
+                                                 : NULL;
+}
+
 struct code_filter *filter_of_code(const struct filter *filter)
 {
     return filter->code;

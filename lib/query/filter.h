@@ -18,6 +18,8 @@ bool filter_check_events(const struct filter *filter, struct error *error);
 /* Whether --event lets it through. */
 bool filter_accepts_event(const struct filter *filter, u32 event);
 
+/* Why a pipe has to be read to its end first, or NULL. */
+const char *filter_needs_whole(const struct filter *filter);
 bool filter_is_empty(const struct filter *filter);
 struct code_filter *filter_of_code(const struct filter *filter);
 

@@ -157,8 +157,27 @@ void query_count_kinds(struct query *query, u32 kinds)
     query->counted_kinds |= kinds;
 }
 
+/* NULL if a pipe can be counted batch by batch. */
+static const char *why_whole(const struct query *query, const struct recording *recording)
+{
+    if (recording->offers & HAS_ADDRESS)
+        return "data is named by mappings that may follow its samples";
+    vec_each (each, &query->views) {
+        const struct view_run *run = &(*each)->run;
+        u32 keys = run->grouping.keys & GROUP_KEYS_OF_TASKS;
+        if (keys && !(keys & GROUP_KEYS(GROUP_COMM)))
+            return "a thread is shown under the name that it had last";
+        if ((*each)->view->scan_again && consumer_suits(run->consumer.type, recording))
+            return "this view needs two passes";
+    }
+    return NULL;
+}
+
 void query_run(struct query *query, struct scan scan)
 {
+    const char *whole_because = why_whole(query, scan.recording);
+    if (whole_because)
+        recording_read_whole(scan.recording, whole_because);
     struct consumers consumers = {0};
     aggregates_enlist(&query->shared, &consumers);
     vec_each (each, &query->views) {
@@ -188,7 +207,7 @@ void query_run(struct query *query, struct scan scan)
                  (counting.kinds & ~(KINDS(KIND_FLOW) | KINDS(KIND_EDGE))) |
                      aggregates_call_kinds(&query->shared, scan.recording),
                  query->scope);
-    scan_samples(&scan, consumers.list.items, consumers.list.count);
+    scan_last_samples(scan, consumers.list.items, consumers.list.count);
     vec_each (each, &query->views)
         if ((*each)->view->scan_again)
             (*each)->view->scan_again(&(*each)->run, &scan);

@@ -11,7 +11,7 @@ struct kept_event {
 
 struct sample_scan {
     struct team team;
-    struct buffer *batches; /* of kept events, one for each slot of the pipeline */
+    struct buffer *slots; /* of kept events, one for each slot of the pipeline */
 };
 
 static void take(struct sink *sink, const struct sample *sample)
@@ -26,14 +26,14 @@ static void take_and_keep(struct sink *sink, const struct sample *sample)
     if (sample->kind == KIND_EVENT ? !is_accepted && !has_event
                                    : sample->kind != KIND_GAP || !is_accepted)
         return;
-    struct buffer *batch = member->destination;
-    struct kept_event *kept = (void *)buffer_reserve(batch, sizeof *kept);
+    struct buffer *events = member->destination;
+    struct kept_event *kept = (void *)buffer_reserve(events, sizeof *kept);
     memcpy(kept->head, sample, sizeof kept->head);
     if (has_event)
         kept->trace_event = *sample->trace_event;
     kept->trace_event.is_refused = !is_accepted;
     kept->is_selected = member->worker.is_selected;
-    batch->size += sizeof *kept;
+    events->size += sizeof *kept;
 }
 
 static void decode_chunk(void *context, unsigned worker, size_t index)
@@ -42,14 +42,14 @@ static void decode_chunk(void *context, unsigned worker, size_t index)
     team_decode(&run->team, worker, index, NULL);
 }
 
-static void decode_batch(void *context, unsigned worker, size_t index, size_t slot)
+static void decode_and_keep(void *context, unsigned worker, size_t index, size_t slot)
 {
     struct sample_scan *run = context;
     /* A copy, because the slots share cache lines. */
-    struct buffer batch = run->batches[slot];
-    batch.size = 0;
-    team_decode(&run->team, worker, index, &batch);
-    run->batches[slot] = batch;
+    struct buffer events = run->slots[slot];
+    events.size = 0;
+    team_decode(&run->team, worker, index, &events);
+    run->slots[slot] = events;
 }
 
 static void replay(const struct team *team, struct scan_worker *worker, const struct sample *sample,
@@ -65,16 +65,16 @@ static void replay(const struct team *team, struct scan_worker *worker, const st
     }
 }
 
-static bool replay_batch(void *context, UNUSED size_t index, size_t slot)
+static bool replay_kept(void *context, UNUSED size_t index, size_t slot)
 {
     const u32 kept_members =
         HAS_EVENT | HAS_TIME | HAS_IP | HAS_PID | HAS_TID | HAS_CPU | HAS_DOMAIN | HAS_TRACE_EVENT;
     struct sample_scan *run = context;
     struct scan_worker *worker = &team_member(&run->team, run->team.scan->jobs)->worker;
-    struct buffer batch = run->batches[slot];
+    struct buffer events = run->slots[slot];
     struct sample sample = {0};
-    for (size_t at = 0; at < batch.size; at += sizeof(struct kept_event)) {
-        struct kept_event *kept = (void *)(batch.data + at);
+    for (size_t at = 0; at < events.size; at += sizeof(struct kept_event)) {
+        struct kept_event *kept = (void *)(events.data + at);
         memcpy(&sample, kept->head, sizeof kept->head);
         sample.has &= kept_members;
         sample.trace_event = &kept->trace_event;
@@ -115,14 +115,15 @@ static void scan_recorded(const struct scan *scan, struct consumer *const *consu
     team_start(&run.team, scan, consumers, count);
     run.team.takes_counts = takes_counts(&run.team);
     run.team.take = run.team.ordered.list.count ? take_and_keep : take;
-    if (run.team.ordered.list.count) {
-        run.batches = xcalloc(pipeline_slots(run.team.jobs), sizeof *run.batches);
-        run_pipeline(run.team.jobs, run.team.chunks.count,
-                     &(struct pipeline){decode_batch, replay_batch, &run});
-        free_buffers(run.batches, pipeline_slots(run.team.jobs));
-    } else {
-        run_parallel(run.team.jobs, run.team.chunks.count, decode_chunk, &run);
-    }
+    run.slots = xcalloc(pipeline_slots(scan->jobs), sizeof *run.slots);
+    do {
+        if (run.team.ordered.list.count)
+            run_pipeline(run.team.jobs, run.team.chunks.count,
+                         &(struct pipeline){decode_and_keep, replay_kept, &run});
+        else
+            run_parallel(run.team.jobs, run.team.chunks.count, decode_chunk, &run);
+    } while (team_advance(&run.team));
+    free_buffers(run.slots, pipeline_slots(scan->jobs));
     if (scan->derive && !scan->wants_only_derived)
         derive(&run.team);
     team_finish(&run.team);
@@ -130,6 +131,8 @@ static void scan_recorded(const struct scan *scan, struct consumer *const *consu
 
 void scan_samples(const struct scan *scan, struct consumer *const *consumers, size_t count)
 {
+    if (scan->derive)
+        recording_read_whole(scan->recording, "waits are paired in a pass of their own");
     struct scan rest = *scan;
     if (scan->derive && scan->wants_only_derived) {
         struct team team;

@@ -8,6 +8,13 @@
 
 typedef bool sample_test(void *context, struct scan_worker *worker, const struct sample *sample);
 
+/* What a scan reads of a recording that is still arriving. */
+enum scan_reach {
+    REACH_WHOLE,       /* all of it, which is first read to its end, since more scans may follow */
+    REACH_FIRST_BATCH, /* which has the earliest sample */
+    REACH_BATCHES,     /* each as it comes; none can be read again */
+};
+
 struct scan {
     struct recording *recording;
     unsigned jobs;
@@ -34,9 +41,18 @@ struct scan {
     bool is_quiet;
     /* Another may have: this one adds only the kinds of notes that the recording lacks. */
     bool follows_another;
+    enum scan_reach reach;
 };
 
 void scan_samples(const struct scan *scan, struct consumer *const *consumers, size_t count);
+
+/* The same, if a recording that is still arriving will get no further scan. */
+static inline void scan_last_samples(struct scan scan, struct consumer *const *consumers,
+                                     size_t count)
+{
+    scan.reach = REACH_BATCHES;
+    scan_samples(&scan, consumers, count);
+}
 
 /*
  * The consumer prints each sample to its worker's `out`. The text is written in the order of
@@ -48,6 +64,8 @@ void scan_in_time_order(const struct scan *scan, struct consumer *printer, struc
 struct line_reader {
     bool (*read)(void *context, struct span lines);
     void *context;
+    /* Optional: the scan is about to wait for more of a pipe. */
+    bool (*pause)(void *context);
 };
 
 /*

@@ -21,20 +21,45 @@ static void enlist(struct team *team, struct consumer *consumer)
     team->kinds |= type->kinds;
 }
 
+static void list_chunks(struct team *team)
+{
+    size_t rank = 0;
+    unsigned jobs = team->scan->jobs;
+    team->chunks.count = 0;
+    vec_each (each, &team->scan->recording->sources) {
+        struct source *source = *each;
+        jobs = source->sequential ? 1 : jobs;
+        for (size_t number = source->first_chunk; number < source->chunk_count; number++)
+            vec_push(&team->chunks, (struct team_chunk){source, number, rank + number});
+        rank += source->chunk_count;
+    }
+    team->jobs = workers_fed_by(rank, jobs);
+}
+
 void team_start(struct team *team, const struct scan *scan, struct consumer *const *consumers,
                 size_t count)
 {
-    *team = (struct team){.scan = scan, .jobs = scan->jobs};
+    if (scan->reach == REACH_WHOLE)
+        recording_read_whole(scan->recording, "this output needs more than one pass");
+    *team = (struct team){.scan = scan};
     team->members = xcalloc(scan->jobs + 1, sizeof *team->members);
     for (size_t i = 0; i < count; i++)
         enlist(team, consumers[i]);
-    vec_each (source, &scan->recording->sources) {
-        if ((*source)->sequential)
-            team->jobs = 1;
-        for (size_t number = 0; number < (*source)->chunk_count; number++)
-            vec_push(&team->chunks, (struct team_chunk){*source, number, team->chunks.count, 0});
-    }
-    team->jobs = workers_fed_by(team->chunks.count, team->jobs);
+    list_chunks(team);
+}
+
+bool team_advance(struct team *team)
+{
+    const struct scan *scan = team->scan;
+    if (scan->reach != REACH_BATCHES || (scan->cancel && *scan->cancel) ||
+        !recording_next_batch(scan->recording))
+        return false;
+    for (unsigned number = 0; number <= scan->jobs; number++)
+        if (team->members[number])
+            locator_init(&team->members[number]->worker.locator, &scan->recording->tasks);
+    team->done = 0;
+    list_chunks(team);
+    return true;
 }
 
 struct team_member *team_member(struct team *team, unsigned worker)
@@ -82,7 +107,7 @@ void team_decode(struct team *team, unsigned worker, size_t index, void *destina
     struct team_member *member = team_member(team, worker);
     member->destination = destination;
     chunk->source->decode(chunk->source, chunk->number, &member->sink);
-    if (scan->progress)
+    if (scan->progress && !scan->recording->arriving)
         scan->progress(scan->progress_context, atomic_fetch_add(&team->done, 1) + 1,
                        team->chunks.count);
 }

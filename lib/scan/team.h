@@ -35,6 +35,8 @@ struct team {
 
 void team_start(struct team *team, const struct scan *scan, struct consumer *const *consumers,
                 size_t count);
+/* Replaces the chunks by those of the next batch. False if the scan has had its last. */
+bool team_advance(struct team *team);
 struct team_member *team_member(struct team *team, unsigned worker);
 void team_decode(struct team *team, unsigned worker, size_t index, void *destination);
 /* Tests the sample, and gives it to the unordered consumers. Returns whether it was accepted. */

@@ -149,21 +149,28 @@ static void shelve(struct time_order *run, struct page *page)
         vec_push(&run->spare, page);
 }
 
-static bool merge_page(void *context, size_t index, size_t slot)
+static void write_before(struct time_order *run, struct position horizon)
 {
-    struct time_order *run = context;
-    struct position horizon = {UINT64_MAX, SIZE_MAX};
-    if (index + 1 < run->team.chunks.count) {
-        const struct team_chunk *next = &run->team.chunks.items[index + 1];
-        horizon = (struct position){next->first_moment, next->rank};
-    }
-    shelve(run, run->slots[slot]);
     while (run->waiting.count && precedes(next_of(run->waiting.items[0]), horizon)) {
         struct page *page = heap_pop(run);
         struct position rival = run->waiting.count ? next_of(run->waiting.items[0]) : horizon;
         write_until(run, page, precedes(rival, horizon) ? rival : horizon);
         shelve(run, page);
     }
+}
+
+static bool merge_page(void *context, size_t index, size_t slot)
+{
+    struct time_order *run = context;
+    const struct source *arriving = run->team.scan->recording->arriving;
+    struct position horizon = {arriving ? arriving->horizon : UINT64_MAX, SIZE_MAX};
+    if (index + 1 < run->team.chunks.count) {
+        const struct team_chunk *chunk = &run->team.chunks.items[index + 1];
+        struct position next = {chunk->first_moment, chunk->rank};
+        horizon = precedes(next, horizon) ? next : horizon;
+    }
+    shelve(run, run->slots[slot]);
+    write_before(run, horizon);
     run->slots[slot] = run->spare.count ? run->spare.items[--run->spare.count] : NULL;
     return !run->has_failed;
 }
@@ -212,24 +219,34 @@ static void chain_streams(struct team *team)
     map_free(&latest);
 }
 
+static bool merge_batch(struct time_order *run)
+{
+    struct team *team = &run->team;
+    vec_each (chunk, &team->chunks) {
+        chunk->first_moment = chunk->source->first_moment(chunk->source, chunk->number);
+        if (chunk->source->sequential && chunk->number)
+            chunk->first_moment = MAX(chunk->first_moment, chunk[-1].first_moment);
+    }
+    if (run->keeps_streams)
+        chain_streams(team);
+    vec_sort(&team->chunks, compare_chunks);
+    return run_pipeline(team->jobs, team->chunks.count,
+                        &(struct pipeline){print_page, merge_page, run}) &&
+           (!run->reader.pause || run->reader.pause(run->reader.context));
+}
+
 static void merge_in_time_order(const struct scan *scan, struct consumer *printer,
                                 struct line_reader reader, bool keeps_streams)
 {
     struct time_order run = {.reader = reader, keeps_streams};
     team_start(&run.team, scan, &printer, 1);
     run.team.take = take;
-    vec_each (chunk, &run.team.chunks) {
-        chunk->first_moment = chunk->source->first_moment(chunk->source, chunk->number);
-        if (chunk->source->sequential && chunk->number)
-            chunk->first_moment = MAX(chunk->first_moment, chunk[-1].first_moment);
-    }
-    if (keeps_streams)
-        chain_streams(&run.team);
-    vec_sort(&run.team.chunks, compare_chunks);
-    run.slots = xcalloc(pipeline_slots(run.team.jobs), sizeof *run.slots);
-    run_pipeline(run.team.jobs, run.team.chunks.count,
-                 &(struct pipeline){print_page, merge_page, &run});
-    free_pages(run.slots, pipeline_slots(run.team.jobs));
+    run.slots = xcalloc(pipeline_slots(scan->jobs), sizeof *run.slots);
+    while (merge_batch(&run) && team_advance(&run.team))
+        continue;
+    /* A pipe's last batch may be empty, or have failed. */
+    write_before(&run, (struct position){UINT64_MAX, SIZE_MAX});
+    free_pages(run.slots, pipeline_slots(scan->jobs));
     free_pages(run.waiting.items, run.waiting.count);
     free_pages(run.spare.items, run.spare.count);
     team_finish(&run.team);
@@ -242,9 +259,15 @@ static bool write_lines(void *context, struct span lines)
     return !output->failure;
 }
 
+static bool flush_lines(void *output)
+{
+    return output_flush(output);
+}
+
 void scan_in_time_order(const struct scan *scan, struct consumer *printer, struct output *output)
 {
-    merge_in_time_order(scan, printer, (struct line_reader){write_lines, output}, false);
+    merge_in_time_order(scan, printer, (struct line_reader){write_lines, output, flush_lines},
+                        false);
 }
 
 void scan_and_replay(const struct scan *scan, struct consumer *writer, struct line_reader reader)

@@ -82,7 +82,7 @@ static bool probe_ends(struct team *team, struct consumer *consumer, u64 enough)
 struct time_span find_time_span(const struct scan *scan, u64 enough)
 {
     const struct scan plain = {scan->recording, scan->jobs, .cancel = scan->cancel,
-                               .is_quiet = true};
+                               .is_quiet = true, .reach = enough ? REACH_WHOLE : REACH_FIRST_BATCH};
     CLEANUP(consumer_free) struct consumer consumer;
     consumer_init(&consumer, &span_consumer, NULL, scan->jobs);
     struct team team;

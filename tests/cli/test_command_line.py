@@ -195,11 +195,6 @@ def test_full_disk(bsdecode, tmp_path):
     assert b"cannot write" in done.stderr
 
 
-def test_unusable_temporary_directory(bsdecode):
-    result = bsdecode("info", "-", stdin=DEMO_DATA, env={"TMPDIR": "/nonexistent"}, status=3)
-    assert "set TMPDIR" in result.stderr
-
-
 def start(bsdecode, *arguments):
     return subprocess.Popen([bsdecode.path, *arguments], stdin=subprocess.PIPE,
                             stdout=subprocess.PIPE, stderr=subprocess.PIPE,

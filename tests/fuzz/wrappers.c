@@ -10,7 +10,6 @@
 
 WRAP(open_regular_file);
 WRAP(mapped_from_fd);
-WRAP(spool_finish);
 WRAP(mapped_close);
 WRAP(mapped_release);
 WRAP(mapped_release_behind);
@@ -40,11 +39,6 @@ static bool move_to_heap(struct mapped *mapped)
 bool wrapped_mapped_from_fd(struct mapped *mapped, int fd, struct error *error)
 {
     return real_mapped_from_fd(mapped, fd, error) && move_to_heap(mapped);
-}
-
-bool wrapped_spool_finish(struct output *spool, struct mapped *mapped, struct error *error)
-{
-    return real_spool_finish(spool, mapped, error) && move_to_heap(mapped);
 }
 
 void wrapped_mapped_close(struct mapped *mapped)
