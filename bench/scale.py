@@ -1,13 +1,13 @@
 #!/usr/bin/env python3
 """Every command at one and ten times the benchmark size: time should grow linearly, memory not."""
 import argparse
-import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
 from branches import LIBRARY, benchmark_input
 from harness import BSDECODE, ROOT, Timing, cached, measure
+from pipes import as_pipe, compressed
 
 sys.path.append(str(ROOT / "tests"))
 from support.perfdata import BASIC, Branch, Recording, Sample  # noqa: E402
@@ -28,13 +28,6 @@ COMMANDS = {
     "diff --view branches": "diff --view branches {other}",
 }
 LIBRARIES = 20
-
-
-def compressed(path: Path) -> Path:
-    def compress(target: Path) -> None:
-        subprocess.run(["zstd", "-1", "-T0", "-qf", path, "-o", target], check=True)
-
-    return cached(path.name + ".zst", compress)
 
 
 def forking(processes: int) -> Path:
@@ -83,7 +76,7 @@ def small_file() -> None:
 def main() -> None:
     parts: dict[str, Callable[[], None]] = {
         "file": lambda: compare("From a file", benchmark_input),
-        "pipe": lambda: compare("From a pipe", benchmark_input, piped=True),
+        "pipe": lambda: compare("From a pipe", lambda scale: as_pipe(benchmark_input(scale)), True),
         "zstd": lambda: compare("From zstd", lambda scale: compressed(benchmark_input(scale))),
         "forks": lambda: compare("1,000 and 10,000 processes", lambda scale: forking(1000 * scale)),
         "small": small_file,

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -65,6 +66,17 @@ static void save(const char *path, const u8 *data, size_t size)
     close(fd);
 }
 
+/* A file that has been read in part is treated as a pipe is. */
+static void feed_standard_input(const u8 *data, size_t size)
+{
+    int fd = memfd_create("input", 0);
+    if (fd < 0 || pwrite(fd, data, size, 1) != (ssize_t)size || lseek(fd, 1, SEEK_SET) != 1 ||
+        dup2(fd, STDIN_FILENO) < 0)
+        give_up("standard input", strerror(errno));
+    if (fd != STDIN_FILENO)
+        close(fd);
+}
+
 static size_t length(const char *const *list)
 {
     size_t count = 1;
@@ -85,8 +97,13 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
     save(target->file, data, size);
     size_t commands = length(target->commands), count = commands * length(target->endings);
     size_t chosen = crc32_z(0, data, size) % count;
-    for (size_t i = 0; i < count; i++)
-        if (i == chosen || getenv("FUZZ_REPLAY"))
-            run(target->commands[i % commands], target->endings[i / commands]);
+    for (size_t i = 0; i < count; i++) {
+        const char *ending = target->endings[i / commands];
+        if (i != chosen && !getenv("FUZZ_REPLAY"))
+            continue;
+        if (strstr(ending, "-i -"))
+            feed_standard_input(data, size);
+        run(target->commands[i % commands], ending);
+    }
     return 0;
 }

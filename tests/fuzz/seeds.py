@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 
 from support import naming, pt, sharing, specimens, switches
+from support.perfdata import BASIC, Read, Recording, Sample
 from support.specimens import Specimens
 
 TESTDATA = Path(__file__).resolve().parents[2] / "testdata"
@@ -161,6 +162,21 @@ def accesses(directory: Path) -> Specimens:
     return {"accesses": recording.write(directory / "accesses.data").read_bytes()}
 
 
+def feeds() -> dict[str, bytes]:
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.READ, read_format=Read.ID)
+    for number in range(12):
+        recording.fork(100, pid=101 + number)
+        recording.mmap2(specimens.TEXT, 0x1000, "/opt/demo/demo", 0x1000, inode=1 + number // 9)
+        for step in range(6):
+            recording.sample(ip=specimens.TEXT + 9 * step, read=[recording.time])
+        recording.finished_round()
+    seeds = {"rounds": recording.pipe(), "gzip": gzip.compress(recording.file(), mtime=0),
+             "trace": gzip.compress(patched_trace(), mtime=0)}
+    recording.compress(piece=100)
+    return seeds | {"z": recording.pipe(), "z-file": recording.file()}
+
+
 def main(bsdecode: Path, directory: Path) -> None:
     def of_mixed(*words: str) -> bytes:
         return output(directory, bsdecode, *words, "--binary", "demo", "--symfs", "in",
@@ -180,6 +196,7 @@ def main(bsdecode: Path, directory: Path) -> None:
     lbr = stored("lbr/*.msr")
     targets = {
         "perf-payloads": stored("kernel/*.data") | {"pt-patched": patched_trace()},
+        "perf-feed": feeds(),
         "tracepoint": waits(directory),
         "imc": stored("imc/*.imc"),
         "ibs": stored("ibs/[otx]*.bin"),
