@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cmd/baseline.h"
+#include "cmd/diff_html.h"
 #include "cmd/messages.h"
 #include "cmd/report.h"
 #include "diff/compare.h"
@@ -14,9 +15,10 @@ static const struct option_spec options[] = {
     {"fail-above", "PERCENT",
      "exit with status 1 if a row grew beyond noise, and by more than this much of the total"},
     {"offsets", NULL, "keep the places in a function apart, for two runs of one build"},
-    {"format", "FORMAT", "text (the default), json or csv"},
+    {"format", "FORMAT", "text (the default), json, csv or html"},
     {"top", "N",
-     "rows for each event, or 0 for all (default: 20 as text and more of a tree, otherwise all)",
+     "rows for each event, or 0 for all (default: 20 as text and more of a tree, 500 as html, "
+     "otherwise all)",
      'n'},
     {"width", "N", "fit text into N columns, or 0 to shorten nothing (default: the terminal's)"},
     {0},
@@ -36,6 +38,7 @@ struct operand {
     struct saved_report saved;
     struct query *query;
     struct table *made;
+    struct table *stacks; /* for the flame graph of a page */
     bool has_stacks;
 };
 
@@ -79,7 +82,7 @@ static bool asks_for_instructions(const struct settings *settings, const char *o
 
 static bool configure(struct diff *diff, struct error *error)
 {
-    static const char *const formats[] = {"text", "json", "csv", NULL};
+    static const char *const formats[] = {"text", "json", "csv", "html", NULL};
     const struct settings *settings = diff->session->settings;
     const struct arguments *arguments = diff->session->arguments;
     if (arguments->files.count != SIDES)
@@ -152,6 +155,7 @@ static void close_operand(struct operand *operand)
     saved_report_free(&operand->saved);
     query_free(operand->query);
     table_free(operand->made);
+    table_free(operand->stacks);
 }
 
 static const struct table *saved_table(const struct operand *operand, const struct view *view)
@@ -225,6 +229,8 @@ static bool analyse_operand(struct diff *diff, struct operand *operand)
     vec_each (view, &diff->views)
         if (!query_add_view(operand->query, *view, request, &session->error))
             return session_fail(session, NULL);
+    if (diff->format == FORMAT_HTML && !request_compared_stacks(operand->query, &session->error))
+        return session_fail(session, NULL);
     operand->is_open = false;
     struct recording *recording = session_open_input(session, &operand->input, PACE_BATCHES);
     if (!recording)
@@ -317,9 +323,25 @@ static void suggest_amounts(struct diff *diff, struct comparison *comparison)
                      : "compare amounts with --absolute");
 }
 
+static void print_page(struct diff *diff, struct comparison *comparison)
+{
+    const struct table *stacks[SIDES];
+    for (enum side side = OLD; side < SIDES; side++) {
+        const struct operand *operand = &diff->operands[side];
+        stacks[side] =
+            operand->is_saved ? saved_table(operand, &companion_tree_view) : operand->stacks;
+    }
+    suggest_amounts(diff, comparison);
+    diff_html(diff->session, comparison, stacks, diff->options);
+}
+
 static void print_comparison(struct diff *diff, struct comparison *comparison)
 {
     struct session *session = diff->session;
+    if (diff->format == FORMAT_HTML) {
+        print_page(diff, comparison);
+        return;
+    }
     if (diff->format == FORMAT_JSON) {
         render_json(comparison->table, &comparison->totals, 1, session_all_notes(session),
                     session->output);
@@ -337,7 +359,10 @@ static void print_comparison(struct diff *diff, struct comparison *comparison)
 static void fit_options_to(struct diff *diff, const struct view *view)
 {
     const struct settings *settings = diff->session->settings;
-    u64 top = diff->format != FORMAT_TEXT ? 0 : view->is_tree ? view->text_rows : TEXT_ROWS;
+    u64 top = diff->format == FORMAT_HTML   ? HTML_ROWS
+              : diff->format != FORMAT_TEXT ? 0
+              : view->is_tree               ? view->text_rows
+                                            : TEXT_ROWS;
     settings_number(settings, "top", 0, UINT32_MAX, &top, &diff->session->error);
     diff->options.top = top;
     diff->options.hides_slight_rows = diff->format == FORMAT_TEXT && !settings_get(settings, "top");
@@ -349,8 +374,12 @@ static void fit_options_to(struct diff *diff, const struct view *view)
 }
 
 /* The aggregates are as large as the table that was made of them. */
-static void drop_query(struct operand *operand)
+static void drop_query(const struct diff *diff, struct operand *operand)
 {
+    if (operand->query && diff->format == FORMAT_HTML) {
+        operand->stacks = query_finish(operand->query, diff->views.count, &(bool){0});
+        mark_clocks(operand->stacks);
+    }
     operand->has_stacks = operand->query && (query_totals(operand->query)->seen & HAS_STACK);
     query_free(operand->query);
     operand->query = NULL;
@@ -363,8 +392,8 @@ static bool show_changes(struct diff *diff, const struct view *view,
     AUTO_FREE char *title =
         xasprintf("%s%s, old and new", view->title,
                   diff->options.is_inclusive && !view->is_tree ? " with its callees" : "");
-    drop_query(&diff->operands[OLD]);
-    drop_query(&diff->operands[NEW]);
+    drop_query(diff, &diff->operands[OLD]);
+    drop_query(diff, &diff->operands[NEW]);
     fit_options_to(diff, view);
     diff->options.title = title;
     struct query_setup setup = session_query_setup(session);

@@ -3,6 +3,7 @@ commands = files(
   'annotate.c', 'baseline.c', 'buildid_list.c', 'destination.c', 'diff.c', 'dump.c', 'export.c',
   'info.c', 'messages.c', 'options.c', 'perf_flags.c', 'progress.c', 'replacement.c',
   'report.c', 'report_html.c', 'script.c', 'session.c', 'signals.c', 'summary.c',
+  'diff_html.c',
 )
 
 # A static C library does not let a program stand in front of its allocator.

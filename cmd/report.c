@@ -4,6 +4,7 @@
 #include "cmd/messages.h"
 #include "cmd/options.h"
 #include "cmd/summary.h"
+#include "columns/sources.h"
 
 static const struct option_spec options[] = {
     {"view", "NAME", "the table to show (default: a summary)"},
@@ -14,6 +15,9 @@ static const struct option_spec options[] = {
      "otherwise all)",
      'n'},
     {"width", "N", "fit text into N columns, or 0 to shorten nothing (default: the terminal's)"},
+    {"source", NULL, "put the source text of the hottest functions into an html page"},
+    {"source-dir", "DIR", "with --source, look for files under this directory; may be repeated"},
+    {"prefix-map", "OLD=NEW", "with --source, read files under OLD from NEW; may be repeated"},
     {0},
 };
 
@@ -47,8 +51,15 @@ static bool configure(struct report *report, struct error *error)
     if (!settings_choice(settings, "format", formats, &report->format, error) ||
         !choose_view(report, error))
         return false;
+    bool has_source = settings_get(settings, "source");
+    if (has_source && report->format != FORMAT_HTML)
+        return fail_usage(error,
+                          "--source goes with --format html; for text, see bsdecode annotate");
+    if (!has_source &&
+        (settings_get(settings, "source-dir") || settings_get(settings, "prefix-map")))
+        return fail_usage(error, "--source-dir and --prefix-map go with --source");
     if (report->format == FORMAT_HTML)
-        return true;
+        return check_source_options(settings, error);
     bool is_text = report->format == FORMAT_TEXT;
     u64 top = !report->view             ? SUMMARY_ROWS
               : !is_text                ? 0

@@ -12,7 +12,9 @@ enum table_format {
 };
 
 enum {
-    TEXT_ROWS = 20
+    TEXT_ROWS = 20,
+    HTML_ROWS = 500,
+    HTML_FRAMES = 20000
 };
 
 /* In any format but HTML. */
@@ -21,3 +23,6 @@ void print_table(struct session *session, const struct table *table, enum table_
 
 /* The whole of `report --format html`. `view` is NULL for the summary. */
 bool report_html(struct session *session, const struct view *view);
+
+/* "; only --comm perl" and so on: a reader of a page has not seen the command line. */
+void put_filters(struct buffer *out, const struct settings *settings);

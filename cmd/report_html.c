@@ -2,64 +2,104 @@
 #include "cmd/messages.h"
 #include "cmd/report.h"
 #include "cmd/summary.h"
+#include "columns/links.h"
+#include "columns/sources.h"
 #include "render/html.h"
 
+/* With HTML_FRAMES, these bound the size of a page; docs/html.md lists them. */
 enum {
-    HTML_ROWS = 500,
-    MAX_FLAME_FRAMES = 20000,
-    MAX_TIMELINE_SPANS = 20000,
+    MOST_FUNCTIONS = 6000,
+    MOST_TIMED_FUNCTIONS = 300,
+    MOST_INSTRUCTIONS = 25000,
+    MOST_SPANS = 20000,
 };
 
-/* The pictures come after the tables among the query's views. */
+/* The parts come after the tables among the query's views. */
 struct gathering {
     struct session *session;
     struct query *query;
     const struct view *view;
     size_t table_count;
+    VEC(struct table *) parts;
 };
 
-/* A page has room for the views that a screen's summary never shows. Its flame graph is its tree.
- */
+/* A page has room for the views that a screen's summary never shows. Its flame graphs stand for the
+ * trees of calls. */
 static bool add_all_views(struct query *query, struct view_request request, struct error *error)
 {
     request.is_implied = true;
-    if (!query_add_summary_views(query, request, error))
+    if (!query_add_view(query, &hot_lines_view, request, error) ||
+        !query_add_summary_views(query, request, error))
         return false;
     for (const struct view *const *view = all_views; *view; view++)
-        if (!(*view)->summary_rank && !(*view)->is_tree &&
+        if (!(*view)->summary_rank && !((*view)->is_tree && ((*view)->needs & HAS_STACK)) &&
             !query_add_view(query, *view, request, error))
             return false;
     return true;
 }
 
-static bool add_pictures(struct gathering *gathering, struct error *error)
+static bool add_parts(struct gathering *gathering, struct error *error)
 {
     const struct view *view = gathering->view;
     gathering->table_count = query_view_count(gathering->query);
-    bool has_flame =
-        !view || (view->needs & (HAS_STACK | HAS_WAIT)) || !strcmp(view->name, "functions");
-    bool has_timeline = !view || (view->needs & HAS_TRACE_EVENT);
-    return (!has_flame ||
-            query_add_view(gathering->query, &flame_view,
-                           (struct view_request){MAX_FLAME_FRAMES, FOR_PEOPLE, true}, error)) &&
-           (!has_timeline ||
-            query_add_view(gathering->query, &timeline_view,
-                           (struct view_request){MAX_TIMELINE_SPANS, FOR_PEOPLE, true}, error));
+    bool has_flame = !view || (view->needs & (HAS_STACK | HAS_WAIT | HAS_TRANSFERS));
+    /* Those need no code, and following a trace through its code takes far longer. */
+    bool is_of_events = view && (view->needs & HAS_TRACE_EVENT);
+    const struct {
+        const struct view *view;
+        size_t most;
+        bool is_wanted;
+    } parts[] = {
+        {&relatives_view, MOST_FUNCTIONS, !is_of_events},
+        {&activity_view, MOST_TIMED_FUNCTIONS, has_flame},
+        {&flame_view, HTML_FRAMES, has_flame},
+        {&inverted_view, HTML_FRAMES, has_flame},
+        {&timeline_view, MOST_SPANS, !view || (view->needs & HAS_TRANSFERS)},
+        {&event_timeline_view, MOST_SPANS, is_of_events},
+        {&hot_code_view, MOST_INSTRUCTIONS, !is_of_events},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+        if (parts[i].is_wanted &&
+            !query_add_view(gathering->query, parts[i].view,
+                            (struct view_request){parts[i].most, FOR_PAGE, true}, error))
+            return false;
+    return true;
 }
 
-/* NULL if the page lacks it, or the samples do not give it. */
-static struct table *finish_picture(struct gathering *gathering, const struct view *picture)
+static void add_source(struct gathering *gathering, struct table *code)
+{
+    struct session *session = gathering->session;
+    struct source_files sources = {session->settings};
+    add_source_text(code, &sources, session->symbols);
+    vec_push(&gathering->parts, list_source_lines(code, &sources));
+    source_files_free(&sources);
+}
+
+static void finish_parts(struct gathering *gathering)
 {
     for (size_t i = gathering->table_count; i < query_view_count(gathering->query); i++) {
-        if (query_view(gathering->query, i) != picture)
-            continue;
+        const struct view *view = query_view(gathering->query, i);
         bool fed;
         struct table *table = query_finish(gathering->query, i, &fed);
-        if (fed)
-            return table;
-        table_free(table);
+        /* Why there is no code is worth telling. */
+        if (!fed && !table->rows.count && view != &hot_code_view) {
+            table_free(table);
+            continue;
+        }
+        vec_push(&gathering->parts, table);
+        if (view == &hot_code_view && settings_get(gathering->session->settings, "source"))
+            add_source(gathering, table);
     }
-    return NULL;
+}
+
+static void link_tables(struct gathering *gathering, const struct summary *summary)
+{
+    CLEANUP(function_numbers_free) struct function_numbers numbers = {gathering->session->symbols};
+    vec_each (table, &summary->tables)
+        link_functions(*table, &numbers);
+    vec_each (part, &gathering->parts)
+        link_functions(*part, &numbers);
+    vec_push(&gathering->parts, name_functions(&numbers));
 }
 
 static void put_title(struct buffer *out, const struct arguments *arguments)
@@ -69,8 +109,25 @@ static void put_title(struct buffer *out, const struct arguments *arguments)
         put_format(out, " and %zu more", arguments->files.count - 1);
 }
 
-/* A reader of the page has not seen the command line. */
-static void put_filters(struct buffer *out, const struct settings *settings)
+/* The text summary works out no waits, so they are not among its samples. */
+static void put_totals(struct buffer *out, const struct query *query)
+{
+    struct totals totals = *query_totals(query);
+    const struct waits *waits = query_waits(query);
+    if (!waits->were_joined || waits->are_the_subject || waits->event >= totals.events.count) {
+        put_headline(out, &totals);
+        return;
+    }
+    AUTO_FREE struct event_totals *events = xcalloc(totals.events.count, sizeof *events);
+    totals.events.items = memcpy(events, totals.events.items, totals.events.count * sizeof *events);
+    u64 count = events[waits->event].samples;
+    events[waits->event].samples = 0;
+    put_headline(out, &totals);
+    put_text(out, "; ");
+    put_quantity(out, count, "wait", "waits");
+}
+
+void put_filters(struct buffer *out, const struct settings *settings)
 {
     const char *separator = "; only";
     vec_each (setting, &settings->given) {
@@ -83,22 +140,26 @@ static void put_filters(struct buffer *out, const struct settings *settings)
     }
 }
 
-static void write_page(struct gathering *gathering, const struct summary *summary)
+static void write_page(struct gathering *gathering, struct summary *summary)
 {
     struct session *session = gathering->session;
-    struct table *flame = finish_picture(gathering, &flame_view);
-    struct table *timeline = finish_picture(gathering, &timeline_view);
+    if (summary->overview)
+        vec_push(&gathering->parts, summary->overview);
+    summary->overview = NULL;
+    finish_parts(gathering);
+    link_tables(gathering, summary);
     AUTO_BUFFER title = {0}, headline = {0};
     put_title(&title, session->arguments);
-    put_headline(&headline, query_totals(gathering->query));
+    put_totals(&headline, gathering->query);
     put_filters(&headline, session->settings);
-
     render_html(&(struct page){buffer_text(&title), buffer_text(&headline),
-                               session_all_notes(session), summary->overview, flame, timeline,
-                               summary->tables.items, summary->tables.count},
+                               session_all_notes(session), NULL, summary->tables.items,
+                               summary->tables.count, gathering->parts.items,
+                               gathering->parts.count},
                 session->output);
-    table_free(flame);
-    table_free(timeline);
+    vec_each (part, &gathering->parts)
+        table_free(*part);
+    vec_free(&gathering->parts);
 }
 
 static bool finish(struct gathering *gathering)
@@ -126,11 +187,11 @@ bool report_html(struct session *session, const struct view *view)
     struct error *error = &session->error;
     u64 top = HTML_ROWS;
     bool valid = settings_number(session->settings, "top", 0, UINT32_MAX, &top, error);
-    struct view_request request = {top, FOR_PEOPLE};
+    struct view_request request = {top, FOR_PAGE};
     valid = valid &&
             (view ? query_add_view(gathering.query, view, request, error)
                   : add_all_views(gathering.query, request, error)) &&
-            add_pictures(&gathering, error);
+            add_parts(&gathering, error);
     bool done = (valid || session_fail(session, NULL)) &&
                 session_analyse(session, gathering.query) && finish(&gathering);
     query_free(gathering.query);

@@ -1,4 +1,4 @@
 sources += files(
   'accesses.c', 'branches.c', 'groups.c', 'intervals.c', 'places.c', 'sources.c', 'trees.c',
-  'ratios.c',
+  'ratios.c', 'links.c',
 )

@@ -119,6 +119,11 @@ static struct source_line get_line(const struct table *table, size_t row, size_t
                                 text ? (unsigned)strtoul(strrchr(text, ':') + 1, NULL, 10) : 0};
 }
 
+struct source_line get_place_line(const struct table *table, size_t row, size_t first)
+{
+    return get_line(table, row, first + PLACE_LINE, first + PLACE_SOURCE_FILE);
+}
+
 static enum place_style style_of(const struct table *table, size_t row, size_t first)
 {
     return (enum place_style)(table_get(table, row, first + PLACE_MODULE) >> 32);
@@ -154,6 +159,15 @@ struct function get_function(const struct table *table, size_t row, size_t first
                              : style == STYLE_TRUNCATED ? FUNCTION_TRUNCATED
                                                         : FUNCTION_UNNAMED,
                              {table_get(table, row, first + PLACE_INLINED_FUNCTION)}};
+}
+
+bool get_place_function(const struct table *table, size_t row, size_t first,
+                        struct symbols *symbols, struct function *function)
+{
+    if (!table_has(table, row, first + PLACE_MODULE) || style_of(table, row, first) == STYLE_FILE)
+        return false;
+    *function = get_function(table, row, first, symbols);
+    return true;
 }
 
 typedef void place_handler(struct table *table, size_t row, size_t first,
@@ -203,7 +217,7 @@ static void announce_place(struct table *table, size_t row, size_t first, struct
 static void label_lines(struct table *table, size_t row, size_t first,
                         const struct labeller *labeller)
 {
-    struct source_line line = get_line(table, row, first + PLACE_LINE, first + PLACE_SOURCE_FILE);
+    struct source_line line = get_place_line(table, row, first);
     struct source_line origin =
         get_line(table, row, first + PLACE_INLINED_AT, first + PLACE_INLINED_AT_FILE);
     if (!line.number)

@@ -14,7 +14,9 @@ enum {
     MOST_BYTES = 256 << 20,
     MOST_LINES = 4000000,
     LONGEST_LINE = 1000,
-    MOST_NAMED = 3
+    MOST_NAMED = 3,
+    LINES_AROUND = 4,
+    TAB = 4
 };
 
 struct source_file {
@@ -186,4 +188,51 @@ void add_source_text(struct table *table, struct source_files *sources, struct s
     remark_on_paths(table, "Source not found", &missing, "see --source-dir and --prefix-map");
     remark_on_paths(table, "Source that is newer than the binary", &newer,
                     "its lines may have moved");
+}
+
+static void set_without_tabs(struct table *table, size_t row, size_t column, struct span text)
+{
+    AUTO_BUFFER line = {0};
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] == '\t')
+            put_spaces(&line, TAB - line.size % TAB);
+        else
+            put_char(&line, (char)text.data[i]);
+    }
+    table_set_text(table, row, column, buffer_text(&line));
+}
+
+struct numbered_line {
+    const char *path;
+    u64 number;
+};
+
+struct table *list_source_lines(const struct table *code, const struct source_files *sources)
+{
+    static const struct column_spec columns[] = {
+        {"source_file", NULL, COLUMN_TEXT, COLUMN_FOR_PAGE},
+        {"number", NULL, COLUMN_COUNT, COLUMN_FOR_PAGE},
+        {"text", NULL, COLUMN_TEXT, COLUMN_FOR_PAGE},
+    };
+    struct table *table = table_new("sources", "Source");
+    table_add_columns(table, columns, ARRAY_SIZE(columns));
+    table_add_event(table, "");
+    MAP(struct numbered_line, bool) listed = {0};
+    for (size_t i = 0, first = table_find_column(code, "module"); i < code->rows.count; i++) {
+        struct source_line line = get_place_line(code, i, first);
+        for (unsigned number = line.number - MIN(line.number, LINES_AROUND);
+             line.number && number <= MIN(line.number, MOST_LINES) + LINES_AROUND; number++) {
+            struct span text;
+            if (map_get(&listed, {line.file, number}) ||
+                !source_files_line(sources, line.file, number, &text))
+                continue;
+            map_put(&listed, {line.file, number});
+            size_t row = table_add_row(table, 0);
+            table_set_text(table, row, 0, line.file);
+            table_set(table, row, 1, number);
+            set_without_tabs(table, row, 2, text);
+        }
+    }
+    map_free(&listed);
+    return table;
 }

@@ -19,6 +19,9 @@ void source_files_free(struct source_files *sources);
 /* Fills the column `source` of a table that has one place, and remarks on what is amiss. */
 void add_source_text(struct table *table, struct source_files *sources, struct symbols *symbols);
 
+/* For a page: the lines of such a table and those around them, by source_file, number and text. */
+struct table *list_source_lines(const struct table *code, const struct source_files *sources);
+
 /* Of a file that such a table named. False if there is no such line. */
 bool source_files_line(const struct source_files *sources, const char *path, unsigned number,
                        struct span *text);

@@ -9,7 +9,7 @@
  */
 #include "export/trace_calls.h"
 
-#include "aggregate/intervals.h"
+#include "aggregate/pause_names.h"
 #include "aggregate/thread_stack.h"
 #include "symbols/labels.h"
 
@@ -155,22 +155,6 @@ static void take_call(void *context, UNUSED struct scan_worker *worker,
     put_text(out, call->has_ended ? "}}" : ",\"ended_later\":true}}");
 }
 
-static const char *name_pause(struct slice_writer *writer, const struct traced_pause *pause)
-{
-    const struct sample *origin = pause->origin;
-    if (!(origin->has & HAS_TRACE_EVENT))
-        return pause->type == BRANCH_SYSCALL     ? "[system call]"
-               : pause->type == BRANCH_INTERRUPT ? "[interrupt]"
-                                                 : "[not traced]";
-    bool is_exit = origin->trace_event->type == TRACE_VM_EXIT;
-    writer->name.size = 0;
-    put_char(&writer->name, '[');
-    put_interval_name(&writer->name, &(struct trace_interval){
-                                         is_exit ? INTERVAL_VM_EXIT : INTERVAL_INTERRUPT, origin});
-    put_char(&writer->name, ']');
-    return buffer_text(&writer->name);
-}
-
 static void take_pause(void *context, UNUSED struct scan_worker *worker,
                        const struct traced_pause *pause)
 {
@@ -179,7 +163,9 @@ static void take_pause(void *context, UNUSED struct scan_worker *worker,
         return;
     u64 track = track_of(writer, pause->stack), begin = pause->origin->time;
     begin_callers(writer, track, pause->stack);
-    const char *name = name_pause(writer, pause);
+    writer->name.size = 0;
+    put_pause_name(&writer->name, pause);
+    const char *name = buffer_text(&writer->name);
     begin_slice(writer, track, name, "untraced", begin);
     put_text(end_slice(writer, track, name, begin + pause->duration), "}}");
 }

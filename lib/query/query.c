@@ -221,6 +221,11 @@ const struct totals *query_totals(const struct query *query)
     return &query->shared.totals;
 }
 
+const struct waits *query_waits(const struct query *query)
+{
+    return &query->shared.waits;
+}
+
 size_t query_view_count(const struct query *query)
 {
     return query->views.count;

@@ -53,6 +53,8 @@ void query_run(struct query *query, struct scan scan);
 
 /* Of all samples so far that passed the filter, --dso and --symbol aside. */
 const struct totals *query_totals(const struct query *query);
+/* Tells whether the samples of some event are waits that were worked out, and not recorded. */
+const struct waits *query_waits(const struct query *query);
 size_t query_view_count(const struct query *query);
 const struct view *query_view(const struct query *query, size_t index);
 

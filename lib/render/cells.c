@@ -109,6 +109,7 @@ void put_cell_for_people(struct buffer *out, const struct table *table, size_t r
         put_text(out, table_get_text(table, row, column));
         break;
     case COLUMN_HISTOGRAM:
+    case COLUMN_LIST:
         break;
     default:
         put_cell_number(out, table, row, column);

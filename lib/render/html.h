@@ -10,10 +10,13 @@ struct page {
     const char *title;
     const char *headline;
     const struct notes *notes;
-    /* Each may be NULL. views/flame.c and views/timeline.c give the pictures' columns. */
-    const struct table *overview, *flame, *timeline;
+    const struct notes *findings; /* remarks to lead with; may be NULL */
+    /* These are shown as they are. */
     struct table *const *tables;
     size_t table_count;
+    /* These feed the pictures, and the script knows each by its `view`. */
+    struct table *const *parts;
+    size_t part_count;
 };
 
 void render_html(const struct page *page, struct output *output);

@@ -35,6 +35,7 @@ static int compare_cells(const struct table *table, size_t column, size_t a, siz
     case COLUMN_TEXT:
         return strcmp(table_get_text(table, a, column), table_get_text(table, b, column));
     case COLUMN_HISTOGRAM:
+    case COLUMN_LIST:
         return 0;
     default:
         return COMPARE(table_get_real(table, b, column), table_get_real(table, a, column));
@@ -158,7 +159,9 @@ static void order_by_keys(struct order *order, bool keys)
     }
 }
 
-void table_sort(struct table *table, const size_t *columns, size_t column_count, size_t top)
+/* Returns all rows in order, and marks the first `top` of each event. */
+static size_t *rank_rows(const struct table *table, const size_t *columns, size_t column_count,
+                         size_t top, bool *is_kept)
 {
     struct order order = {table};
     for (size_t i = 0; i < column_count; i++)
@@ -169,18 +172,32 @@ void table_sort(struct table *table, const size_t *columns, size_t column_count,
     /* Rows that still tie are then the same in every cell, so their order cannot show. */
     order_by_keys(&order, false);
 
-    AUTO_FREE size_t *rows = sorted_rows(&order);
+    size_t *rows = sorted_rows(&order);
     vec_free(&order.columns);
 
     bool is_by_time = column_count && table->columns.items[*columns].spec.type == COLUMN_TIME;
-    size_t kept = 0, rank = 0, previous = 0;
+    size_t rank = 0, previous = 0;
     for (size_t i = 0; i < table->rows.count; i++) {
         bool goes_on = table->rows.items[rows[i]] == table->rows.items[previous] &&
                        !(is_by_time && compare_cells(table, *columns, rows[i], previous));
         rank = goes_on ? rank + 1 : 1;
         previous = rows[i];
-        if (!top || rank <= top)
-            rows[kept++] = rows[i];
+        is_kept[rows[i]] |= !top || rank <= top;
     }
+    return rows;
+}
+
+void table_sort(struct table *table, const size_t *columns, size_t column_count, size_t top)
+{
+    AUTO_FREE bool *is_kept = xcalloc(table->rows.count, sizeof *is_kept);
+    AUTO_FREE size_t *rows = rank_rows(table, columns, column_count, top, is_kept);
+    for (size_t column = 0; top && column < table->columns.count; column++)
+        if ((table->columns.items[column].spec.flags & COLUMN_RANKS) &&
+            table->columns.items[column].cells)
+            free(rank_rows(table, &column, 1, top, is_kept));
+    size_t kept = 0;
+    for (size_t i = 0; i < table->rows.count; i++)
+        if (is_kept[rows[i]])
+            rows[kept++] = rows[i];
     table_select(table, rows, kept);
 }

@@ -131,6 +131,29 @@ size_t table_get_histogram(const struct table *table, size_t row, size_t column,
     return bytes ? pooled_size(bytes) / sizeof **buckets : 0;
 }
 
+void table_set_list(struct table *table, size_t row, size_t column, const void *words, size_t count)
+{
+    if (count)
+        table_set(table, row, column,
+                  (uintptr_t)table_keep(table, (struct span){words, count * sizeof(u64)}));
+}
+
+size_t table_get_list(const struct table *table, size_t row, size_t column, const u64 **words)
+{
+    const char *bytes = table_get_text(table, row, column);
+    *words = (const void *)bytes;
+    return bytes ? pooled_size(bytes) / sizeof **words : 0;
+}
+
+void table_give_to_page(struct table *table, const char *const *names)
+{
+    for (; *names; names++) {
+        size_t column = table_find_column(table, *names);
+        if (column != NO_COLUMN)
+            table->columns.items[column].spec.flags |= COLUMN_FOR_PAGE;
+    }
+}
+
 void table_total(struct table *table)
 {
     for (size_t row = 0; row < table->rows.count; row++) {

@@ -22,19 +22,23 @@ enum column_type {
     COLUMN_TEXT,
     COLUMN_FLAG,      /* true or false */
     COLUMN_HISTOGRAM, /* for pictures only: give it no title, and COLUMN_NO_DATA */
+    COLUMN_LIST,      /* numbers, only in the tables of a page's pictures */
 };
 
 enum column_flags {
-    COLUMN_KEY = 1 << 0,      /* the keys together tell rows apart, and break ties */
-    COLUMN_NO_DATA = 1 << 1,  /* left out of JSON and CSV */
-    COLUMN_OPTIONAL = 1 << 2, /* a narrow terminal may go without it */
-    COLUMN_WRAPS = 1 << 3,    /* long text is folded at its commas, not shortened */
-    COLUMN_PLACE = 1 << 4,    /* the first of a place's columns: see columns/places.h */
-    COLUMN_ADDED = 1 << 5,    /* newer than its table, so CSV has it after the others */
-    COLUMN_BRANCHES = 1 << 6, /* in a tree, the text before which the branches are drawn */
-    COLUMN_SIGNED = 1 << 7,   /* a difference of counts or durations, which may be negative */
-    COLUMN_DOUBTS = 1 << 8,   /* a flag that says that the cell before it is uncertain */
-    COLUMN_WHOLE = 1 << 9,    /* short text that would mislead if it were shortened */
+    COLUMN_KEY = 1 << 0,        /* the keys together tell rows apart, and break ties */
+    COLUMN_NO_DATA = 1 << 1,    /* left out of JSON and CSV */
+    COLUMN_OPTIONAL = 1 << 2,   /* a narrow terminal may go without it */
+    COLUMN_WRAPS = 1 << 3,      /* long text is folded at its commas, not shortened */
+    COLUMN_PLACE = 1 << 4,      /* the first of a place's columns: see columns/places.h */
+    COLUMN_ADDED = 1 << 5,      /* newer than its table, so CSV has it after the others */
+    COLUMN_BRANCHES = 1 << 6,   /* in a tree, the text before which the branches are drawn */
+    COLUMN_SIGNED = 1 << 7,     /* a difference of counts or durations, which may be negative */
+    COLUMN_DOUBTS = 1 << 8,     /* a flag that says that the cell before it is uncertain */
+    COLUMN_WHOLE = 1 << 9,      /* short text that would mislead if it were shortened */
+    COLUMN_FOR_PAGE = 1 << 10,  /* the script of an HTML page reads it, although it has no title */
+    COLUMN_FUNCTIONS = 1 << 11, /* see columns/links.h */
+    COLUMN_RANKS = 1 << 12,     /* the top rows by this column are kept too */
 };
 
 struct column_spec {
@@ -111,6 +115,14 @@ void table_set_histogram(struct table *table, size_t row, size_t column,
 size_t table_get_histogram(const struct table *table, size_t row, size_t column,
                            const struct histogram_bucket **buckets);
 
+/* An empty list leaves the cell unknown. The second returns the number of words. */
+void table_set_list(struct table *table, size_t row, size_t column, const void *words,
+                    size_t count);
+size_t table_get_list(const struct table *table, size_t row, size_t column, const u64 **words);
+
+/* Sets COLUMN_FOR_PAGE in the columns of these names, which end with NULL. */
+void table_give_to_page(struct table *table, const char *const *names);
+
 static inline bool table_has(const struct table *table, size_t row, size_t column)
 {
     return table->columns.items[column].known && table->columns.items[column].known[row];
@@ -154,6 +166,7 @@ void table_select(struct table *table, const size_t *rows, size_t count);
 /*
  * Sorts each event's rows by the given columns, then by weight, then by the keys, and keeps the
  * first `top` of each (0: all). Amounts descend; names, ids and addresses ascend; unknowns go last.
+ * It also keeps those that would be as far up by any column that has COLUMN_RANKS.
  */
 void table_sort(struct table *table, const size_t *columns, size_t column_count, size_t top);
 

@@ -1,6 +1,7 @@
 #include "views/annotate_choice.h"
 
 #include "symbols/labels.h"
+#include "table/leaders.h"
 
 struct event_place {
     u64 event;
@@ -217,12 +218,39 @@ static bool *shown_instructions(const struct view_run *run, const struct code_li
     return is_shown;
 }
 
+static void measure_heat(struct chooser *chooser)
+{
+    stacks_visit_leaves(chooser->run->shared->stacks, LISTING_SHAPE, add_leaf, chooser);
+    edges_visit_steps(chooser->run->shared->edges, add_step, chooser);
+    choose_places(chooser, false);
+}
+
+static struct choice start_choice(const struct chooser *chooser, const struct parts *parts,
+                                  size_t units)
+{
+    size_t events = symbols_catalog(chooser->run->symbols)->events.count;
+    return (struct choice){list_instructions(parts, &chooser->disassembler), NULL, units,
+                           xcalloc(events, sizeof(bool *)), events};
+}
+
+static void list_unit_for(struct choice *choice, u64 event, u32 unit)
+{
+    if (!choice->units_of_event[event])
+        choice->units_of_event[event] = xcalloc(choice->units, sizeof(bool));
+    choice->units_of_event[event][unit] = true;
+}
+
+static void chooser_free(struct chooser *chooser)
+{
+    vec_free(&chooser->places);
+    map_free(&chooser->heats);
+}
+
 struct choice choose_code(const struct view_run *run, struct notes *remarks)
 {
+    CLEANUP(chooser_free)
     struct chooser chooser = {run, {run->symbols, run->instruction_set}, remarks};
-    stacks_visit_leaves(run->shared->stacks, LISTING_SHAPE, add_leaf, &chooser);
-    edges_visit_steps(run->shared->edges, add_step, &chooser);
-    choose_places(&chooser, false);
+    measure_heat(&chooser);
     /* An inlined function may lie wholly inside ranges, and finding it there takes decoding. */
     if (run->is_chosen && (!chooser.places.count || chose_inlined(&chooser)))
         choose_places(&chooser, true);
@@ -236,17 +264,170 @@ struct choice choose_code(const struct view_run *run, struct notes *remarks)
     parts_complete(&parts, &chooser.disassembler);
     add_recorded_cold_parts(&chooser, &parts);
 
-    struct choice choice = {list_instructions(&parts, &chooser.disassembler)};
+    struct choice choice = start_choice(&chooser, &parts, 1);
     bool is_inlined = run->is_chosen && chose_inlined(&chooser);
     choice.is_shown = shown_instructions(run, &choice.listing, is_inlined);
     if (is_inlined && choice.listing.list.count)
         remark(remarks, "The named code is inlined, so the rest of what holds it is left out.");
-    choice.has_event = xcalloc(symbols_catalog(run->symbols)->events.count, sizeof(bool));
     map_each (entry, &chooser.heats)
-        choice.has_event[entry->key.event] |= part_at(&parts, key_place(entry->key.place)) != NULL;
+        if (part_at(&parts, key_place(entry->key.place)))
+            list_unit_for(&choice, entry->key.event, 0);
     vec_free(&parts.list);
-    vec_free(&chooser.places);
-    map_free(&chooser.heats);
+    return choice;
+}
+
+/* Each event costs a pass over all places and edges, and each unit a search of the others. */
+enum {
+    MOST_EVENTS_LISTED = 8,
+    MOST_UNITS = 1000,
+    BYTES_OF_AN_INSTRUCTION = 4
+};
+
+struct hot_function {
+    struct place place;
+    double heat; /* its highest share of any event's samples or executed bytes */
+    u32 events;  /* a bit for each of the listed ones that recorded anything in it */
+    struct heat heats[MOST_EVENTS_LISTED];
+};
+
+struct hot_functions {
+    u32 events[MOST_EVENTS_LISTED];
+    size_t event_count;
+    VEC(struct hot_function) list;
+    VEC(struct place) cold_parts;
+};
+
+static void choose_events(struct hot_functions *hot, const struct totals *totals)
+{
+    size_t count = totals->events.count;
+    AUTO_FREE double *sizes = xcalloc(count, sizeof *sizes);
+    AUTO_FREE u32 *order = xcalloc(count, sizeof *order);
+    AUTO_FREE bool *marks = xcalloc(count, sizeof *marks);
+    for (u32 i = 0; i < count; i++)
+        sizes[order[i] = i] =
+            (double)totals->events.items[i].samples + (double)totals->events.items[i].branches;
+    mark_foremost(sizes, order, count, MOST_EVENTS_LISTED, marks);
+    for (u32 event = 0; event < count; event++)
+        if (marks[event])
+            hot->events[hot->event_count++] = event;
+}
+
+static void add_heat(struct heat *into, const struct heat *more)
+{
+    into->weight = add_saturating(into->weight, more->weight);
+    into->bytes += more->bytes;
+}
+
+static int hottest_first(const void *left, const void *right)
+{
+    const struct hot_function *a = left, *b = right;
+    int order = COMPARE(b->heat, a->heat);
+    return order ? order : order_places(a->place, b->place);
+}
+
+static void rank_functions(struct hot_functions *hot, const struct chooser *chooser)
+{
+    struct heat wholes[MOST_EVENTS_LISTED] = {0};
+    const struct symbol *last = NULL;
+    vec_each (place, &chooser->places) {
+        const struct symbol *symbol = symbols_function(chooser->run->symbols, *place);
+        if (place > chooser->places.items && same_place(*place, place[-1]))
+            continue;
+        if (!hot->list.count || symbol != last || place->module != place[-1].module) {
+            vec_push(&hot->list, (struct hot_function){*place});
+            if (symbol && cold_mark(symbol))
+                vec_push(&hot->cold_parts, *place);
+        }
+        last = symbol;
+        for (size_t i = 0; i < hot->event_count; i++) {
+            const struct heat *heat = map_get(&chooser->heats, {hot->events[i], place_key(*place)});
+            if (!heat)
+                continue;
+            vec_last(&hot->list)->events |= 1U << i;
+            add_heat(&vec_last(&hot->list)->heats[i], heat);
+            add_heat(&wholes[i], heat);
+        }
+    }
+    vec_each (function, &hot->list)
+        for (size_t i = 0; i < hot->event_count; i++)
+            function->heat =
+                MAX(MAX(function->heat,
+                        (double)function->heats[i].weight / (double)MAX(wholes[i].weight, 1)),
+                    (double)function->heats[i].bytes / (double)MAX(wholes[i].bytes, 1));
+    vec_sort(&hot->list, hottest_first);
+}
+
+static bool overlaps(const struct parts *parts, const struct parts *others)
+{
+    vec_each (a, &parts->list)
+        vec_each (b, &others->list)
+            if (a->start.module == b->start.module &&
+                (a->start.offset - b->start.offset < b->size ||
+                 b->start.offset - a->start.offset < a->size))
+                return true;
+    return false;
+}
+
+/* Returns about how many rows that takes, or 0 if it was not added. */
+static u64 add_unit(struct parts *all, const struct chooser *chooser,
+                    const struct hot_functions *hot, const struct hot_function *function, u32 unit,
+                    u64 room)
+{
+    struct parts own = {0};
+    parts_add_function(&own, chooser->run->symbols, function->place);
+    parts_complete(&own, &chooser->disassembler);
+    parts_add_cold(&own, &chooser->disassembler, hot->cold_parts.items, hot->cold_parts.count);
+    u64 rows = 0;
+    vec_each (part, &own.list) {
+        part->unit = unit;
+        rows += (part_code(&chooser->disassembler, part).bytes.size / BYTES_OF_AN_INSTRUCTION + 1) *
+                (u64)__builtin_popcount(function->events);
+    }
+    if (rows > room || overlaps(&own, all))
+        rows = 0;
+    for (size_t i = 0; rows && i < own.list.count; i++)
+        vec_push(&all->list, own.list.items[i]);
+    vec_free(&own.list);
+    return rows;
+}
+
+static int compare_parts(const void *a, const void *b)
+{
+    return order_places(((const struct part *)a)->start, ((const struct part *)b)->start);
+}
+
+struct choice choose_hot_code(const struct view_run *run, struct notes *remarks)
+{
+    CLEANUP(chooser_free)
+    struct chooser chooser = {run, {run->symbols, run->instruction_set}, remarks};
+    struct hot_functions hot = {0};
+    measure_heat(&chooser);
+    choose_events(&hot, &run->shared->totals);
+    rank_functions(&hot, &chooser);
+    if (hot.list.count && !can_list(&chooser, hot.list.items->place))
+        remark_on_obstacle(&chooser, "The hottest code at ", hot.list.items->place);
+
+    struct parts parts = {0};
+    u32 events_of_unit[MOST_UNITS], units = 0;
+    u64 room = run->shown;
+    for (size_t i = 0; i < MIN(hot.list.count, MOST_UNITS); i++) {
+        const struct hot_function *function = &hot.list.items[i];
+        u64 rows = can_list(&chooser, function->place)
+                       ? add_unit(&parts, &chooser, &hot, function, units, room)
+                       : 0;
+        room -= rows;
+        if (rows)
+            events_of_unit[units++] = function->events;
+    }
+    vec_sort(&parts.list, compare_parts);
+    struct choice choice = start_choice(&chooser, &parts, units);
+    choice.is_shown = shown_instructions(run, &choice.listing, false);
+    for (u32 unit = 0; unit < units; unit++)
+        for (u32 left = events_of_unit[unit]; left; left &= left - 1)
+            list_unit_for(&choice, hot.events[__builtin_ctz(left)], unit);
+    vec_free(&parts.list);
+    vec_free(&hot.list);
+    vec_free(&hot.cold_parts);
     return choice;
 }
 
@@ -254,5 +435,7 @@ void choice_free(struct choice *choice)
 {
     vec_free(&choice->listing.list);
     free(choice->is_shown);
-    free(choice->has_event);
+    for (size_t event = 0; event < choice->events; event++)
+        free(choice->units_of_event[event]);
+    free(choice->units_of_event);
 }

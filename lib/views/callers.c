@@ -3,8 +3,9 @@
  * top are those of --symbol, with all samples that have them on the stack; or else the samples'
  * own.
  */
+#include "aggregate/callers.h"
+
 #include "columns/trees.h"
-#include "symbols/labels.h"
 #include "views/view.h"
 
 static struct stack_shape shape_of(const struct view_run *run)
@@ -21,64 +22,29 @@ static void request(struct view_run *run)
     waits_require(&run->shared->waits, WAITS_WITH_STACKS);
 }
 
-/* Adds the way from a node up to its root. */
-static void add_callers(struct stack_tree *callers, const struct stack_tree *calls,
-                        const struct stack_node *node, struct amount total)
+static struct inverted_calls find_callers(const struct view_run *run)
 {
-    struct amount self = node->self;
-    u32 number = stack_tree_root(callers, node_root(calls, node));
-    for (; node->depth; node = &calls->nodes.items[node->parent]) {
-        number = stack_tree_child(callers, number, node->function);
-        amount_add(&callers->nodes.items[number].total, total);
-        amount_add(&callers->nodes.items[number].self, self);
+    AUTO_STACK_TREE calls = stacks_fold(run->shared->stacks, shape_of(run));
+    AUTO_FREE struct amount *chosen =
+        run->is_chosen
+            ? innermost_amounts(&calls, run->symbols, run->is_chosen, run->chosen_context)
+            : NULL;
+    VEC(struct ascent) ascents = {0};
+    for (u32 i = 0; i < calls.nodes.count; i++) {
+        struct amount amount = chosen ? chosen[i] : calls.nodes.items[i].self;
+        if (calls.nodes.items[i].depth && amount.samples)
+            vec_push(&ascents, (struct ascent){i, amount});
     }
-}
-
-static bool is_outer_call(const struct view_run *run, struct function outer, struct function inner)
-{
-    return is_one_in_source(run->symbols, outer, inner) &&
-           run->is_chosen(run->chosen_context, outer);
-}
-
-/* A sample counts for the innermost call of a function that recurses, so the outer ones give it up.
- */
-static void add_chosen(struct stack_tree *callers, const struct stack_tree *calls,
-                       const struct view_run *run)
-{
-    const struct stack_node *nodes = calls->nodes.items;
-    AUTO_FREE struct amount *amounts = xcalloc(calls->nodes.count, sizeof *amounts);
-    for (size_t i = 0; i < calls->nodes.count; i++) {
-        if (!nodes[i].depth || !run->is_chosen(run->chosen_context, nodes[i].function))
-            continue;
-        amounts[i] = nodes[i].total;
-        u32 outer = nodes[i].parent;
-        while (nodes[outer].depth && !is_outer_call(run, nodes[outer].function, nodes[i].function))
-            outer = nodes[outer].parent;
-        if (nodes[outer].depth) {
-            amounts[outer].weight -= MIN(amounts[outer].weight, amounts[i].weight);
-            amounts[outer].samples -= MIN(amounts[outer].samples, amounts[i].samples);
-        }
-    }
-    for (size_t i = 0; i < calls->nodes.count; i++)
-        if (amounts[i].samples)
-            add_callers(callers, calls, &nodes[i], amounts[i]);
+    struct inverted_calls callers =
+        invert_calls(&calls, ascents.items, ascents.count, (struct inversion){0});
+    vec_free(&ascents);
+    return callers;
 }
 
 static bool finish(struct view_run *run, struct table *table)
 {
-    AUTO_STACK_TREE calls = stacks_fold(run->shared->stacks, shape_of(run));
-    AUTO_STACK_TREE callers = {0};
-    vec_each (node, &calls.nodes) {
-        if (!node->depth) {
-            u32 root = stack_tree_root(&callers, node_root(&calls, node));
-            callers.nodes.items[root].total = node->total;
-        } else if (!run->is_chosen && node->self.samples) {
-            add_callers(&callers, &calls, node, node->self);
-        }
-    }
-    if (run->is_chosen)
-        add_chosen(&callers, &calls, run);
-    add_tree(table, &callers,
+    CLEANUP(inverted_calls_free) struct inverted_calls callers = find_callers(run);
+    add_tree(table, &callers.tree,
              &(struct tree_rows){run->symbols, &run->grouping, run->shown,
                                  .depth_discount = run->is_chosen ? 0.95 : 0.8,
                                  .has_self_at_top_only = true});

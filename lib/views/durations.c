@@ -50,6 +50,9 @@ static bool finish(struct view_run *run, struct table *table)
     table_add_column(table,
                      (struct column_spec){"longest_span", shows_times ? "Slowest (--time)" : NULL,
                                           COLUMN_TEXT, COLUMN_OPTIONAL});
+    const size_t sortable[] = {first + INTERVAL_COUNT, first + INTERVAL_MAX, SELF_COLUMN};
+    for (size_t i = 0; run->is_on_page && i < ARRAY_SIZE(sortable); i++)
+        table->columns.items[sortable[i]].spec.flags |= COLUMN_RANKS;
     add_interval_rows(table, groups, first, describe);
     return groups->rows.count;
 }

@@ -1,43 +1,55 @@
 /*
- * The call tree of a flame graph, as a table: each event's frames depth first, callees by name.
- * Under the root come the commands. It keeps about the widest frames that are to be shown.
+ * The trees of flame graphs, as tables: each event's frames depth first, under a root that has no
+ * name. In `flame` the commands come next, and callees under their callers. In `inverted` the
+ * samples' own functions come next, and callers under their callees. Both keep the widest frames.
  */
-#include "symbols/labels.h"
+#include "aggregate/callers.h"
+#include "columns/links.h"
 #include "views/view.h"
 
 enum {
     DEPTH_COLUMN,
-    NAME_COLUMN,
-    FILE_COLUMN,
+    COMMAND_COLUMN,
+    FUNCTION_COLUMN,
     WEIGHT_COLUMN,
     SAMPLES_COLUMN,
-    INLINED_COLUMN,
+    TIMES_COLUMN,
     COLUMNS
 };
 
 static const struct column_spec columns[COLUMNS] = {
-    {"depth", "Depth", COLUMN_COUNT},     {"name", "Name", COLUMN_TEXT},
-    {"file", "File", COLUMN_TEXT},        {"weight", "Weight", COLUMN_COUNT},
-    {"samples", "Samples", COLUMN_COUNT}, {"inlined", "Inlined", COLUMN_FLAG},
+    {"depth", NULL, COLUMN_COUNT, COLUMN_FOR_PAGE},
+    {"command", NULL, COLUMN_TEXT, COLUMN_FOR_PAGE},
+    {"function", NULL, COLUMN_ID, COLUMN_FOR_PAGE | COLUMN_FUNCTIONS},
+    {"weight", NULL, COLUMN_COUNT, COLUMN_FOR_PAGE},
+    {"samples", NULL, COLUMN_COUNT, COLUMN_FOR_PAGE},
+    /* Of the samples that are in the frame, and in none below it that has times. */
+    {"times", NULL, COLUMN_LIST, COLUMN_FOR_PAGE},
+};
+
+enum {
+    TIMES_FOR_A_FRAME = 2 /* on average */
 };
 
 struct flame {
-    struct stack_tree tree;
-    bool *is_kept;       /* by node */
-    const char **labels; /* likewise, of the frames that are kept */
-    struct labeller labeller;
+    const struct stack_tree *tree;
+    const double *shares; /* by node; none is above its parent's */
+    double floor;         /* frames that are no wider are left out */
+    struct timed_amounts times;
+    size_t *rows; /* by node, of those that are kept */
 };
 
-static struct stack_shape shape_of(const struct view_run *run)
+static struct stack_shape shape_of(const struct view_run *run, unsigned details)
 {
     unsigned traits = TRAIT_INSTRUCTION | TRAIT_AMONG_STACKS | TRAIT_SELECTED;
-    return (struct stack_shape){readable_stacks(run) | STACKS_BY_COMMAND,
+    return (struct stack_shape){readable_stacks(run) | details,
                                 traits | (run->shared->waits.are_the_subject ? TRAIT_WAIT : 0U)};
 }
 
 static void request(struct view_run *run)
 {
-    stacks_require(run->shared->stacks, shape_of(run));
+    stacks_require(run->shared->stacks, shape_of(run, STACKS_BY_COMMAND));
+    stacks_require_times(run->shared->stacks);
     run->shared->wants_traced_stacks = true;
     waits_require(&run->shared->waits, WAITS_WITH_STACKS);
 }
@@ -46,132 +58,155 @@ static void add_totals(struct table *table, const struct stack_tree *tree)
 {
     vec_each (node, &tree->nodes) {
         struct table_event *event = &table->events.items[node_event(tree, node)];
-        event->rows += (size_t)!event->rows + (node->depth || node_root(tree, node)->comm);
         event->weight = add_saturating(event->weight, node->depth ? 0 : node->total.weight);
         event->observations += node->depth ? 0 : node->total.samples;
     }
 }
 
-static int descending(const void *a, const void *b)
+static double share_of_one(const struct table *table, const struct stack_tree *tree,
+                           const struct stack_node *node)
 {
-    return COMPARE(*(const double *)b, *(const double *)a);
+    return 1 / (double)MAX(table->events.items[node_event(tree, node)].weight, 1);
 }
 
-static double share_of(const struct table *table, const struct stack_tree *tree, size_t number)
-{
-    const struct stack_node *node = &tree->nodes.items[number];
-    return (double)node->total.weight /
-           (double)MAX(table->events.items[node_event(tree, node)].weight, 1);
-}
-
-/* Frames of one width stay or go together. None is wider than its caller, so what is left is a
- * tree. */
-static void prune(struct flame *flame, struct table *table, size_t most)
-{
-    size_t count = flame->tree.nodes.count, dropped = 0;
-    double widest_dropped = -1;
-    if (count > most) {
-        AUTO_FREE double *shares = xcalloc(count, sizeof *shares);
-        for (size_t i = 0; i < count; i++)
-            shares[i] = share_of(table, &flame->tree, i);
-        qsort(shares, count, sizeof *shares, descending);
-        widest_dropped = shares[most];
-    }
-    for (size_t i = 0; i < count; i++) {
-        flame->is_kept[i] = share_of(table, &flame->tree, i) > widest_dropped;
-        dropped += !flame->is_kept[i];
-    }
-    AUTO_BUFFER frames = {0};
-    put_quantity(&frames, dropped, "frame", "frames");
-    if (dropped)
-        remark(&table->notes,
-               "%s of at most %.2g%% each are left out; their callers include their weight.",
-               buffer_text(&frames), 100 * widest_dropped);
-}
-
-static void label_frames(struct flame *flame, struct table *table)
-{
-    const struct stack_node *nodes = flame->tree.nodes.items;
-    for (size_t i = 0; i < flame->tree.nodes.count; i++)
-        if (flame->is_kept[i] && nodes[i].depth)
-            labeller_add_function(&flame->labeller, nodes[i].function);
-    labeller_settle(&flame->labeller);
-    AUTO_BUFFER label = {0};
-    for (size_t i = 0; i < flame->tree.nodes.count; i++, label.size = 0) {
-        if (flame->is_kept[i] && nodes[i].depth)
-            put_function_label(&label, &flame->labeller, nodes[i].function);
-        flame->labels[i] = table_keep(table, span_of(buffer_text(&label)));
-    }
-}
-
-static int by_label(const struct stack_node *a, const struct stack_node *b, void *context)
-{
-    struct flame *flame = context;
-    int order = strcmp(flame->labels[a - flame->tree.nodes.items],
-                       flame->labels[b - flame->tree.nodes.items]);
-    return order ? order : compare_by_code(a, b, &flame->tree);
-}
-
-static size_t add_row(struct table *table, u32 event, u64 depth, const char *name,
-                      struct amount amount)
+static size_t add_row(struct table *table, u32 event, u64 depth, struct amount amount)
 {
     size_t row = table_add_row(table, event);
     table_set(table, row, DEPTH_COLUMN, depth);
-    table_set_text(table, row, NAME_COLUMN, name);
     table_set(table, row, WEIGHT_COLUMN, amount.weight);
     table_set(table, row, SAMPLES_COLUMN, amount.samples);
     return row;
 }
 
-static void add_node(struct table *table, const struct flame *flame, u32 number)
+static void add_frames(struct table *table, struct flame *flame)
 {
-    const struct stack_node *node = &flame->tree.nodes.items[number];
-    const char *command = node_root(&flame->tree, node)->comm;
-    u32 event = node_event(&flame->tree, node);
-    const struct table_event *totals = &table->events.items[event];
-    if (!table->rows.count || *vec_last(&table->rows) != event)
-        add_row(table, event, 0, "all", (struct amount){totals->weight, totals->observations});
-    if (!flame->is_kept[number] || (!node->depth && !command))
-        return;
-    size_t row = add_row(table, event, node->depth + !!command,
-                         node->depth ? flame->labels[number] : command, node->total);
-    if (node->depth && node->function.kind != FUNCTION_TRUNCATED)
-        table_set_text(table, row, FILE_COLUMN,
-                       module_label(&flame->labeller, node->function.module));
-    if (node->function.kind == FUNCTION_INLINED)
-        table_set(table, row, INLINED_COLUMN, true);
+    struct stack_tree tree = *flame->tree;
+    AUTO_FREE u32 *order = stack_tree_order(&tree, compare_by_code, &tree);
+    size_t root = 0;
+    for (size_t i = 0; i < tree.nodes.count; i++) {
+        const struct stack_node *node = &tree.nodes.items[order[i]];
+        const char *command = node_root(&tree, node)->comm;
+        u32 event = node_event(&tree, node);
+        struct table_event *totals = &table->events.items[event];
+        if (!totals->rows) {
+            root = add_row(table, event, 0, (struct amount){totals->weight, totals->observations});
+            totals->rows++;
+        }
+        flame->rows[order[i]] = root;
+        totals->rows += node->depth || command;
+        if (flame->shares[order[i]] <= flame->floor || (!node->depth && !command))
+            continue;
+        size_t row = flame->rows[order[i]] =
+            add_row(table, event, node->depth + !!command, node->total);
+        if (node->depth)
+            set_functions(table, row, FUNCTION_COLUMN, &node->function, 1);
+        else
+            table_set_text(table, row, COMMAND_COLUMN, command);
+    }
 }
 
-static bool finish(struct view_run *run, struct table *table)
+/* Hands the times of frames that are no wider than `floor` to their parents. */
+static void coarsen_times(struct flame *flame, double floor)
+{
+    const struct stack_node *nodes = flame->tree->nodes.items;
+    AUTO_FREE u32 *heirs = xcalloc(flame->tree->nodes.count, sizeof *heirs);
+    for (u32 i = 0; i < flame->tree->nodes.count; i++)
+        heirs[i] = flame->shares[i] > floor || !nodes[i].depth ? i : heirs[nodes[i].parent];
+    vec_each (time, &flame->times.list)
+        time->node = heirs[time->node];
+    timed_amounts_sum(&flame->times);
+}
+
+static void add_times(struct table *table, struct flame *flame, size_t most)
+{
+    double floor = flame->floor;
+    coarsen_times(flame, floor);
+    for (size_t frames = most;
+         flame->times.list.count > TIMES_FOR_A_FRAME * most && (frames /= 2);) {
+        floor = MAX(floor, priority_floor(flame->shares, flame->tree->nodes.count, frames));
+        coarsen_times(flame, floor);
+    }
+    if (floor > flame->floor)
+        remark(&table->notes,
+               "In a span of time, frames of at most %.2g%% of the whole recording are left out.",
+               100 * floor);
+    vec_each (time, &flame->times.list)
+        time->node = (u32)flame->rows[time->node];
+    timed_amounts_sum(&flame->times);
+    const struct timed_amount *times = flame->times.list.items;
+    for (size_t first = 0, end = 0; first < flame->times.list.count; first = end) {
+        while (end < flame->times.list.count && times[end].node == times[first].node)
+            end++;
+        set_series(table, times[first].node, TIMES_COLUMN, times + first, end - first);
+    }
+}
+
+/* Frames of one width stay or go together. It frees the times. */
+static void fill(const struct view_run *run, struct table *table, struct flame flame)
+{
+    AUTO_FREE size_t *rows = xcalloc(flame.tree->nodes.count, sizeof *rows);
+    flame.rows = rows;
+    add_frames(table, &flame);
+    if (flame.floor >= 0)
+        remark(&table->notes,
+               "Frames of at most %.2g%% each are left out; those above include their weight.",
+               100 * flame.floor);
+    if (has_one_clock(run))
+        add_times(table, &flame, run->shown);
+    vec_free(&flame.times.list);
+}
+
+static bool finish_flame(struct view_run *run, struct table *table)
 {
     table_add_columns(table, columns, COLUMNS);
-    if (!stacks_were_seen(run->shared->stacks, shape_of(run)))
+    struct stack_shape shape = shape_of(run, STACKS_BY_COMMAND);
+    if (!stacks_were_seen(run->shared->stacks, shape))
         return false;
-    struct flame flame = {stacks_fold(run->shared->stacks, shape_of(run)),
-                          .labeller = {run->symbols}};
-    size_t count = flame.tree.nodes.count;
-    flame.is_kept = xcalloc(count, sizeof *flame.is_kept);
-    flame.labels = xcalloc(count, sizeof *flame.labels);
-    add_totals(table, &flame.tree);
-    prune(&flame, table, run->shown ? run->shown : count);
-    label_frames(&flame, table);
-    AUTO_FREE u32 *order = stack_tree_order(&flame.tree, by_label, &flame);
-    for (size_t i = 0; i < count; i++)
-        add_node(table, &flame, order[i]);
-
-    stack_tree_free(&flame.tree);
-    labeller_free(&flame.labeller);
-    free(flame.is_kept);
-    free(flame.labels);
+    struct timed_amounts times;
+    AUTO_STACK_TREE tree = stacks_fold_with_times(run->shared->stacks, shape, &times);
+    add_totals(table, &tree);
+    AUTO_FREE double *shares = xcalloc(tree.nodes.count, sizeof *shares);
+    vec_each (node, &tree.nodes)
+        shares[node - tree.nodes.items] =
+            (double)node->total.weight * share_of_one(table, &tree, node);
+    double floor = priority_floor(shares, tree.nodes.count, run->shown);
+    fill(run, table, (struct flame){&tree, shares, floor, times});
     return true;
 }
 
-const struct view flame_view = {
-    .name = "flame",
-    .title = "Flame graph",
-    .kinds = KINDS(KIND_SAMPLE),
-    .needs = HAS_IP | HAS_PLACE | HAS_TRANSFERS,
-    .orders_itself = true,
-    .request = request,
-    .finish = finish,
-};
+static bool finish_inverted(struct view_run *run, struct table *table)
+{
+    table_add_columns(table, columns, COLUMNS);
+    if (!stacks_were_seen(run->shared->stacks, shape_of(run, 0)))
+        return false;
+    struct timed_amounts times;
+    AUTO_STACK_TREE calls = stacks_fold_with_times(run->shared->stacks, shape_of(run, 0), &times);
+    add_totals(table, &calls);
+    AUTO_FREE struct ascent *ascents = xcalloc(calls.nodes.count, sizeof *ascents);
+    AUTO_FREE u32 *ascent_of = xcalloc(calls.nodes.count, sizeof *ascent_of);
+    u32 count = 0;
+    for (u32 i = 0; i < calls.nodes.count; i++) {
+        const struct stack_node *node = &calls.nodes.items[i];
+        ascent_of[i] = count;
+        if (node->depth && node->self.samples)
+            ascents[count++] = (struct ascent){i, node->self, share_of_one(table, &calls, node)};
+    }
+    CLEANUP(inverted_calls_free)
+    struct inverted_calls inverted =
+        invert_calls(&calls, ascents, count, (struct inversion){run->shown, 1, 1});
+    vec_each (time, &times.list) {
+        const struct stack_node *node = &calls.nodes.items[time->node];
+        time->node = node->depth ? ascents[ascent_of[time->node]].reached
+                                 : stack_tree_root(&inverted.tree, node_root(&calls, node));
+    }
+    fill(run, table,
+         (struct flame){&inverted.tree, inverted.priorities.items, inverted.floor, times});
+    return true;
+}
+
+#define FLAME_GRAPH                                      \
+    .title = "Flame graph", .kinds = KINDS(KIND_SAMPLE), \
+    .needs = HAS_IP | HAS_PLACE | HAS_TRANSFERS, .orders_itself = true, .request = request
+
+const struct view flame_view = {.name = "flame", FLAME_GRAPH, .finish = finish_flame};
+const struct view inverted_view = {.name = "inverted", FLAME_GRAPH, .finish = finish_inverted};

@@ -62,6 +62,7 @@ static bool check_samples(struct view_run *run, struct error *error)
 struct filler {
     const struct view_run *run;
     struct leaders *leaders;
+    struct leaders *inclusive_leaders; /* on a page */
     bool has_stacks;
     u64 *weights; /* by event */
 };
@@ -72,8 +73,13 @@ static void add_row(void *context, const u64 *key, const struct inclusive_amount
     const struct view_run *run = filler->run;
     struct table *table = filler->leaders->table;
     filler->weights[group_event(key)] += amounts->self.weight;
-    if (!leaders_admit(filler->leaders, group_event(key), amounts->self.weight,
-                       amounts->self.samples))
+    bool leads_inclusive =
+        filler->inclusive_leaders &&
+        leaders_consider(filler->inclusive_leaders, group_event(key), amounts->inclusive.weight);
+    if (leads_inclusive)
+        leaders_consider(filler->leaders, group_event(key), amounts->self.weight);
+    else if (!leaders_admit(filler->leaders, group_event(key), amounts->self.weight,
+                            amounts->self.samples))
         return;
     size_t row = add_group_row(table, GROUP_COLUMNS, &run->grouping, run->symbols, key);
     table_set(table, row, SAMPLES_COLUMN, amounts->self.samples);
@@ -96,9 +102,14 @@ static bool finish(struct view_run *run, struct table *table)
 
     struct stack_shape shape = inclusive_shape(&run->grouping);
     AUTO_LEADERS leaders = leaders_start(table, run->shown);
+    AUTO_LEADERS inclusive_leaders = leaders_start(table, run->shown);
     AUTO_FREE u64 *weights = xcalloc(table->events.count, sizeof *weights);
-    struct filler filler = {run, &leaders,
+    struct filler filler = {run, &leaders, NULL,
                             shape.details && stacks_were_seen(run->shared->stacks, shape), weights};
+    if (run->is_on_page && filler.has_stacks) {
+        filler.inclusive_leaders = &inclusive_leaders;
+        table->columns.items[INCLUSIVE_PERIOD_COLUMN].spec.flags |= COLUMN_RANKS;
+    }
     visit_inclusive(stacks_fold(run->shared->stacks, inclusive_shape(&run->grouping)),
                     &(struct group_setup){&run->grouping, run->symbols}, add_row, &filler);
     for (size_t row = 0; filler.has_stacks && row < table->rows.count; row++)

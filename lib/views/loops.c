@@ -330,6 +330,11 @@ static void remark_on_rows(const struct view_run *run, struct table *table, u64 
         lacks_trips |= !table_has(table, row, TRIP_COUNT_COLUMN);
     if (lacks_trips)
         remark(&table->notes, "Where there is no trip count, too few entries and exits were seen.");
+    if (run->is_implied && run->is_on_page)
+        remark(&table->notes,
+               "Only the functions of the %d busiest backward branches were searched; --view loops "
+               "searches all.",
+               SUMMARY_BRANCHES);
     if (run->is_implied)
         return;
     if (table->rows.count && !table->columns.items[MEAN_CYCLES_COLUMN].cells)

@@ -4,4 +4,5 @@ sources += files(
   'memory.c', 'mispredicts.c', 'modes.c', 'offcpu.c', 'paths.c',
   'registry.c', 'sharing.c', 'timeline.c', 'tracepoints.c',
   'tree.c', 'vmexits.c', 'durations.c', 'counters.c',
+  'activity.c', 'annotate_rows.c', 'hot_code.c', 'hot_lines.c', 'relatives.c',
 )

@@ -8,9 +8,14 @@ static struct stack_shape shape_of(const struct view_run *run)
                                 run->grouping.keys};
 }
 
-static void request(struct view_run *run)
+static void request_stacks(struct view_run *run)
 {
     stacks_require(run->shared->stacks, shape_of(run));
+}
+
+static void request(struct view_run *run)
+{
+    request_stacks(run);
     run->shared->wants_traced_stacks = true;
     waits_require(&run->shared->waits, WAITS_WITH_STACKS);
 }
@@ -35,5 +40,17 @@ const struct view tree_view = {
     .text_rows = 60,
     .group_keys = (GROUP_KEYS_OF_ANY_SAMPLE | GROUP_KEYS_OF_DATA) & ~GROUP_KEYS_OF_CODE,
     .request = request,
+    .finish = finish,
+};
+
+const struct view companion_tree_view = {
+    .name = "tree",
+    .title = "Call tree",
+    .kinds = KINDS(KIND_SAMPLE),
+    .needs = HAS_STACK | HAS_CALL_STACK | HAS_TRANSFERS,
+    .filters_rows = true,
+    .orders_itself = true,
+    .is_tree = true,
+    .request = request_stacks,
     .finish = finish,
 };

@@ -111,6 +111,12 @@ static inline unsigned readable_stacks(const struct view_run *run)
     return STACKS_BY_FUNCTION | (wants_inlined(run->settings, true) ? STACKS_WITH_INLINED : 0);
 }
 
+/* The clocks of several recordings may be unrelated. */
+static inline bool has_one_clock(const struct view_run *run)
+{
+    return run->shared->totals.recordings == 1;
+}
+
 /* The entries of LBR call stacks are no executed branches, so only a view asked for by name lists
  * them. */
 static inline unsigned call_stack_details(const struct view_run *run)
@@ -120,8 +126,13 @@ static inline unsigned call_stack_details(const struct view_run *run)
 
 /* Ends with NULL. */
 extern const struct view *const all_views[];
-/* The HTML report's pictures, which --view does not offer. */
-extern const struct view flame_view, timeline_view;
+/* The parts of the HTML report that --view does not offer. */
+extern const struct view activity_view, flame_view, inverted_view, timeline_view, hot_lines_view,
+    relatives_view, hot_code_view;
+/* The timeline without calls, which take a scan of their own. */
+extern const struct view event_timeline_view;
+/* The `tree` view, of just the samples that the query's other views have asked for. */
+extern const struct view companion_tree_view;
 
 /* The table of `bsdecode annotate`, whose options are that command's. */
 extern const struct view annotate_view;

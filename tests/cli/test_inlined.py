@@ -151,9 +151,13 @@ def test_pprof(bsdecode, tool, example, tmp_path):
 
 def test_flame_graph(bsdecode, example):
     data = example()
-    assert '"fill"' in bsdecode("report", "--format=html", data).stdout
-    assert '"start"' in bsdecode("report", "--format=html", data).stdout
-    assert '"start"' not in bsdecode("report", "--format=html", "--no-inline", data).stdout
+
+    def frames(*options):
+        page = Page(bsdecode("report", "--format=html", *options, data).stdout)
+        return {row["function"] for row in page.rows("flame")}
+
+    assert {"fill", "start"} <= frames()
+    assert frames("--no-inline") & {"outer", "start"} == {"outer"}
 
 
 def test_functions_are_outer_ones_unless_asked(bsdecode, example):

@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from support.page import Page
 from support.perfdata import Sample
 from support.switches import (APP, KERNEL_CODE, PREEMPTED, RUNNABLE, SIMPLEPERF_META, SLEEPING,
                               SUM_TIME, ZOMBIE, Switches)
@@ -323,7 +324,7 @@ def test_waits_in_the_views_of_stacks(bsdecode, tmp_path):
     assert periods("--view=functions") == []
     assert "offcpu-time" not in bsdecode("report", "--format=json", *arguments).stdout
     page = bsdecode("report", "--view=offcpu", "--format=html", *arguments).stdout
-    assert "Flame graph" in page and re.search(r'"all",[^\]]*2450', page)
+    assert Page(page).rows("flame")[0]["weight"] == 2450
     assert '"context-switches"' not in page
 
 

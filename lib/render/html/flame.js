@@ -1,100 +1,119 @@
-/* A flame graph, callers on top. The frames arrive in depth-first order. */
+/* The flame graph of a report, in either direction, and of the whole recording or of a span. */
 
-const FRAME_HEIGHT = 19;
-const NARROWEST_FRAME = 0.0006;
+const MOST_FOUND = 6;
 
-/* Gives each frame its parent, its left edge in units of weight, and the end of its subtree. */
-function layOutFrames(frames) {
-  const open = [];
-  frames.forEach((frame, index) => {
-    for (const closed of open.splice(frame.depth)) closed.end = index;
-    const parent = open[frame.depth - 1];
-    const left = parent ? parent.next : 0;
-    Object.assign(frame, { index, parent, left, next: left, end: frames.length, weight: Number(frame.weight) });
-    if (parent) parent.next += frame.weight;
-    open.push(frame);
-  });
+/* The same for a name in every report. */
+function frameHue(code) {
+  if (code.hue === undefined) {
+    let hash = 7;
+    for (const character of code.short) hash = Math.imul(hash ^ character.codePointAt(0), 0x01000193);
+    code.hue = (code.isInKernel ? 175 : 8) + ((hash >>> 8) % 42);
+  }
+  return code.hue;
+}
+
+function framesOf(table, event, span) {
+  const frames = table.records(event);
+  for (const frame of frames) {
+    frame.code = FUNCTIONS[frame.function];
+    frame.label = frame.code?.short ?? frame.command ?? "all";
+    Object.assign(frame, span ? sumSeries(frame.times, span) : { weight: Number(frame.weight) });
+  }
+  linkFrames(frames);
+  for (const frame of span ? frames.slice(1).reverse() : []) {
+    frame.parent.weight += frame.weight;
+    frame.parent.samples += frame.samples;
+  }
   return frames;
 }
 
-/* The same for a name in every report. */
-function frameHue(frame) {
-  let hash = 7;
-  for (const character of frame.name) hash = Math.imul(hash ^ character.codePointAt(0), 0x01000193);
-  const isKernel = /^\[.*kernel|^vmlinux|\.ko(\.|$)/.test(frame.file);
-  return (isKernel ? 175 : 8) + ((hash >>> 8) % 42);
+/* Stacks have code without symbols under its file, where a table has it by address. */
+function unnamedRows(eventName, words) {
+  const table = TABLES.find(({ view }) => view === "functions");
+  return (table?.records(table.event(eventName)) ?? []).filter(({ label, function: number }) =>
+    FUNCTIONS[number]?.isUnnamed && FUNCTIONS[number].name !== label && hasWords(label, words));
 }
 
 class FlameView {
-  constructor(table, event) {
-    this.frames = layOutFrames(recordsOf(table, event));
-    this.root = this.frames[0];
-    this.isWaiting = event.name.startsWith("offcpu-time");
-    this.query = "";
-    this.graph = element("div.flame");
-    this.found = element("span.status", { role: "status" });
-    this.detail = element("p.detail", {}, "Click a frame to zoom in, and one above it to zoom out.");
-    this.reset = element("button", { onclick: () => this.zoom(this.root) }, "Reset zoom");
-    this.controls = [this.found, this.reset, searchBox("Search frames", (query) => this.search(query))];
-    this.content = [element("div.tall", {}, this.graph), this.detail];
-    this.zoom(this.root);
+  constructor(eventName) {
+    this.eventName = eventName;
+    this.span = PARTS.activity?.event(eventName) && chosenSpan();
+    this.graph = new FlameGraph(this);
+    this.search = new FlameSearch(this.graph, (words) => this.find(words), (...found) => this.report(...found));
+    this.found = element("div.found");
+    this.remark = element("p.remark");
+    const direction = switcher("Direction", { "": "Top down", inverted: "Inverted" }, address.get("flame"), (flame) => {
+      address.note({ flame, "flame.zoom": "" });
+      this.show();
+    });
+    this.controls = [direction, ...this.search.controls];
+    this.content = [this.found, ...this.graph.content, this.remark];
+    this.show();
   }
 
-  share(weight) {
-    return percent((100 * weight) / Math.max(this.root.weight, 1));
+  show() {
+    const table = address.get("flame") === "inverted" ? PARTS.inverted : PARTS.flame;
+    this.event = table.event(this.eventName);
+    this.frames = framesOf(table, this.event, this.span);
+    this.remark.textContent = table.remark ?? "";
+    this.isWhole = this.event.total_rows <= this.event.counted_rows;
+    this.graph.show(this.frames);
+    this.search.run();
   }
 
+  paint({ code }, box) {
+    if (!code || code.isUnnamed) box.className = "plain";
+    else box.style.setProperty("--hue", frameHue(code));
+    if (code?.isInlined) box.classList.add("inlined");
+  }
+
+  /* The figures come first, so that no name can push them out of sight. */
   describe(frame) {
-    return `${frame.name}${frame.file ? ` (${frame.inlined ? "inlined, " : ""}${frame.file})` : ""}: ` +
-      `${this.share(frame.weight)}, ` +
-      (this.isWaiting ? `${duration(frame.weight)} in ${quantity(frame.samples, "wait")}` :
-        quantity(frame.samples, "sample"));
+    const { code } = frame;
+    return [element("b", {}, percent(shareOf(frame.weight, this.frames[0].weight))), `, ${amountText(this.event, frame)}: `,
+      code ? functionLink(code) : frame.label, code?.file && ` in ${code.file}`];
   }
 
-  matches(frame) {
-    return this.query !== "" && frame !== this.root && frame.name.toLowerCase().includes(this.query);
+  open({ code }) {
+    if (code) address.go(addressOf(code));
   }
 
-  /* A match inside a match is not counted again. */
-  search(query) {
-    this.query = query;
-    let weight = 0;
-    for (let i = 0; i < this.frames.length;) {
-      const frame = this.frames[i];
-      const isMatch = this.matches(frame);
-      weight += isMatch ? frame.weight : 0;
-      i = isMatch ? frame.end : i + 1;
-    }
-    this.found.textContent = query ? `${this.share(weight)} matches` : "";
-    this.zoom(this.focus);
+  find(words) {
+    this.unnamed = unnamedRows(this.eventName, words);
+    this.named = FUNCTIONS.filter((code) => hasWords(code.name, words));
+    const wanted = new Set([...this.named, ...this.unnamed.map((row) => FUNCTIONS[row.function])]);
+    return ({ code, command }) => (code ? wanted.has(code) : !!command && hasWords(command, words));
   }
 
-  box(frame, left, width) {
-    const box = element("div", { title: this.describe(frame) }, width > 0.02 ? frame.name : "");
-    box.addEventListener("click", () => this.zoom(frame));
-    box.addEventListener("pointerenter", () => { this.detail.textContent = box.title; });
-    Object.assign(box.style,
-      { left: `${100 * left}%`, width: `${100 * width}%`, top: `${frame.depth * FRAME_HEIGHT}px` });
-    box.style.setProperty("--hue", frameHue(frame));
-    box.classList.toggle("plain", !frame.file || frame.name.startsWith("["));
-    box.classList.toggle("caller", frame.depth < this.focus.depth);
-    box.classList.toggle("match", this.matches(frame));
-    return box;
+  /* Each with its whole share, which the frames that were kept may not add up to. */
+  functionsFound() {
+    const totals = relativesOf(this.eventName);
+    const table = TABLES.find(({ view }) => view === "functions");
+    const byAddress = this.unnamed.map(({ row, label, function: number }) => {
+      const column = table.column("inclusive_share") ?? table.column("share");
+      return { share: column.value(row), text: column.text(row), link: link(addressOf(FUNCTIONS[number]), label) };
+    });
+    const named = this.named.filter((code) => totals.has(code)).map((code) => {
+      const { share } = totals.get(code);
+      return { share, text: percent(share), code };
+    });
+    return [...named, ...byAddress].sort((a, b) => b.share - a.share);
   }
 
-  zoom(focus) {
-    this.focus = focus;
-    const boxes = [];
-    for (let frame = focus; frame; frame = frame.parent) boxes.push(this.box(frame, 0, 1));
-    let deepest = focus.depth;
-    for (const frame of this.frames.slice(focus.index + 1, focus.end)) {
-      const width = frame.weight / focus.weight;
-      if (!(width >= NARROWEST_FRAME)) continue;
-      boxes.push(this.box(frame, (frame.left - focus.left) / focus.weight, width));
-      deepest = Math.max(deepest, frame.depth);
-    }
-    fill(this.graph, boxes);
-    this.graph.style.height = `${(deepest + 1) * FRAME_HEIGHT}px`;
-    this.reset.disabled = focus === this.root;
+  report(matches, words) {
+    const found = words.length && !this.span ? this.functionsFound() : [];
+    fill(this.found, [
+      ...found.slice(0, MOST_FOUND).map((each) =>
+        element("span", {}, element("b", {}, each.text), " ", each.link ?? functionLink(each.code))),
+      found.length > MOST_FOUND && element("span", {}, `and ${grouped(found.length - MOST_FOUND)} more`)]);
+    if (!words.length) return "";
+    const drawn = shareOf(weightOfMatches(this.frames, matches), this.frames[0].weight);
+    const isOneFunction = found.length === 1 && matches.every(({ code }) => code);
+    if (isOneFunction) return `${found[0].text} matches`;
+    /* A frame of code without symbols holds more than the addresses that were asked for. */
+    const isByAddress = found.length && found.every(({ code }) => !code);
+    const share = Math.max(isByAddress ? 0 : drawn, found[0]?.share ?? 0);
+    if (!share) return "No match";
+    return `${this.isWhole && !this.span && !isByAddress ? "" : "At least "}${percent(share)} matches`;
   }
 }

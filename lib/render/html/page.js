@@ -1,53 +1,136 @@
-/* Puts the page together from the data that html.c wrote. */
+/* Puts the page together, and keeps it in step with its address. */
 
 const NOTE_LABELS = { damage: "Damage", warning: "Warning", info: "Note" };
+const NOTES_SHOWN = 3;
 
-function noteList(notes) {
-  return element("ul.notes", {}, ...notes.map((note) =>
-    element(`li.${note.severity}`, {}, element("b", {}, NOTE_LABELS[note.severity]), note.message)));
+function noteItem({ severity, message }) {
+  return element(`li.${severity}`, {}, element("b", {}, NOTE_LABELS[severity]), message);
 }
 
-/* The overview has a row for each event, which makes one table. */
-function overviewSection(overview) {
-  const columns = [{ name: "event", title: "Event", type: "text" }, ...overview.columns];
-  const rows = overview.events.map((event) => [event.name, ...event.rows[0]]);
-  const table = { ...overview, columns, events: [{ name: "", rows }] };
-  return section(table, (event) => new TableView(table, event, FIRST_ROWS));
+/* The gravest come first. */
+function noteList(notes) {
+  const [first, rest] = notes.length > NOTES_SHOWN + 1 ? [notes.slice(0, NOTES_SHOWN), notes.slice(NOTES_SHOWN)] : [notes, []];
+  return element("div", {},
+    element("ul.notes", {}, ...first.map(noteItem)),
+    rest.length && element("details", {}, element("summary", {}, `${rest.length} more notes`), element("ul.notes", {}, ...rest.map(noteItem))));
 }
 
 /* Follows the system until it is clicked. */
 function themeButton() {
   const system = matchMedia("(prefers-color-scheme: dark)");
   const root = document.documentElement;
-  const button = element("button.theme", { onclick: () => choose(!root.classList.contains("dark")) });
+  const made = button("", () => choose(!root.classList.contains("dark")), { className: "theme" });
   const choose = (dark) => {
     root.classList.toggle("dark", dark);
-    button.textContent = dark ? "Light" : "Dark";
-    document.dispatchEvent(new Event("themechange"));
+    made.textContent = dark ? "Light" : "Dark";
+    timelineView?.draw();
   };
   system.addEventListener("change", () => choose(system.matches));
   choose(system.matches);
-  return button;
+  return made;
 }
 
-function showReport({ title, headline, notes, overview, flame, timeline, tables }) {
-  const firstRows = tables.length > 1 ? FIRST_ROWS : MORE_ROWS;
-  const sections = [
-    overview && overview.events.length > 1 && overviewSection(overview),
-    timeline && section(timeline, (event) => new TimelineView(timeline, event)),
-    flame && section(flame, (event) => new FlameView(flame, event)),
-    ...tables.map((table) => section(table, (event) => new TableView(table, event, firstRows))),
-  ].filter(Boolean);
-  const links = sections.map(({ id }) => element("a", { href: `#${id}` }, id));
-  document.title = `${title} - bsdecode`;
-  document.body.append(
-    element("nav", {}, element("b", {}, "bsdecode"), ...links, themeButton()),
-    element("main", {},
-      element("h1", {}, title),
-      element("p.headline", {}, headline),
-      notes.length ? noteList(notes) : null,
-      sections.length ? null : element("p.remark", {}, "Nothing to show."),
-      ...sections));
+class Page {
+  constructor() {
+    const sources = [...TABLES, PARTS.flame, PARTS.changes, PARTS.summary].filter((table) => table?.events.length);
+    this.eventNames = new Set(sources.flatMap(({ events }) => events.map(({ name }) => name)));
+    this.usualEvent = sources.length ? greatest(sources[0].events, (event) => event.observations).name : "";
+    this.chooser = fill(element("select", { ariaLabel: "Event" }), [...this.eventNames].map((name) => element("option", { value: name }, name)));
+    this.chooser.addEventListener("change", () => address.change(eventChoice(this.chooser.value)));
+    this.links = element("span.links");
+    this.sections = element("div");
+    this.report = element("main", {},
+      element("h1", {}, REPORT.title),
+      element("p.headline", {}, REPORT.headline),
+      element("ul.findings", {}, ...REPORT.findings.map((finding) => element("li", {}, finding))),
+      noteList(REPORT.notes),
+      this.sections);
+    this.detail = element("main", { id: "function", hidden: true });
+    const event = this.eventNames.size > 1 ? element("label", {}, "Event ", this.chooser) : element("span.event", { title: this.usualEvent }, this.usualEvent);
+    document.body.append(element("nav", {}, element("b", {}, "bsdecode"), event, this.links, themeButton()), this.report, this.detail);
+    addEventListener("keydown", ({ key, defaultPrevented, target }) => {
+      if (key === "Escape" && !defaultPrevented && !target.matches("input") && chosenFunction()) address.go(addressOf());
+    });
+    address.onMove = (isFromOutside) => this.follow(isFromOutside);
+    this.follow();
+  }
+
+  /* These two follow the span. */
+  pictureSections(eventName) {
+    const flame = PARTS.flame && section("flame", PARTS.flame.title,
+      PARTS.flame.event(eventName) ? this.flame = new FlameView(eventName) : otherEvents(PARTS.flame));
+    const sections = [spanSection(eventName), flame].filter(Boolean);
+    if (PARTS.activity?.event(eventName)) sections.forEach((each) => each.classList.add("timed"));
+    return sections;
+  }
+
+  changeSection(eventName) {
+    return eventSection(PARTS.changes, eventName, (event) => {
+      const view = new ChangeView(PARTS.changes, event);
+      TABLES[0].columns.filter(isName).forEach((column) => view.attract(column));
+      return view;
+    }, "flame");
+  }
+
+  build(eventName) {
+    const { summary, activity, timeline, changes } = PARTS;
+    timelineView = timeline?.events.length ? new TimelineView(timeline) : null;
+    this.pictures = element("div", {}, ...this.pictureSections(eventName));
+    fill(this.sections, [
+      summary?.events.length > 1 && section("summary", summary.title, eventList(summary, EVENTS_OFFERED)),
+      activity && eventSection(activity, eventName, (event) => new ActivityView(activity, event)),
+      timeline && section("timeline", timeline.title, timelineView ?? { content: [] }, timeline.remark),
+      this.pictures,
+      changes && this.changeSection(eventName),
+      ...TABLES.map((table) => tableSection(table, eventName))]);
+    if (!this.sections.querySelector("section")) this.sections.append(element("p.remark", {}, "Nothing to show."));
+  }
+
+  listSections(holder) {
+    fill(this.links, [...holder.querySelectorAll("section")].map((target) =>
+      button(target.id.replace("own-", ""), () => {
+        target.scrollIntoView();
+        target.querySelector("h2").focus({ preventScroll: true });
+      }, { className: "link" })));
+  }
+
+  /* Builds no more than has changed, so that the rest keeps its scrolling and its focus. */
+  followInReport(eventName, isFromOutside) {
+    const [shown, choices] = [this.shown, address.after({ ...addressOf(), code: "" })];
+    const differs = (...keys) => keys.some((key) => choices.get(key) !== shown.choices.get(key));
+    const isNewSearch = shown && this.flame && address.get("flame.search") !== this.flame.search.box.value;
+    if (eventName !== shown?.eventName || (isFromOutside && `${choices}` !== `${shown.choices}`)) this.build(eventName);
+    else if (differs("span")) fill(this.pictures, this.pictureSections(eventName));
+    else if (isNewSearch) this.flame.search.searchFor(address.get("flame.search"));
+    this.shown = { eventName, choices };
+    this.report.classList.toggle("narrowed", !!chosenSpan());
+  }
+
+  follow(isFromOutside) {
+    const eventName = this.eventNames.has(address.get("event")) ? address.get("event") : this.usualEvent;
+    const [code, wasInReport] = [chosenFunction(), !this.report.hidden];
+    if (code && wasInReport) this.left = { top: scrollY, focus: document.activeElement };
+    if (code && wasInReport && this.shown && !isFromOutside) this.shown.choices = address.after({ ...addressOf(), code: "" });
+    this.chooser.value = eventName;
+    this.report.hidden = !!code;
+    this.detail.hidden = !code;
+    if (code) {
+      showFunction(this.detail, code, eventName);
+    } else {
+      this.detail.replaceChildren();
+      if (!wasInReport) scrollTo(0, this.left.top);
+      if (!wasInReport) this.left.focus.focus({ preventScroll: true });
+      this.followInReport(eventName, isFromOutside);
+    }
+    this.listSections(code ? this.detail : this.report);
+    document.title = `${code ? `${code.short} - ` : ""}${REPORT.title} - bsdecode`;
+  }
 }
 
-showReport(JSON.parse(document.getElementById("data").textContent));
+/* A page that has gone wrong must not look like a report with little in it. */
+addEventListener("error", ({ message }) => {
+  document.body.prepend(element("p.failure", { role: "alert" }, `This page has failed: ${message}`));
+});
+
+history.scrollRestoration = "manual";
+new Page();

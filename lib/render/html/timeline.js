@@ -1,70 +1,49 @@
-/* Spans on a time axis: a track for each lane and kind, with nested interrupts below their outer. */
+/* The timeline of a trace: what is in sight, which span is chosen, and the ways to change both. */
 
-const TRACK = { label: 200, axis: 24, row: 18, gap: 6, deepest: 7 };
-/* Browsers refuse a canvas that is much taller than this, at two pixels to the point. */
-const TALLEST_TIMELINE = 8000;
+const REACH = 3; /* pixels */
+const LONGEST_LISTED = 3;
 
-function layOutTracks(spans) {
-  const tracks = new Map();
-  for (const span of spans) {
-    const name = `${span.lane}: ${span.kind}`;
-    if (!tracks.has(name)) tracks.set(name, { name, spans: [], rows: 1 });
-    const track = tracks.get(name);
-    Object.assign(span, { start: Number(span.start), duration: Number(span.duration) });
-    span.row = Math.min(span.depth, TRACK.deepest);
-    track.spans.push(span);
-    track.rows = Math.max(track.rows, span.row + 1);
-  }
-  return [...tracks.values()].sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
-}
+let timelineView = null;
 
-/* Hues for the names, those with the most time first. Red is kept for gaps. */
-function huesOf(spans) {
-  const hues = [212, 38, 150, 280, 185, 75, 320, 20, 110, 245];
-  const totals = new Map();
-  for (const { name, kind, duration: length } of spans) {
-    if (kind !== "gaps") totals.set(name, (totals.get(name) || 0) + length);
-  }
-  return new Map([...totals].sort((a, b) => b[1] - a[1]).map(([name], i) => [name, hues[i % hues.length]]));
-}
-
-function legend(hues) {
-  const distinct = [...hues].slice(0, new Set(hues.values()).size);
-  return element("div.legend", {}, ...distinct.map(([name, hue]) => {
-    const entry = element("span", {}, name);
-    entry.style.setProperty("--hue", hue);
-    return entry;
-  }));
-}
-
-/* 1, 2 or 5 times a power of ten. */
-function tickStep(least) {
-  const power = 10 ** Math.floor(Math.log10(Math.max(least, 1)));
-  return [1, 2, 5, 10].map((factor) => factor * power).find((step) => step >= least);
+/* A table's longest interval or call leads to that span, if the timeline has it. */
+function linkToSpan(table, row, text) {
+  const [length, number, name] = ["max_ns", "function", "name"].map((column) => table.column(column)?.value(row));
+  const equals = timelineView?.byDuration.get(length)?.filter(({ code, cut }) =>
+    (table.view === "durations" ? code?.number === number && !cut : !code)) ?? [];
+  const span = equals.find((each) => each.name === name) ?? equals[0];
+  const show = () => {
+    if (chosenFunction()) address.go(addressOf());
+    timelineView.canvas.closest("section").scrollIntoView();
+    timelineView.reveal(span);
+  };
+  return span ? button(text, show, { className: "link", title: "Show it on the timeline" }) : text;
 }
 
 class TimelineView {
-  constructor(table, event) {
-    const spans = recordsOf(table, event);
-    this.allTracks = layOutTracks(spans);
-    this.hues = huesOf(spans);
-    this.end = spans.reduce((end, span) => Math.max(end, span.start + span.duration), 1);
-    Object.assign(this, { from: 0, to: this.end, anchor: null, pointer: 0 });
-    this.canvas = element("canvas.timeline", { role: "img", ariaLabel: "Spans over time" });
+  constructor(table) {
+    this.spans = spansOf(table);
+    this.byDuration = groupedBy(this.spans, (span) => span.duration);
+    this.allTracks = layOutTracks(this.spans);
+    this.hues = huesOf(this.spans);
+    this.end = this.spans.reduce((end, span) => Math.max(end, span.start + span.duration), 1);
+    const [from, to] = address.get("timeline").split("-").map(Number);
+    Object.assign(this, { from: to > from ? from : 0, to: to > from ? to : this.end, anchor: null, pointer: 0, chosen: null });
+    this.canvas = element("canvas.timeline");
+    this.scroller = element("div.tall", {}, this.canvas);
     this.window = element("span.status", { role: "status" });
-    this.detail = element("p.detail", {}, "Drag across a stretch to zoom in, or click a span.");
-    const button = (label, ariaLabel, onclick) => element("button", { ariaLabel, onclick }, label);
+    this.longest = element("div.found");
+    this.detail = detailLine("Drag across a stretch, or click a span, to zoom in. Keys: arrows, Enter, plus, minus, Escape.");
     this.controls = [
       this.window,
-      button("\u2190", "Earlier", () => this.move(-0.5, -0.5)),
-      button("\u2192", "Later", () => this.move(0.5, 0.5)),
-      button("Zoom out", "Zoom out", () => this.move(-1, 1)),
-      button("Reset zoom", "Reset zoom", () => this.show(0, this.end)),
-      searchBox("Filter tracks", (query) => this.choose(query)),
+      button("\u2190", () => this.move(-0.5, -0.5), { ariaLabel: "Earlier" }),
+      button("\u2192", () => this.move(0.5, 0.5), { ariaLabel: "Later" }),
+      button("Zoom out", () => this.move(-1, 1)),
+      button("Reset zoom", () => this.show(0, this.end)),
+      searchBox("Find tracks or spans", "timeline.search", () => this.search()),
     ];
-    this.content = [element("div.tall", {}, this.canvas), legend(this.hues), this.detail];
+    this.content = [this.longest, this.scroller, legend(this.hues), this.detail];
     this.listen();
-    this.choose("");
+    this.search();
   }
 
   listen() {
@@ -73,25 +52,56 @@ class TimelineView {
       this.anchor = this.pointer = event.offsetX;
       canvas.setPointerCapture(event.pointerId);
     });
-    canvas.addEventListener("pointermove", (event) => this.hover(event));
+    canvas.addEventListener("pointermove", (event) => {
+      this.pointer = event.offsetX;
+      this.describe(this.spanAt(event));
+      if (this.anchor !== null) this.draw();
+    });
     canvas.addEventListener("pointerup", (event) => this.release(event));
     canvas.addEventListener("pointercancel", () => { this.anchor = null; });
+    canvas.addEventListener("pointerleave", () => this.describe(this.chosen));
+    takeKeys(this.scroller, "Spans over time", {
+      ArrowLeft: () => this.choose(this.beside(-1)),
+      ArrowRight: () => this.choose(this.beside(1)),
+      ArrowUp: () => this.choose(this.across(-1)),
+      ArrowDown: () => this.choose(this.across(1)),
+      Enter: () => this.chosen && this.reveal(this.chosen),
+      "+": () => this.move(0.25, -0.25),
+      "-": () => this.move(-0.5, 0.5),
+      Escape: () => this.show(0, this.end),
+    });
     new ResizeObserver(() => this.draw()).observe(canvas);
-    document.addEventListener("themechange", () => this.draw());
   }
 
-  choose(query) {
-    const wanted = this.allTracks.filter((track) => track.name.toLowerCase().includes(query));
+  /* Words that name a track keep just such tracks. Others mark spans, and keep the tracks that have any. */
+  search() {
+    const words = searchWords("timeline.search");
+    const named = this.allTracks.filter(({ name }) => hasWords(name, words));
+    for (const span of this.spans) span.isMatch = !named.length && hasWords(span.code?.name ?? span.name, words);
+    const found = this.spans.filter((span) => (named.length ? named.includes(span.track) : span.isMatch));
+    const holders = new Set(found.map(({ track }) => track));
     this.height = TRACK.axis;
-    this.tracks = wanted.filter((track) => {
-      if (this.height > TALLEST_TIMELINE) return false;
+    this.tracks = this.allTracks.filter((track) => {
+      if (!holders.has(track) || this.height > TALLEST_TIMELINE) return false;
       track.top = this.height;
-      this.height += track.rows * TRACK.row + TRACK.gap;
+      this.height += track.levels.length * TRACK.row + TRACK.gap;
       return true;
     });
-    this.unshown = wanted.length - this.tracks.length;
+    this.unshown = holders.size - this.tracks.length;
     this.canvas.style.height = `${this.height}px`;
+    this.listLongest(found);
     this.show(this.from, this.to);
+  }
+
+  /* The longest calls are always the outermost, so they are listed only where there is nothing else. */
+  listLongest(spans) {
+    const timed = spans.filter((span) => span.duration);
+    const events = timed.filter(({ kind }) => !kind.endsWith("calls"));
+    const byKind = groupedBy((events.length ? events : timed).sort((a, b) => b.duration - a.duration), ({ kind }) => kind);
+    fill(this.longest, [...byKind].map(([kind, members]) => element("span.longest", {}, `Longest ${kind}: `,
+      ...members.slice(0, LONGEST_LISTED).map((span) =>
+        button(`${duration(span.duration)}${span.name === kind ? "" : ` ${fitted(span.name, 24)}`}`,
+          () => this.reveal(span), { className: "link" })))));
   }
 
   move(fromBy, toBy) {
@@ -101,10 +111,12 @@ class TimelineView {
 
   show(from, to) {
     const length = Math.min(Math.max(to - from, 10), this.end);
-    this.from = Math.min(Math.max(from, 0), this.end - length);
+    this.from = clamp(from, 0, this.end - length);
     this.to = this.from + length;
+    const stretch = length < this.end ? `${Math.floor(this.from)}-${Math.ceil(this.to)}` : "";
+    if (stretch !== address.get("timeline")) address.note({ timeline: stretch });
     this.window.textContent = `${duration(length)} of ${duration(this.end)}` +
-      (this.unshown ? `; filter to see ${quantity(this.unshown, "more track")}` : "");
+      (this.unshown ? `; search to see ${quantity(this.unshown, "more track")}` : "");
     this.draw();
   }
 
@@ -116,22 +128,59 @@ class TimelineView {
     return this.from + (x - TRACK.label) / this.scale;
   }
 
-  spanAt({ offsetX: x, offsetY: y }) {
-    const track = this.tracks.find(({ top, rows }) => y >= top && y < top + rows * TRACK.row);
-    if (!track || x < TRACK.label) return undefined;
-    const [time, reach] = [this.timeAt(x), 2 / this.scale];
-    return track.spans.find((span) => span.row === Math.floor((y - track.top) / TRACK.row) &&
-      time >= span.start - reach && time <= span.start + span.duration + reach);
+  isInSight(span) {
+    return span.start <= this.to && span.start + span.duration >= this.from;
   }
 
-  hover(event) {
-    this.pointer = event.offsetX;
-    const span = this.spanAt(event);
-    if (span) {
-      this.detail.textContent = `${span.name} on ${span.lane}` +
-        `${span.duration ? `: ${duration(span.duration)},` : ""} at ${duration(span.start, 1)}`;
+  /* One that is wide enough to aim at must be hit. Of narrower ones, the reader means the longest. */
+  spanAt({ offsetX: x, offsetY: y }) {
+    const track = this.tracks.find(({ top, levels }) => y >= top && y < top + levels.length * TRACK.row);
+    if (!track || x < TRACK.label - REACH) return undefined;
+    const [time, reach] = [this.timeAt(x), REACH / this.scale];
+    const holds = (span, slack) => time >= span.start - slack && time <= span.start + span.duration + slack;
+    const near = track.levels[Math.floor((y - track.top) / TRACK.row)].filter((span) => holds(span, reach));
+    return near.find((span) => span.duration >= reach && holds(span, 0)) ?? greatest(near, (span) => span.duration);
+  }
+
+  beside(by) {
+    const level = this.chosen?.track.levels[this.chosen.level];
+    return level ? level[level.indexOf(this.chosen) + by] : this.across(by);
+  }
+
+  /* The longest span of the next level that overlaps the chosen one, or else the nearest. */
+  across(by) {
+    const levels = this.tracks.flatMap((track) => track.levels).filter((spans) => spans.length);
+    if (!this.chosen) return levels[0]?.find((span) => this.isInSight(span));
+    const { start, duration: length, track, level } = this.chosen;
+    return greatest(levels[levels.indexOf(track.levels[level]) + by] ?? [],
+      (span) => Math.min(span.start + span.duration, start + length) - Math.max(span.start, start));
+  }
+
+  describe(span) {
+    if (!span || span === this.described) return;
+    this.described = span;
+    fill(this.detail, [
+      span.duration && element("b", {}, `${span.cut ? "At least " : ""}${duration(span.duration)}`),
+      ` at ${duration(span.start, 1)} on ${span.lane}: `, span.code ? functionLink(span.code) : span.name]);
+  }
+
+  choose(span) {
+    if (!span) return;
+    this.describe(this.chosen = span);
+    scrollWithin(this.scroller, span.track.top + span.level * TRACK.row);
+    const half = (this.to - this.from) / 2;
+    if (this.isInSight(span)) this.draw();
+    else this.show(span.start - half, span.start + half);
+  }
+
+  reveal(span) {
+    if (!this.tracks.includes(span.track)) {
+      address.note({ "timeline.search": this.controls.at(-1).value = span.track.name });
+      this.search();
     }
-    if (this.anchor !== null) this.draw();
+    this.show(span.start - span.duration / 2, span.start + 1.5 * span.duration);
+    this.choose(span);
+    this.scroller.focus({ preventScroll: true });
   }
 
   release(event) {
@@ -139,55 +188,12 @@ class TimelineView {
     const [left, right] = [this.anchor, event.offsetX].sort((a, b) => a - b);
     const span = this.spanAt(event);
     this.anchor = null;
-    if (right - left > 3) this.show(this.timeAt(left), this.timeAt(right));
-    else if (span) this.show(span.start - span.duration, span.start + 2 * span.duration);
+    if (right - left > REACH) this.show(this.timeAt(left), this.timeAt(right));
+    else if (span) this.reveal(span);
     else this.draw();
   }
 
   draw() {
-    const [width, ratio] = [this.canvas.clientWidth, Math.min(devicePixelRatio, 2)];
-    if (!width) return;
-    Object.assign(this.canvas, { width: width * ratio, height: this.height * ratio });
-    const style = getComputedStyle(this.canvas);
-    const colour = (name) => style.getPropertyValue(`--${name}`);
-    const pen = this.canvas.getContext("2d");
-    pen.scale(ratio, ratio);
-    Object.assign(pen, { font: `12px ${style.fontFamily}`, textBaseline: "middle" });
-    this.drawAxis(pen, colour);
-    for (const track of this.tracks) this.drawTrack(pen, colour, track, width);
-    if (this.anchor !== null) {
-      pen.fillStyle = colour("tint");
-      pen.fillRect(this.anchor, 0, this.pointer - this.anchor, this.height);
-    }
-  }
-
-  drawAxis(pen, colour) {
-    const scale = this.scale;
-    const step = tickStep(110 / scale);
-    for (let tick = Math.ceil(this.from / step), left = 100; tick * step <= this.to && left--; tick++) {
-      const x = Math.round(TRACK.label + (tick * step - this.from) * scale);
-      pen.fillStyle = colour("line");
-      pen.fillRect(x, 4, 1, this.height);
-      pen.fillStyle = colour("faint");
-      pen.fillText(duration(tick * step, step), x + 4, TRACK.axis / 2 - 2);
-    }
-  }
-
-  drawTrack(pen, colour, track, width) {
-    const [scale, ink, shade, alarm] = [this.scale, colour("ink"), colour("shade"), colour("damage")];
-    pen.fillStyle = ink;
-    pen.fillText(track.name, 0, track.top + TRACK.row / 2, TRACK.label - 8);
-    for (const span of track.spans) {
-      if (span.start > this.to || span.start + span.duration < this.from) continue;
-      const left = TRACK.label + Math.max(span.start - this.from, 0) * scale;
-      const right = Math.min(TRACK.label + (span.start + span.duration - this.from) * scale, width);
-      const top = track.top + span.row * TRACK.row;
-      pen.fillStyle = span.kind === "gaps" ? alarm : `hsl(${this.hues.get(span.name)} ${shade})`;
-      pen.fillRect(left, top, Math.max(right - left, 1.5), TRACK.row - 1);
-      if (right - left > 20 && pen.measureText(span.name).width < right - left - 6) {
-        pen.fillStyle = ink;
-        pen.fillText(span.name, left + 3, top + TRACK.row / 2);
-      }
-    }
+    if (this.canvas.clientWidth) new TrackPainter(this).paint();
   }
 }
