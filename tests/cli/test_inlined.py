@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import programs
+from support.page import Page
 from support.programs import add_stacks, instructions, loaded
 
 MOST_ADDRESSES = 6000
