@@ -52,8 +52,10 @@ core = declare_dependency(
   include_directories: includes,
   dependencies: libraries)
 
+subdir('lib/browse')
 subdir('cmd')
-bsdecode = executable('bsdecode', 'cmd/main.c', commands, dependencies: core, install: true)
+bsdecode = executable('bsdecode', 'cmd/main.c', commands, browse_command,
+  dependencies: [browser, core], install: true)
 
 datadir = get_option('datadir')
 install_subdir('man', install_dir: get_option('mandir') / 'man1', strip_directory: true)

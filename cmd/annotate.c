@@ -1,20 +1,16 @@
+#include "cmd/annotate.h"
+
 #include "cmd/messages.h"
 #include "cmd/report.h"
 #include "columns/sources.h"
 #include "render/listing.h"
-
-enum {
-    HOT_LINES = 5
-};
 
 static const struct option_spec options[] = {
     {"format", "FORMAT", "text (the default), json or csv"},
     {"show", "WHAT", "both (the default), source or instructions"},
     {"all", NULL, "fold no cold stretches"},
     {"top", "N", "hottest lines to list first (default: 5)", 'n'},
-    {"syntax", "SYNTAX", "intel (the default) or att"},
-    {"source-dir", "DIR", "look for source files under this directory; may be repeated"},
-    {"prefix-map", "OLD=NEW", "read source files under OLD from NEW; may be repeated"},
+    LISTING_OPTIONS,
     {"width", "N", "cut text at N columns, or 0 to cut nothing (default: the terminal's)"},
     {0},
 };

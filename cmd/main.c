@@ -5,11 +5,11 @@
 #include "cmd/session.h"
 #include "cmd/signals.h"
 
-extern const struct command info_command, report_command, annotate_command, dump_command,
-    export_command, diff_command, script_command, buildid_list_command;
+extern const struct command info_command, report_command, annotate_command, browse_command,
+    dump_command, export_command, diff_command, script_command, buildid_list_command;
 
 static const struct command *const commands[] = {
-    &info_command,   &report_command, &annotate_command, &dump_command,
+    &info_command,   &report_command, &annotate_command, &browse_command,       &dump_command,
     &export_command, &diff_command,   &script_command,   &buildid_list_command,
 };
 

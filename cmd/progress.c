@@ -37,6 +37,13 @@ void progress_update(void *context, size_t done, size_t total)
     pthread_mutex_unlock(&progress->lock);
 }
 
+void progress_say(struct progress *progress, const char *activity)
+{
+    progress_erase(progress);
+    fprintf(stderr, "bsdecode: %s...", activity);
+    progress->is_drawn = true;
+}
+
 void progress_erase(struct progress *progress)
 {
     if (progress->is_drawn)

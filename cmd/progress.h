@@ -15,4 +15,6 @@ struct progress {
 bool progress_start(struct progress *progress);
 /* A scan's `progress`, whose context is a struct progress. */
 void progress_update(void *context, size_t done, size_t total);
+/* In place of the bar, for work whose length is not known. */
+void progress_say(struct progress *progress, const char *activity);
 void progress_erase(struct progress *progress);

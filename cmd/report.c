@@ -29,9 +29,9 @@ struct report {
     struct text_style style;
 };
 
-static bool choose_view(struct report *report, struct error *error)
+bool view_of_settings(const struct settings *settings, const struct view **view,
+                      struct error *error)
 {
-    const struct settings *settings = report->session->settings;
     const char *name = settings_get(settings, "view");
     if (!name && settings_get(settings, "ratio"))
         name = "counters";
@@ -40,8 +40,8 @@ static bool choose_view(struct report *report, struct error *error)
         name = "functions";
     if (!name || !strcmp(name, "summary"))
         return true;
-    report->view = find_view(name, error);
-    return report->view;
+    *view = find_view(name, error);
+    return *view;
 }
 
 static bool configure(struct report *report, struct error *error)
@@ -49,7 +49,7 @@ static bool configure(struct report *report, struct error *error)
     static const char *const formats[] = {"text", "json", "csv", "html", NULL};
     const struct settings *settings = report->session->settings;
     if (!settings_choice(settings, "format", formats, &report->format, error) ||
-        !choose_view(report, error))
+        !view_of_settings(settings, &report->view, error))
         return false;
     bool has_source = settings_get(settings, "source");
     if (has_source && report->format != FORMAT_HTML)

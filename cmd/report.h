@@ -17,6 +17,10 @@ enum {
     HTML_FRAMES = 20000
 };
 
+/* Leaves *view alone for the summary. */
+bool view_of_settings(const struct settings *settings, const struct view **view,
+                      struct error *error);
+
 /* In any format but HTML. */
 void print_table(struct session *session, const struct table *table, enum table_format format,
                  const struct text_style *style);

@@ -11,12 +11,21 @@
 
 /* Globals, since a signal handler can be handed nothing. */
 static const char *_Atomic unfinished_output;
+static void (*_Atomic rescuer)(const void *context);
+static const void *_Atomic rescuer_context;
 static atomic_bool is_patient;
 static atomic_flag ending = ATOMIC_FLAG_INIT;
 
 void delete_on_abort(const char *path)
 {
     unfinished_output = path;
+}
+
+void call_on_abort(void (*rescue)(const void *context), const void *context)
+{
+    rescuer = NULL;
+    rescuer_context = context;
+    rescuer = rescue;
 }
 
 void survive_one_interrupt(bool survives)
@@ -36,6 +45,9 @@ static void last_words(const char *message)
 {
     while (atomic_flag_test_and_set(&ending))
         pause();
+    void (*rescue)(const void *context) = rescuer;
+    if (rescue)
+        rescue(rescuer_context);
     const char *path = unfinished_output;
     if (path)
         unlink(path);
@@ -68,6 +80,25 @@ static void on_interrupt(int number)
     last_words("bsdecode: interrupted\n");
     signal(number, SIG_DFL);
     raise(number);
+}
+
+static void on_crash(int number)
+{
+    last_words("");
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+void catch_crashes(void)
+{
+    static const int numbers[] = {SIGABRT, SIGALRM, SIGFPE,  SIGILL, SIGQUIT,
+                                  SIGSEGV, SIGUSR1, SIGUSR2, SIGXCPU};
+    struct sigaction action = {.sa_handler = on_crash}, before;
+    sigfillset(&action.sa_mask);
+    /* One that is ignored stays so, and a sanitizer keeps its own handlers. */
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+        if (!sigaction(numbers[i], NULL, &before) && before.sa_handler == SIG_DFL)
+            sigaction(numbers[i], &action, NULL);
 }
 
 /*

@@ -10,6 +10,11 @@ void catch_signals(void);
 /* A file to delete if the run ends that way, or NULL. */
 void delete_on_abort(const char *path);
 
+/* Runs first if the run ends that way, so it must be safe in a signal handler. May be NULL. */
+void call_on_abort(void (*rescue)(const void *context), const void *context);
+/* Has it also run on a crash, and on the other signals that kill without a word. */
+void catch_crashes(void);
+
 /*
  * Ctrl-C is how `perf record -o - | bsdecode ...` is ended. Both get the signal, and perf then
  * writes out what it holds. So while a pipe is still to be read, the first one only gets a message.

@@ -1,7 +1,7 @@
 #include "cmd/summary.h"
 
 #include "aggregate/disassembly.h"
-#include "base/escape.h"
+#include "cmd/command_line.h"
 #include "cmd/messages.h"
 #include "columns/places.h"
 #include "render/shorten.h"
@@ -59,7 +59,9 @@ void summary_make(struct summary *summary, struct session *session, struct query
                   size_t views, size_t most)
 {
     const struct totals *totals = query_totals(query);
-    *summary = (struct summary){make_overview(session->catalog, totals)};
+    *summary =
+        (struct summary){make_overview(session->catalog, totals),
+                         .has_selection = code_filter_has_places(filter_of_code(session->filter))};
     for (size_t i = 0; i < views; i++) {
         if (summary->tables.count >= most && !query_view(query, i)->is_screen_extra)
             continue;
@@ -108,15 +110,14 @@ void put_headline(struct buffer *out, const struct totals *totals)
 }
 
 static void put_opening(struct buffer *line, const struct summary *summary,
-                        const struct session *session, const struct totals *totals)
+                        const struct arguments *arguments, const struct totals *totals)
 {
-    const struct arguments *arguments = session->arguments;
     if (arguments->files.count == 1)
         put_format(line, "%s: ", path_basename(display_path(arguments->files.items[0])));
     else
         put_format(line, "%zu files: ", arguments->files.count);
     put_headline(line, totals);
-    if (code_filter_has_places(filter_of_code(session->filter)))
+    if (summary->has_selection)
         put_text(line, ", before --dso and --symbol");
     if (summary->overview->rows.count > 1)
         put_format(line, "; of its %zu events, each table shows the busiest (see --event)",
@@ -144,17 +145,6 @@ static bool put_activity(struct buffer *out, const struct activity *activity, si
     return true;
 }
 
-static void put_shell_word(struct buffer *out, const char *word)
-{
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                "0123456789_-+=.,:/@%";
-    bool is_plain = *word && !word[strspn(word, plain)];
-    put_text(out, is_plain ? " " : " '");
-    for (; *word; word++)
-        put_text(out, *word == '\'' ? "'\\''" : (char[]){*word, 0});
-    put_text(out, is_plain ? "" : "'");
-}
-
 /* The first place of the tables that lies in a function whose code is at hand. */
 static bool place_to_annotate(const struct summary *summary, struct symbols *symbols,
                               struct place *place)
@@ -178,30 +168,6 @@ static bool place_to_annotate(const struct summary *summary, struct symbols *sym
     return false;
 }
 
-/* A command that is folded as a shell would read it. */
-struct command_line {
-    struct buffer *out;
-    size_t width, column;
-};
-
-/* Either part may be NULL. They stay on one line. */
-static void put_argument(struct command_line *line, const char *option, const char *value)
-{
-    AUTO_BUFFER raw = {0}, text = {0};
-    if (option)
-        put_format(&raw, " %s%s", option[1] ? "--" : "-", option);
-    if (value)
-        put_shell_word(&raw, value);
-    put_printable(&text, buffer_span(&raw));
-    size_t width = text_width(buffer_span(&text));
-    if (line->width && line->column + width + strlen(" \\") > line->width) {
-        put_text(line->out, " \\\n ");
-        line->column = 1;
-    }
-    put_bytes(line->out, text.data, text.size);
-    line->column += width;
-}
-
 /* With the options that chose the input, its samples and its symbols. */
 static void put_next_command(const struct session *session, const char *function, size_t width)
 {
@@ -212,9 +178,7 @@ static void put_next_command(const struct session *session, const char *function
     struct command_line line = {&session->output->buffer, width, strlen(start)};
     put_text(line.out, start);
     put_argument(&line, *function == '-' ? "symbol" : NULL, function);
-    vec_each (path, &session->arguments->files)
-        if (session->arguments->files.count > 1 || strcmp(*path, "perf.data") != 0)
-            put_argument(&line, "i", *path);
+    put_inputs(&line, session->arguments);
     vec_each (setting, &session->settings->given) {
         bool is_own = false;
         for (size_t i = 0; i < ARRAY_SIZE(own); i++)
@@ -225,18 +189,19 @@ static void put_next_command(const struct session *session, const char *function
     put_char(line.out, '\n');
 }
 
-void summary_print(const struct summary *summary, struct session *session,
-                   const struct totals *totals, const struct text_style *style)
+void summary_print_tables(const struct summary *summary, const struct arguments *arguments,
+                          const struct totals *totals, const struct text_style *style,
+                          struct output *output)
 {
-    struct buffer *out = &session->output->buffer;
+    struct buffer *out = &output->buffer;
     AUTO_BUFFER line = {0};
-    put_opening(&line, summary, session, totals);
+    put_opening(&line, summary, arguments, totals);
     put_wrapped(out, buffer_span(&line), 0, 2, style->width);
     /* It takes the place of the first blank line, so that the summary still fits a screen. */
     bool has_activity = put_activity(out, totals->activity, style->width);
     vec_each (table, &summary->tables) {
         put_text(out, has_activity && table == summary->tables.items ? "" : "\n");
-        render_text(*table, busiest_event_of(*table), style, session->output);
+        render_text(*table, busiest_event_of(*table), style, output);
     }
     line.size = 0;
     vec_each (name, &summary->other_views)
@@ -245,10 +210,16 @@ void summary_print(const struct summary *summary, struct session *session,
         put_char(out, '\n');
         put_wrapped(out, buffer_span(&line), 0, 2, style->width);
     }
+}
+
+void summary_print(const struct summary *summary, struct session *session,
+                   const struct totals *totals, const struct text_style *style)
+{
+    summary_print_tables(summary, session->arguments, totals, style, session->output);
     struct place place;
     if (!place_to_annotate(summary, session->symbols, &place))
         return;
-    line.size = 0;
+    AUTO_BUFFER line = {0};
     put_function_label(&line, &(struct labeller){session->symbols},
                        function_at(session->symbols, place));
     put_next_command(session, buffer_text(&line), style->width);

@@ -13,6 +13,7 @@ struct summary {
     struct table *overview; /* a row for each event */
     VEC(struct table *) tables;
     VEC(const char *) other_views;
+    bool has_selection; /* --dso or --symbol was given */
 };
 
 /* Finishes the query's first `views` views, until `most` of them have had rows, extras aside. */
@@ -23,5 +24,9 @@ void summary_free(struct summary *summary);
 /* "366 samples, 5,856 branches (3.1% mispredicted) in 1.20 s" */
 void put_headline(struct buffer *out, const struct totals *totals);
 
+void summary_print_tables(const struct summary *summary, const struct arguments *arguments,
+                          const struct totals *totals, const struct text_style *style,
+                          struct output *output);
+/* The same, and then the command to run next. */
 void summary_print(const struct summary *summary, struct session *session,
                    const struct totals *totals, const struct text_style *style);

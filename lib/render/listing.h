@@ -14,6 +14,11 @@ enum listing_content {
     SHOW_INSTRUCTIONS
 };
 
+/* The usual number. */
+enum {
+    HOT_LINES = 5
+};
+
 struct listing_style {
     struct text_style text;
     enum listing_content content;
@@ -22,6 +27,7 @@ struct listing_style {
     /* For the lines between those that have code. */
     bool (*source_line)(const void *context, const char *path, unsigned number, struct span *text);
     const void *context;
+    bool drops_figures; /* the lesser ones, if the screen would leave too little for the code */
 };
 
 /* The table must have rows, and each of its events the same instructions. */

@@ -4,7 +4,8 @@
 
 enum {
     GAP = 2,
-    TAB = 4
+    TAB = 4,
+    ROOM_FOR_CODE = 40
 };
 
 static size_t column_of(const struct listing_sheet *sheet, const char *name)
@@ -99,6 +100,24 @@ static void choose_figures(struct listing_sheet *sheet)
     add_figure(sheet, "TLB walk", "tlb_walk_rate", busiest_by(sheet, "tlb_walks", false), SUM_NONE);
 }
 
+static void drop_figures(struct listing_sheet *sheet)
+{
+    static const char *const lesser[] = {"IPC", "Cycles", "TLB walk"};
+    size_t width = ROOM_FOR_CODE;
+    for (size_t i = 0; i < sheet->figure_count; i++)
+        width += sheet->figures[i].width + GAP;
+    for (size_t next = 0; next < ARRAY_SIZE(lesser) && width > sheet->style->text.width; next++) {
+        size_t kept = 0;
+        for (size_t i = 0; i < sheet->figure_count; i++) {
+            if (strcmp(sheet->figures[i].title, lesser[next]) != 0)
+                sheet->figures[kept++] = sheet->figures[i];
+            else
+                width -= sheet->figures[i].width + GAP;
+        }
+        sheet->figure_count = kept;
+    }
+}
+
 void sheet_open(struct listing_sheet *sheet)
 {
     const struct table *table = sheet->table;
@@ -111,6 +130,8 @@ void sheet_open(struct listing_sheet *sheet)
     size_t flow_row = busiest_by(sheet, "executions", false);
     sheet->flow_row = flow_row != SIZE_MAX ? flow_row : sheet->first_rows[0];
     choose_figures(sheet);
+    if (sheet->style->drops_figures)
+        drop_figures(sheet);
 
     sheet->sampled = xcalloc(sheet->count, sizeof *sheet->sampled);
     sheet->executed = xcalloc(sheet->count, sizeof *sheet->executed);

@@ -6,7 +6,8 @@ import pytest
 
 from support.harness import ROOT
 
-COMMANDS = ["info", "report", "annotate", "dump", "export", "diff", "script", "buildid-list"]
+COMMANDS = ["info", "report", "annotate", "browse", "dump", "export", "diff", "script",
+            "buildid-list"]
 
 
 def page(name):

@@ -1,0 +1,56 @@
+/* Lines of text that scroll, and the line that the cursor is on. */
+#pragma once
+
+#include "render/line_sink.h"
+
+#define NO_LINE SIZE_MAX
+
+struct pane_line {
+    size_t start; /* in the pane's text, where it ends with a NUL */
+    struct line_meaning meaning;
+    size_t titles; /* the line that names its columns, or NO_LINE */
+    unsigned part; /* which of a page's commands prints it */
+    bool is_collapsed;
+};
+
+/* All zero is empty. */
+struct pane {
+    struct buffer text;
+    VEC(struct pane_line) lines;
+    size_t width; /* of the widest line */
+    size_t cursor, top, left;
+};
+
+void pane_free(struct pane *pane);
+/* Removes the lines, and keeps the positions. */
+void pane_clear(struct pane *pane);
+/* One line or several, which are all like `model`. The text must be printable. */
+void pane_add(struct pane *pane, struct span text, struct pane_line model);
+
+static inline const char *pane_text(const struct pane *pane, size_t line)
+{
+    return pane->text.data + pane->lines.items[line].start;
+}
+
+/* The cursor's. In an empty pane it is plain text. */
+struct pane_line pane_line(const struct pane *pane);
+
+/* Scrolls as little as possible to show the cursor, which it first puts on a line that exists. */
+void pane_reveal(struct pane *pane, size_t height);
+/* Puts the cursor there. A line that is out of sight comes to the middle of the screen. */
+void pane_jump(struct pane *pane, size_t line, size_t height);
+/* The cursor passes over blank lines and column titles. */
+void pane_step(struct pane *pane, bool backwards, size_t height);
+void pane_turn_page(struct pane *pane, bool backwards, size_t height);
+void pane_go_to_end(struct pane *pane, bool backwards, size_t height);
+
+/* The titles to draw over the top line, because they have scrolled away; or NO_LINE. */
+size_t pane_pinned_titles(const struct pane *pane);
+
+/* Case counts only if the pattern has a capital. NULL if the text lacks it. */
+const char *find_pattern(const char *text, const char *pattern);
+/*
+ * The first line from `start` on that has the pattern, or whose row has it in a name that was
+ * shortened. It does not wrap around. NO_LINE if there is none.
+ */
+size_t pane_find(const struct pane *pane, const char *pattern, size_t start, bool backwards);
