@@ -9,7 +9,7 @@
 /* With HTML_FRAMES, these bound the size of a page; docs/html.md lists them. */
 enum {
     MOST_FUNCTIONS = 6000,
-    MOST_TIMED_FUNCTIONS = 300,
+    MOST_TIMED_AMOUNTS = 60000,
     MOST_INSTRUCTIONS = 25000,
     MOST_SPANS = 20000,
 };
@@ -51,7 +51,7 @@ static bool add_parts(struct gathering *gathering, struct error *error)
         bool is_wanted;
     } parts[] = {
         {&relatives_view, MOST_FUNCTIONS, !is_of_events},
-        {&activity_view, MOST_TIMED_FUNCTIONS, has_flame},
+        {&activity_view, MOST_TIMED_AMOUNTS, has_flame},
         {&flame_view, HTML_FRAMES, has_flame},
         {&inverted_view, HTML_FRAMES, has_flame},
         {&timeline_view, MOST_SPANS, !view || (view->needs & HAS_TRANSFERS)},

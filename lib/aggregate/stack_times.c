@@ -82,12 +82,25 @@ static void widen_intervals(struct stack_times *times)
         return;
     __auto_type finer = times->amounts;
     memset(&times->amounts, 0, sizeof times->amounts);
+    map_reserve(&times->amounts, map_count(&finer));
     map_each (entry, &finer)
         amount_add(map_put(&times->amounts,
                            {entry->key.stack, entry->key.interval >> (shift - times->shift)}),
                    entry->value);
     map_free(&finer);
     times->shift = shift;
+}
+
+/* Together, so that their cache misses overlap. */
+static void count_stacks(struct stack_times *times, const struct timed_stack *stacks, size_t count)
+{
+    struct time_key keys[MAP_BATCH];
+    struct amount *amounts[MAP_BATCH];
+    for (size_t i = 0; i < count; i++)
+        keys[i] = (struct time_key){stacks[i].stack, stacks[i].time >> times->shift};
+    map_put_batch(&times->amounts, keys, count, amounts);
+    for (size_t i = 0; i < count; i++)
+        amount_add(amounts[i], (struct amount){stacks[i].weight, 1});
 }
 
 static void flush(struct stack_times *times, struct batch *batch)
@@ -101,9 +114,8 @@ static void flush(struct stack_times *times, struct batch *batch)
         times->last = MAX(times->last, each->time);
     }
     widen_intervals(times);
-    for (const struct timed_stack *each = batch->list; each < end; each++)
-        amount_add(map_put(&times->amounts, {each->stack, each->time >> times->shift}),
-                   (struct amount){each->weight, 1});
+    for (size_t first = 0; first < batch->count; first += MAP_BATCH)
+        count_stacks(times, batch->list + first, MIN(batch->count - first, MAP_BATCH));
     pthread_mutex_unlock(&times->lock);
     batch->count = 0;
 }

@@ -66,10 +66,10 @@ static void link_place(struct table *table, size_t first, struct function_number
         xasprintf("%.*sfunction", (int)(strlen(module) - strlen("module")), module);
     size_t column =
         table_add_column(table, (struct column_spec){name, NULL, COLUMN_ID, COLUMN_FOR_PAGE});
-    struct function function;
     for (size_t row = 0; row < table->rows.count; row++)
-        if (get_place_function(table, row, first, numbers->symbols, &function))
-            table_set(table, row, column, number_of(numbers, function));
+        if (table_has(table, row, first + PLACE_MODULE) && !is_whole_file(table, row, first))
+            table_set(table, row, column,
+                      number_of(numbers, get_function(table, row, first, numbers->symbols)));
 }
 
 void link_functions(struct table *table, struct function_numbers *numbers)

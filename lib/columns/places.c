@@ -161,15 +161,6 @@ struct function get_function(const struct table *table, size_t row, size_t first
                              {table_get(table, row, first + PLACE_INLINED_FUNCTION)}};
 }
 
-bool get_place_function(const struct table *table, size_t row, size_t first,
-                        struct symbols *symbols, struct function *function)
-{
-    if (!table_has(table, row, first + PLACE_MODULE) || style_of(table, row, first) == STYLE_FILE)
-        return false;
-    *function = get_function(table, row, first, symbols);
-    return true;
-}
-
 typedef void place_handler(struct table *table, size_t row, size_t first,
                            struct labeller *labeller);
 

@@ -58,9 +58,6 @@ struct function get_function(const struct table *table, size_t row, size_t first
 
 /* Its number is 0 if the row has none. */
 struct source_line get_place_line(const struct table *table, size_t row, size_t first);
-/* False if the row has no code there, or a whole file. */
-bool get_place_function(const struct table *table, size_t row, size_t first,
-                        struct symbols *symbols, struct function *function);
 
 /* Fills in what symbols can tell about every place in the table. */
 void name_places(struct table *table, struct symbols *symbols);

@@ -9,6 +9,7 @@
 
 enum {
     NAME_WIDTH = 64,
+    LONGEST_PARAMETERS = 20,
     /* Names come roughly in the order of their weight. Those after this many bytes go only in their
      * shortened form, which bounds the page however long they are. */
     WHOLE_NAME_BYTES = 2 << 20,
@@ -45,6 +46,24 @@ static size_t number_of_text(struct page_texts *texts, const char *text, bool is
     return *number;
 }
 
+/* Shortening keeps the end of a name, where a long list of parameters would crowd out the method.
+ */
+static void put_short_name(struct buffer *out, const char *name)
+{
+    AUTO_BUFFER plain = {0};
+    for (const char *at = name; *at; at++) {
+        put_char(&plain, *at);
+        const char *end = at;
+        for (size_t depth = *at == '('; depth && *++end;)
+            depth += (size_t)((*end == '(') - (*end == ')'));
+        if (end - at > LONGEST_PARAMETERS) {
+            put_text(&plain, "..");
+            at = end - 1;
+        }
+    }
+    put_shortened(out, &(struct shortener){0}, span_of(buffer_text(&plain)), NAME_WIDTH);
+}
+
 void put_page_texts(struct page_texts *texts, struct output *output)
 {
     struct buffer *out = &output->buffer;
@@ -58,7 +77,7 @@ void put_page_texts(struct page_texts *texts, struct output *output)
             put_page_string(out, ",\n", buffer_text(&whole));
             continue;
         }
-        put_shortened(&shortened, &(struct shortener){0}, buffer_span(&whole), NAME_WIDTH);
+        put_short_name(&shortened, buffer_text(&whole));
         size_t start = out->size;
         put_page_string(out, ",\n[", buffer_text(&shortened));
         if (name_bytes < WHOLE_NAME_BYTES)

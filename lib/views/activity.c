@@ -5,7 +5,6 @@
  */
 #include "columns/links.h"
 #include "symbols/labels.h"
-#include "table/leaders.h"
 #include "views/view.h"
 
 enum {
@@ -37,7 +36,7 @@ enum {
 };
 
 enum {
-    FEWEST_FUNCTIONS = 10 /* for an event, however many there are */
+    COST_OF_A_NAME = 8 /* in the page, as a number of amounts */
 };
 
 struct event_function {
@@ -48,7 +47,7 @@ struct event_function {
 struct subject {
     struct event_function key;
     struct amount amounts[MEASURES]; /* in the interval in hand */
-    double peaks[MEASURES];
+    u64 peaks[MEASURES];
     size_t last_seen; /* the timed amount that it last counted, plus one */
     bool is_kept;
     VEC(struct timed_amount) series[MEASURES];
@@ -115,50 +114,54 @@ static void end_interval(struct activity_table *activity, u32 interval)
             struct amount amount = subject->amounts[i];
             if (amount.samples)
                 vec_push(&subject->series[i], (struct timed_amount){0, interval, amount});
-            subject->peaks[i] = MAX(subject->peaks[i], (double)amount.weight);
+            subject->peaks[i] = MAX(subject->peaks[i], amount.weight);
             subject->amounts[i] = (struct amount){0};
         }
     }
 }
 
-static int by_interval(const void *a, const void *b)
-{
-    return COMPARE(((const struct timed_amount *)a)->interval,
-                   ((const struct timed_amount *)b)->interval);
-}
-
 static void sum_intervals(struct activity_table *activity)
 {
-    vec_sort(&activity->times.list, by_interval);
     const struct timed_amount *times = activity->times.list.items;
-    for (size_t i = 0, count = activity->times.list.count; i < count; i++) {
-        count_stack(activity, i);
-        if (i + 1 == count || times[i + 1].interval != times[i].interval)
-            end_interval(activity, times[i].interval);
+    size_t count = activity->times.list.count, ends[MOST_INTERVALS + 1] = {0};
+    for (size_t i = 0; i < count; i++)
+        ends[times[i].interval + 1]++;
+    for (u32 interval = 1; interval < MOST_INTERVALS; interval++)
+        ends[interval] += ends[interval - 1];
+    /* Each starts as its interval's beginning. */
+    AUTO_FREE size_t *order = xcalloc(count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[ends[times[i].interval]++] = i;
+    for (size_t interval = 0, i = 0; interval < MOST_INTERVALS; interval++) {
+        for (; i < ends[interval]; i++)
+            count_stack(activity, order[i]);
+        end_interval(activity, (u32)interval);
     }
 }
 
-static int compare_subjects(const void *left, const void *right)
+static int highest_peak_first(const void *left, const void *right, void *measure)
 {
     const struct subject *a = left, *b = right;
-    return a->key.event != b->key.event ? COMPARE(a->key.event, b->key.event)
-           : is_whole_event(a) != is_whole_event(b)
-               ? COMPARE(is_whole_event(b), is_whole_event(a))
-               : compare_functions(a->key.function, b->key.function);
+    const size_t i = *(const size_t *)measure;
+    return a->key.event != b->key.event             ? COMPARE(a->key.event, b->key.event)
+           : is_whole_event(a) != is_whole_event(b) ? COMPARE(is_whole_event(b), is_whole_event(a))
+           : a->peaks[i] != b->peaks[i]             ? COMPARE(b->peaks[i], a->peaks[i])
+                                        : compare_functions(a->key.function, b->key.function);
 }
 
-static void keep_foremost(struct subject *subjects, size_t count, size_t most)
+/* Keeps each event's foremost, until their series have that many amounts. It sorts them. */
+static void keep_foremost(struct activity_table *activity, size_t measure, size_t room)
 {
-    AUTO_FREE double *peaks = xcalloc(count, sizeof *peaks);
-    AUTO_FREE u32 *order = xcalloc(count, sizeof *order);
-    AUTO_FREE bool *marks = xcalloc(count, sizeof *marks);
-    for (size_t measure = 0; measure < MEASURES; measure++) {
-        for (u32 i = 0; i < count; i++)
-            peaks[order[i] = i] = subjects[i].peaks[measure];
-        mark_foremost(peaks, order, count, most, marks);
+    qsort_r(activity->subjects.items, activity->subjects.count, sizeof(struct subject),
+            highest_peak_first, &measure);
+    size_t used = 0;
+    vec_each (subject, &activity->subjects) {
+        used = is_whole_event(subject) ? 0 : used;
+        if (subject->is_kept || used > room)
+            continue;
+        subject->is_kept = true;
+        used += COST_OF_A_NAME + subject->series[SELF].count + subject->series[INCLUSIVE].count;
     }
-    for (size_t i = 0; i < count; i++)
-        subjects[i].is_kept = marks[i] || is_whole_event(&subjects[i]);
 }
 
 static void add_row(struct table *table, const struct subject *subject,
@@ -182,15 +185,9 @@ static void add_row(struct table *table, const struct subject *subject,
 static void add_rows(struct table *table, struct activity_table *activity, size_t most,
                      bool has_stacks)
 {
-    vec_sort(&activity->subjects, compare_subjects);
-    struct subject *subjects = activity->subjects.items;
-    size_t count = activity->subjects.count;
-    most = MAX(most / MEASURES / activity->tree.roots.count, FEWEST_FUNCTIONS);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && subjects[end].key.event == subjects[first].key.event)
-            end++;
-        keep_foremost(subjects + first, end - first, most);
-    }
+    size_t room = most / activity->tree.roots.count;
+    keep_foremost(activity, INCLUSIVE, room / 3);
+    keep_foremost(activity, SELF, room - room / 3);
     vec_each (subject, &activity->subjects) {
         if (!subject->series[INCLUSIVE].count || subject->key.function.kind == FUNCTION_TRUNCATED)
             continue;

@@ -218,6 +218,9 @@ def test_recursion_counts_a_sample_once(show, stacks):
     page.click("#callers .toggle")
     assert page.each("#callers a") == ["sort"]
     assert "not among them" in page.each("#code .remark")[0]
+    page.click(".figures button")
+    assert page.each(".flame .match") == ["sort", "sort"]
+    assert is_on_screen(page, "#flame .status") == [True]
 
 
 def test_ratios_and_times(show):
@@ -284,8 +287,8 @@ def test_flame_graph_zooms_inverts_and_takes_keys(show, stacks):
     assert frames(page) == zoomed
     page.click("#flame button", "Inverted")
     assert [frame for frame in frames(page) if frame[1] in (1, 2)] == [
-        ("hash", 1, 0, 40), ("main", 2, 0, 10), ("main", 2, 40, 20), ("parse", 1, 40, 20),
-        ("parse", 2, 10, 30), ("sort", 1, 60, 40), ("sort", 2, 60, 40)]
+        ("hash", 1, 0, 40), ("main", 2, 30, 10), ("main", 2, 80, 20), ("parse", 1, 80, 20),
+        ("parse", 2, 0, 30), ("sort", 1, 40, 40), ("sort", 2, 40, 40)]
     page.click("#flame button", "Top down")
     page.point(0, 0)
     page.focus("#flame .tall")
@@ -409,14 +412,15 @@ def test_a_wide_table_keeps_its_names_in_sight(show):
 
 def test_long_names_keep_their_method_and_their_share(show, tmp_path):
     names = [f"store::Index<std::map<{'std::pair<int, long>, ' * 20}{key}>>::rebalance"
-             for key in ("Apple", "Pear")]
+             f"({'const store::Node &, ' * 9}int)" for key in ("Apple", "Pear")]
     build = Build(tmp_path, ["main", *names], pid=7)
     page = show(build.binary, build.stacks({("main", names[0]): 1, ("main", names[1]): 4}))
     pear, apple, _ = column(page, "functions", "Function")
     assert "::rebalance" in pear and "Pear" in pear and "Apple" in apple and len(pear) < 100
     assert page.each(".flame div")[3] == "store::Index::rebalance"
     page.click(".flame div", "store::Index::rebalance")
-    assert re.fullmatch(r"20.00%, 1 sample: store::Index<.*>::rebalance in .*", said(page, "flame"))
+    assert re.fullmatch(r"20.00%, 1 sample: store::Index<.*>::rebalance\(\.\.\) in .*",
+                        said(page, "flame"))
     page.click("#flame .detail a")
     assert page.each("h1") == [names[0]]
 
@@ -466,7 +470,7 @@ def test_the_slowest_call_leads_to_the_timeline_and_its_function(bsdecode, show,
     assert re.fullmatch(f"{longest} at .* on thread 100: throw_out", said(page, "timeline"))
     page.press("ArrowUp")
     assert said(page, "timeline").endswith(": dive")
-    page.click("#timeline .detail a")
+    page.press("Enter", "Enter")
     assert page.each("h1") == ["dive"]
     assert "throw_out" in page.each("#callees a") and page.each("#code .instruction")
 

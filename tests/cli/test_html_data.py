@@ -127,6 +127,20 @@ def test_each_interval_has_the_samples_of_its_time(bsdecode, tmp_path, has_stack
     assert 64 <= len(whole["inclusive"]) // 3 <= 128
 
 
+def test_a_function_that_is_hot_only_briefly_keeps_its_times(bsdecode, tmp_path):
+    steady = [f"f{i}" for i in range(7000)]
+    build = Build(tmp_path, [*steady, "burst"], pid=7)
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.PERIOD)
+    recording.mmap2(BASE, 7001 * FUNCTION_SIZE, "//anon", pid=7)
+    for time in 10**9, 2 * 10**9:
+        for name in steady:
+            recording.sample(ip=build.addresses[name], time=time, period=2, pid=7)
+    recording.sample(ip=build.addresses["burst"], time=3 * 10**9, period=3, pid=7)
+    rows = page_of(bsdecode, build.binary, "-", stdin=recording.file()).rows("activity")
+    assert len(rows) < len(steady) and "burst" in [row["function"] for row in rows]
+
+
 def test_several_recordings_have_no_common_time(bsdecode):
     page = page_of(bsdecode, *DEMO_INPUT, "-i", DEMO_DATA)
     assert "activity" not in page.tables and "times" not in page.rows("flame")[0]

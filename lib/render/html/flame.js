@@ -2,6 +2,8 @@
 
 const MOST_FOUND = 6;
 
+let flameView;
+
 /* The same for a name in every report. */
 function frameHue(code) {
   if (code.hue === undefined) {
@@ -55,6 +57,8 @@ class FlameView {
     const table = address.get("flame") === "inverted" ? PARTS.inverted : PARTS.flame;
     this.event = table.event(this.eventName);
     this.frames = framesOf(table, this.event, this.span);
+    /* It is read for what is hottest, and its first level has thousands of slivers. */
+    if (table === PARTS.inverted) this.frames.forEach(({ children }) => children.sort((a, b) => b.weight - a.weight));
     this.remark.textContent = table.remark ?? "";
     this.isWhole = this.event.total_rows <= this.event.counted_rows;
     this.graph.show(this.frames);
@@ -97,7 +101,8 @@ class FlameView {
       const { share } = totals.get(code);
       return { share, text: percent(share), code };
     });
-    return [...named, ...byAddress].sort((a, b) => b.share - a.share);
+    const isExact = ({ code }) => code?.name === address.get("flame.search");
+    return [...named, ...byAddress].sort((a, b) => isExact(b) - isExact(a) || b.share - a.share);
   }
 
   report(matches, words) {
@@ -112,7 +117,7 @@ class FlameView {
     if (isOneFunction) return `${found[0].text} matches`;
     /* A frame of code without symbols holds more than the addresses that were asked for. */
     const isByAddress = found.length && found.every(({ code }) => !code);
-    const share = Math.max(isByAddress ? 0 : drawn, found[0]?.share ?? 0);
+    const share = found.reduce((most, each) => Math.max(most, each.share), isByAddress ? 0 : drawn);
     if (!share) return "No match";
     return `${this.isWhole && !this.span && !isByAddress ? "" : "At least "}${percent(share)} matches`;
   }

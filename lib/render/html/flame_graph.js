@@ -117,7 +117,7 @@ class FlameGraph {
   }
 
   draw() {
-    const pixels = this.graph.clientWidth || document.documentElement.clientWidth - 80;
+    const pixels = this.graph.clientWidth || document.querySelector("main").clientWidth - 80;
     const [ways, whole] = [this.waysToMatches(), this.focus.weight];
     Object.assign(this, { boxes: new Map(), frameOfBox: new Map() });
     for (let frame = this.focus; frame; frame = frame.parent) this.addBox(frame, 0, 1, pixels);

@@ -30,8 +30,12 @@ function relatedSections(code, eventName) {
 function showFunction(holder, code, eventName) {
   const { view, made } = codeSection(code, eventName);
   const title = element("h1.function", { tabIndex: -1 }, code.name, element("span.faint", {}, inlinedMark(code)));
-  const inFlame = relativesOf(eventName).has(code) && PARTS.flame &&
-    link({ ...addressOf(), "flame.search": code.name, "flame.zoom": "" }, "Find it in the flame graph");
+  const findInFlame = () => {
+    address.go(addressOf());
+    flameView.search.searchFor(code.name);
+  };
+  const inFlame = relativesOf(eventName).has(code) && PARTS.flame?.event(eventName) &&
+    button("Find it in the flame graph", findInFlame, { className: "link" });
   fill(holder, [
     element("p.back", {}, link(addressOf(), "\u2190 Back to the report")),
     title,

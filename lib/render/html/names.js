@@ -30,11 +30,11 @@ function functionLink(code, place) {
   return made;
 }
 
-/* A name ends with what matters most, so template arguments go first, and then the outer scopes. */
+/* A name ends with what matters most, so arguments and parameters go first, and then the outer scopes. */
 function fitted(name, room) {
   if (name.length <= room) return name;
   let plain = name;
-  for (let before; before !== plain;) [before, plain] = [plain, plain.replace(/(?<=\w)<[^<>]*>/g, "")];
+  for (let before; before !== plain;) [before, plain] = [plain, plain.replace(/(?<=\w)(<[^<>]*>|\([^()]+\)( const)?)/g, "")];
   const scopes = plain.split("::");
   while (scopes.length > 1 && scopes.join("::").length > room) scopes.shift();
   return scopes.join("::");

@@ -30,6 +30,11 @@ function themeButton() {
   return made;
 }
 
+/* Those of the address, less the ones that are about a single function. */
+function reportChoices() {
+  return address.after({ ...addressOf(), code: "" });
+}
+
 class Page {
   constructor() {
     const sources = [...TABLES, PARTS.flame, PARTS.changes, PARTS.summary].filter((table) => table?.events.length);
@@ -58,7 +63,7 @@ class Page {
   /* These two follow the span. */
   pictureSections(eventName) {
     const flame = PARTS.flame && section("flame", PARTS.flame.title,
-      PARTS.flame.event(eventName) ? this.flame = new FlameView(eventName) : otherEvents(PARTS.flame));
+      PARTS.flame.event(eventName) ? flameView = new FlameView(eventName) : otherEvents(PARTS.flame));
     const sections = [spanSection(eventName), flame].filter(Boolean);
     if (PARTS.activity?.event(eventName)) sections.forEach((each) => each.classList.add("timed"));
     return sections;
@@ -96,22 +101,19 @@ class Page {
 
   /* Builds no more than has changed, so that the rest keeps its scrolling and its focus. */
   followInReport(eventName, isFromOutside) {
-    const [shown, choices] = [this.shown, address.after({ ...addressOf(), code: "" })];
-    const differs = (...keys) => keys.some((key) => choices.get(key) !== shown.choices.get(key));
-    const isNewSearch = shown && this.flame && address.get("flame.search") !== this.flame.search.box.value;
+    const [shown, choices] = [this.shown, reportChoices()];
     if (eventName !== shown?.eventName || (isFromOutside && `${choices}` !== `${shown.choices}`)) this.build(eventName);
-    else if (differs("span")) fill(this.pictures, this.pictureSections(eventName));
-    else if (isNewSearch) this.flame.search.searchFor(address.get("flame.search"));
+    else if (choices.get("span") !== shown.choices.get("span")) fill(this.pictures, this.pictureSections(eventName));
     this.shown = { eventName, choices };
-    this.report.classList.toggle("narrowed", !!chosenSpan());
   }
 
   follow(isFromOutside) {
     const eventName = this.eventNames.has(address.get("event")) ? address.get("event") : this.usualEvent;
     const [code, wasInReport] = [chosenFunction(), !this.report.hidden];
     if (code && wasInReport) this.left = { top: scrollY, focus: document.activeElement };
-    if (code && wasInReport && this.shown && !isFromOutside) this.shown.choices = address.after({ ...addressOf(), code: "" });
+    if (code && wasInReport && this.shown && !isFromOutside) this.shown.choices = reportChoices();
     this.chooser.value = eventName;
+    document.body.classList.toggle("narrowed", !!chosenSpan());
     this.report.hidden = !!code;
     this.detail.hidden = !code;
     if (code) {

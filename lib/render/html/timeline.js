@@ -65,7 +65,7 @@ class TimelineView {
       ArrowRight: () => this.choose(this.beside(1)),
       ArrowUp: () => this.choose(this.across(-1)),
       ArrowDown: () => this.choose(this.across(1)),
-      Enter: () => this.chosen && this.reveal(this.chosen),
+      Enter: () => this.chosen && this.enter(this.chosen),
       "+": () => this.move(0.25, -0.25),
       "-": () => this.move(-0.5, 0.5),
       Escape: () => this.show(0, this.end),
@@ -110,6 +110,7 @@ class TimelineView {
   }
 
   show(from, to) {
+    this.revealed = null;
     const length = Math.min(Math.max(to - from, 10), this.end);
     this.from = clamp(from, 0, this.end - length);
     this.to = this.from + length;
@@ -173,13 +174,19 @@ class TimelineView {
     else this.show(span.start - half, span.start + half);
   }
 
+  /* As in the flame graph, the first time zooms in and the second opens the function. */
+  enter(span) {
+    if (span === this.revealed && span.code) address.go(addressOf(span.code));
+    else this.reveal(span);
+  }
+
   reveal(span) {
     if (!this.tracks.includes(span.track)) {
       address.note({ "timeline.search": this.controls.at(-1).value = span.track.name });
       this.search();
     }
     this.show(span.start - span.duration / 2, span.start + 1.5 * span.duration);
-    this.choose(span);
+    this.choose(this.revealed = span);
     this.scroller.focus({ preventScroll: true });
   }
 
@@ -189,7 +196,7 @@ class TimelineView {
     const span = this.spanAt(event);
     this.anchor = null;
     if (right - left > REACH) this.show(this.timeAt(left), this.timeAt(right));
-    else if (span) this.reveal(span);
+    else if (span) this.enter(span);
     else this.draw();
   }
 
