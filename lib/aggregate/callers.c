@@ -1,5 +1,7 @@
 #include "aggregate/callers.h"
 
+#include <float.h>
+
 #include "base/pool.h"
 #include "symbols/labels.h"
 
@@ -85,10 +87,20 @@ double priority_floor(const double *priorities, size_t count, size_t most)
 {
     if (!most || count <= most)
         return -1;
-    AUTO_FREE double *sorted = xcalloc(count, sizeof *sorted);
-    memcpy(sorted, priorities, count * sizeof *sorted);
-    qsort(sorted, count, sizeof *sorted, descending);
-    return sorted[most];
+    /* Few of millions get past the floor so far, so this sorts far less than all. */
+    size_t room = 2 * (most + 1), held = 0;
+    AUTO_FREE double *highest = xcalloc(room, sizeof *highest);
+    double floor = -1;
+    for (size_t i = 0; i < count; i++) {
+        if (priorities[i] > floor)
+            highest[held++] = priorities[i];
+        if (held < room && i + 1 < count)
+            continue;
+        qsort(highest, held, sizeof *highest, descending);
+        floor = highest[most];
+        held = most + 1;
+    }
+    return floor;
 }
 
 /* An ascent that is still being followed. */
@@ -125,7 +137,7 @@ static void copy_roots(struct inverted_calls *inverted, const struct stack_tree 
             continue;
         u32 root = stack_tree_root(&inverted->tree, node_root(calls, node));
         inverted->tree.nodes.items[root].total = node->total;
-        vec_push(&inverted->priorities, __DBL_MAX__);
+        vec_push(&inverted->priorities, DBL_MAX);
     }
 }
 

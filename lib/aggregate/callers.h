@@ -41,5 +41,6 @@ struct inverted_calls invert_calls(const struct stack_tree *calls, struct ascent
                                    size_t count, struct inversion inversion);
 void inverted_calls_free(struct inverted_calls *inverted);
 
-/* The highest priority that must go if at most `most` are to stay (0: all); or else -1. */
+/* The highest priority that must go if at most `most` are to stay (0: all); or else -1. None may be
+ * negative. */
 double priority_floor(const double *priorities, size_t count, size_t most);

@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from support import ibs, programs, sharing
+from support import ibs, sharing
 from support.chromium import Chromium
 from support.firefox import Firefox
 from support.harness import DEMO, DEMO_DATA, require_corpus, require_tool
@@ -19,6 +19,17 @@ from support.ptcalls import BY_CYCLES, one_thread
 DEMO_INPUT = (f"--binary={DEMO}", "-i", DEMO_DATA)
 STACKS = {("main", "parse", "hash"): 30, ("main", "parse"): 20, ("main", "hash"): 10,
           ("main", "sort", "sort"): 40}
+# Divisions that wait for each other: four of every five are in line 5.
+SHOP = """namespace shop {
+inline long discount(volatile long &price, long n) { price = price / n + 999; return price; }
+template <class T> struct Basket { __attribute__((noipa)) static T total(T n, T rounds) {
+    for (volatile T sum = 1; rounds--; discount(sum, n))
+        sum = (((sum / n + 999) / n + 999) / n + 999) / n + 999;
+    return n; } };
+inline long checkout(long n) { return Basket<long>::total(n, 12000000) - n; }
+}
+int main(int count, char **) { return shop::checkout(count) != 0; }
+"""
 in_both_browsers = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 
 
@@ -62,10 +73,10 @@ def stacks(tmp_path):
 @pytest.fixture(scope="module")
 def live(tool, tmp_path_factory):
     folder = tmp_path_factory.mktemp("live")
-    (folder / "shop.cc").write_text(programs.CPP)
-    tool("g++")("-O2", "-g", "-fno-omit-frame-pointer", "shop.cc", "-o", "shop", cwd=folder)
-    if tool("perf")("record", "-N", "-e", "cpu-clock:u", "-F", 4000, "-g", "-o", "perf.data",
-                    "./shop", cwd=folder, status=None).status:
+    (folder / "shop.cc").write_text(SHOP)
+    tool("g++")("-O2", "-g", "shop.cc", "-o", "shop", cwd=folder)
+    if tool("perf")("record", "-N", "-e", "cpu-clock:u", "-F", 2000, "-m", 1024, "--call-graph",
+                    "dwarf,1024", "-o", "perf.data", "./shop", cwd=folder, status=None).status:
         pytest.skip("perf record is not permitted")
     return folder / "perf.data"
 
@@ -108,47 +119,30 @@ def said(page, view):
 
 @in_both_browsers
 def test_newcomer_finds_the_hottest_line_and_its_caller(bsdecode, show, live):
-    lines = bsdecode("report", "--by=line", "--format=json", live).json()["rows"]
-    hottest = next(row for row in lines if "line" in row)
     page = show("--source", live)
-    assert column(page, "lines", "Line")[0].startswith(hottest["line"])
-    assert column(page, "lines", "Samples")[0] == f"{hottest['samples']:,}"
-    page.click("#lines td:last-child a")
-    assert page.each("h1")[0].startswith(hottest["symbol"])
-    assert page.each("#code .hottest a, #code .hottest button")[0] == hottest["line"]
+    hottest = text_rows(bsdecode, "--by=line", live)[0]
+    assert words(page, "#lines tbody tr")[0] == hottest[:1] + hottest[2:]
+    page.click("#lines td:last-child a", "shop.cc:5")
+    assert page.each("h1") == ["shop::Basket<long>::total"]
+    assert page.each("#code .hottest td.code")[0] == f"shop.cc:5  {SHOP.splitlines()[4].strip()}"
     assert is_on_screen(page, "#code .chosen td:first-child") == [True]
-    above = page.each("#code tr.source, #code .chosen")
-    assert above[above.index(page.each("#code .chosen")[0]) - 1].startswith(hottest["line"])
+    tree = text_rows(bsdecode, "--view=callers", "--symbol=shop::Basket<long>::total", live)
+    assert page.each("#callers .direct a")[0] == "shop::checkout (inlined)"
+    assert words(page, "#callers .direct")[0][:2] == tree[1][:2]
 
-    # Without frame pointers in the libraries, the hottest function may have no caller.
-    tree = bsdecode("report", "--view=callers", "--symbol", hottest["symbol"], "--format=json",
-                    live).json()["rows"]
-    tops = [i for i, row in enumerate(tree) if row["depth"] == 0] + [len(tree)]
-    choices = [[f"{row['samples']:,}" for row in tree[first:end] if row["depth"] == 1]
-               for first, end in zip(tops, tops[1:]) if not tree[first]["inlined"]]
-    assert page.each("#callers .direct td:nth-child(2)") in choices
-
-
-@in_both_browsers
-def test_callers_of_a_live_function_lead_to_main_and_back(bsdecode, show, live):
-    tree = text_rows(bsdecode, "--view=callers", "--symbol=shop::total<double>", live)
-    page = show("--source", live)
-    page.type("#functions input", "total<d")
-    page.click("#functions td a")
-    assert page.each("h1") == ["shop::total<double>"]
-    assert page.each(".figures b")[1] == tree[0][0]
-    assert any("sum += discount(order);" in line or "o.price * 0.99" in line
-               for line in page.each("#code .hottest tr"))
-    caller = page.each("#callers .direct a")[0]
-    assert caller in tree[1] and words(page, "#callers .direct")[0][:2] == tree[1][:2]
     page.click("#callers .direct a")
-    assert page.each("h1") == [caller]
-    assert "shop::total<double>" in page.each("#callees a")
+    assert page.each("#callers .direct a") == ["main"]
+    assert "shop::Basket<long>::total" in page.each("#callees a")
+    page.click("#callees a", "shop::Basket<long>::total")
+    # An inlined function's code is in the function that holds it.
+    page.click("#callees a", "shop::discount (inlined)")
+    assert page.each("#code .summary a") == ["shop::Basket<long>::total"]
+    assert set(page.each("#code .hottest button")) == {"shop.cc:2"}
+    assert page.each("#code .marked")
     page.back()
-    assert page.each("h1") == ["shop::total<double>"]
+    assert page.each("h1") == ["shop::Basket<long>::total"]
     page.press("Escape")
-    assert page.each("#functions input", "e.value") == ["total<d"]
-    assert is_on_screen(page, "#functions td a") == [True]
+    assert is_on_screen(page, "#lines tr:first-child td:last-child a") == [True]
 
 
 @in_both_browsers
