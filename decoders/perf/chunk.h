@@ -22,6 +22,7 @@ static inline struct open_chunk chunk_open(const struct perf_data *perf,
                                          chunk->end - chunk->begin};
     else if (!pieces_borrow(chunk->file->pieces, chunk->piece, &open.piece, &error))
         recording_fail(perf->recording, &error);
+    mapped_prepare(open.piece.bytes);
     return open;
 }
 

@@ -54,6 +54,7 @@ static void search_segment(void *context, UNUSED unsigned worker, size_t segment
     struct runs *runs = &search->found[segment];
     size_t begin = search->begin + segment * SEGMENT_SIZE,
            end = MIN(begin + SEGMENT_SIZE, search->bytes.size);
+    mapped_prepare((struct span){search->bytes.data + begin, end - begin});
     size_t at = guess_boundary(search, begin, end);
     struct run run = {at, at, UINT64_MAX, 0};
     struct record record;

@@ -67,7 +67,7 @@ static ALWAYS_INLINE struct cache_entry entry_for(const struct number_cache *cac
                                 excess ? 0
                                        : (event << TAG_MODULE_BITS | from) << TAG_MODULE_BITS | to};
     entry.home =
-        &cache->buckets[cache_hash(entry.from, entry.to, entry.tag) >> (64 - cache->bucket_bits)];
+        &cache->buckets[cache_hash(entry.from, entry.to, entry.tag) >> (32 - cache->bucket_bits)];
     return entry;
 }
 

@@ -124,12 +124,11 @@ static void sum_partition(void *context, unsigned worker, size_t partition, size
 
     struct sum_list *list = &summing->lists[slot];
     vec_reserve(&list->words, (map->count + 1) * map->slot_words);
-    hashmap_each (entry, map) {
-        if (summing->summer->complete)
-            summing->summer->complete(summing->context, key_at(entry), entry + KEY_WORDS);
-        memcpy(list->words.items + list->words.count, entry, map->slot_words * sizeof *entry);
-        list->words.count += map->slot_words;
-    }
+    hashmap_copy_out(map, list->words.items);
+    list->words.count = map->count * map->slot_words;
+    for (size_t at = 0; summing->summer->complete && at < list->words.count; at += map->slot_words)
+        summing->summer->complete(summing->context, key_at(list->words.items + at),
+                                  list->words.items + at + KEY_WORDS);
     hashmap_clear(map);
 }
 

@@ -1,6 +1,7 @@
 #include "aggregate/edges.h"
 
 #include "base/count_cache.h"
+#include "base/workers.h"
 
 struct edges {
     unsigned jobs, details;
@@ -164,30 +165,12 @@ static void take(void *state, struct scan_worker *worker, const struct sample *s
             counter->call_stack_entries += !branch_is_padding(&sample->branches.entries[i]);
 }
 
-static void flush(void *state)
-{
-    struct edge_counter *counter = state;
-    if (counter->cache)
-        step_cache_drain(counter->cache);
-    step_cache_free(counter->cache);
-    counter->cache = NULL;
-    step_queues_flush(&counter->queues);
-}
-
-static void merge(void *into, void *from)
-{
-    ((struct edge_counter *)into)->call_stack_entries +=
-        ((struct edge_counter *)from)->call_stack_entries;
-}
-
 static const struct consumer_type edge_consumer = {
     .kinds = KINDS_WITH_BRANCHES,
     .needs = HAS_BRANCHES,
     .ignores_selection = true,
     .create = create,
     .take = take,
-    .flush = flush,
-    .merge = merge,
     .destroy = destroy,
 };
 
@@ -226,12 +209,54 @@ struct consumer *edges_consumer(struct edges *edges)
     return edges->consumer.states ? &edges->consumer : NULL;
 }
 
+struct sealing {
+    struct edges *edges;
+    VEC(struct edge_counter *) counters;
+};
+
+static void settle_counter(void *context, UNUSED unsigned worker, size_t index)
+{
+    struct edge_counter *counter = ((struct sealing *)context)->counters.items[index];
+    if (counter->cache)
+        step_cache_settle(counter->cache);
+    step_queues_flush(&counter->queues);
+}
+
+/* One partition's table at a time stays in the core's own cache, and needs no waiting for locks. */
+static void seal_partition(void *context, unsigned worker, size_t index)
+{
+    const struct sealing *sealing = context;
+    struct step_table *table = &sealing->edges->table;
+    struct step_queues *queues = &sealing->counters.items[worker]->queues;
+    unsigned partition = (unsigned)index;
+    vec_each (counter, &sealing->counters) {
+        const struct step_cache *cache = (*counter)->cache;
+        size_t count = cache ? step_cache_count(cache, partition) : 0;
+        if (!count)
+            continue;
+        step_table_expect(table, partition, count + count / 4);
+        step_cache_drain(cache, partition, queues);
+    }
+    step_queues_flush(queues);
+    step_table_seal(table, partition);
+}
+
 void edges_seal(struct edges *edges)
 {
     if (!edges->consumer.states)
         return;
-    edges->call_stack_entries =
-        ((struct edge_counter *)consumer_result(&edges->consumer))->call_stack_entries;
+    struct sealing sealing = {edges};
+    for (unsigned worker = 0; worker <= edges->jobs; worker++) {
+        struct edge_counter *counter = edges->consumer.states[worker];
+        if (counter) {
+            edges->call_stack_entries += counter->call_stack_entries;
+            vec_push(&sealing.counters, counter);
+        }
+    }
+    unsigned jobs = (unsigned)sealing.counters.count;
+    run_parallel(jobs, jobs, settle_counter, &sealing);
+    run_parallel(jobs, jobs ? PARTITIONS : 0, seal_partition, &sealing);
+    vec_free(&sealing.counters);
     consumer_free(&edges->consumer);
 }
 

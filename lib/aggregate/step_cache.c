@@ -39,6 +39,9 @@ struct step_cache {
     MAP(struct scope, u32) scope_numbers;
     struct scope scopes[SCOPES]; /* from 1 */
     u32 last_scope;
+    /* Once it is settled: the slots in use, by partition. */
+    u32 *slots;
+    u32 starts[PARTITIONS + 1];
 };
 
 static struct place place_in(struct window window, u32 lower_half)
@@ -46,17 +49,23 @@ static struct place place_in(struct window window, u32 lower_half)
     return (struct place){window.module, (u64)window.upper_half << 32 | lower_half};
 }
 
-static void spill(struct count_cache *counts, const struct cache_entry *entry)
+static ALWAYS_INLINE void pass_on(const struct step_cache *cache, const struct cache_entry *entry,
+                                  struct step_queues *queues)
 {
-    struct step_cache *cache = CONTAINER_OF(counts, struct step_cache, counts);
     const struct scope *scope = &cache->scopes[entry->tag >> SCOPE_SHIFT];
     u32 end = entry->to + (u32)bits_of(entry->tag, COMMON_STEP_BITS, LENGTH_BITS);
     struct step step = {(u32)scope->event, (u32)bits_of(entry->tag, 0, COMMON_STEP_BITS),
                         place_in(scope->from, entry->from), place_in(scope->to, entry->to),
                         place_in(scope->to, end)};
-    step_queues_add(cache->queues, &step,
+    step_queues_add(queues, &step,
                     &(struct step_counts){entry_count(entry), entry_mispredicts(entry),
                                           entry->cycles, entry->timed});
+}
+
+static void spill(struct count_cache *counts, const struct cache_entry *entry)
+{
+    struct step_cache *cache = CONTAINER_OF(counts, struct step_cache, counts);
+    pass_on(cache, entry, cache->queues);
 }
 
 struct step_cache *step_cache_new(size_t bytes, unsigned details, struct step_queues *queues)
@@ -72,9 +81,7 @@ struct step_cache *step_cache_new(size_t bytes, unsigned details, struct step_qu
 /* Clearing and draining the large cache would take a small program longer than its counting. */
 static void grow(struct step_cache *cache)
 {
-    count_cache_drain(&cache->counts);
-    count_cache_free(&cache->counts);
-    count_cache_init(&cache->counts, cache->bytes, cache->details & EDGES_CYCLES, spill);
+    count_cache_grow(&cache->counts, cache->bytes);
     cache->bytes = 0;
 }
 
@@ -84,22 +91,34 @@ void step_cache_free(struct step_cache *cache)
         return;
     count_cache_free(&cache->counts);
     map_free(&cache->scope_numbers);
+    free(cache->slots);
     free(cache);
 }
 
-/* As it stands in a tag. 0 once all numbers are taken. */
-static u32 number_scope(struct step_cache *cache, struct scope scope)
+static void look_up_scope(struct step_cache *cache, struct scope scope)
 {
-    if (!cache->last_scope ||
-        memcmp(&cache->scopes[cache->last_scope], &scope, sizeof scope) != 0) {
-        u32 *number = map_get(&cache->scope_numbers, scope);
-        if (!number && map_count(&cache->scope_numbers) + 1 < SCOPES) {
-            number = map_put(&cache->scope_numbers, scope);
-            *number = (u32)map_count(&cache->scope_numbers);
-            cache->scopes[*number] = scope;
-        }
-        cache->last_scope = number ? *number : 0;
+    u32 *number = map_get(&cache->scope_numbers, scope);
+    if (!number && map_count(&cache->scope_numbers) + 1 < SCOPES) {
+        number = map_put(&cache->scope_numbers, scope);
+        *number = (u32)map_count(&cache->scope_numbers);
+        cache->scopes[*number] = scope;
     }
+    cache->last_scope = number ? *number : 0;
+}
+
+static ALWAYS_INLINE bool same_window(struct window a, struct window b)
+{
+    return a.module == b.module && a.upper_half == b.upper_half;
+}
+
+/* As it stands in a tag. 0 once all numbers are taken. */
+static ALWAYS_INLINE u32 number_scope(struct step_cache *cache, u32 event, struct window from,
+                                      struct window to)
+{
+    const struct scope *last = &cache->scopes[cache->last_scope];
+    if (!cache->last_scope || last->event != event || !same_window(last->from, from) ||
+        !same_window(last->to, to))
+        look_up_scope(cache, (struct scope){event, from, to});
     return cache->last_scope << SCOPE_SHIFT;
 }
 
@@ -124,7 +143,7 @@ static ALWAYS_INLINE bool holds(struct stretch stretch, u64 address)
 
 /* The loop's variables. The details are passed apart, so that as constants they fold away. */
 struct run {
-    struct cache_feed feed;
+    struct count_cache *counts;
     const struct branch_stack *stack;
     const struct branch *entries;
     const struct machine *machine;
@@ -135,6 +154,15 @@ struct run {
     u32 range, cycles;
     u64 end;
 };
+
+/* For the entry after this one. */
+static ALWAYS_INLINE void close_range_at(struct run *run, u32 index)
+{
+    run->range = run->history;
+    run->end = run->entries[index].from;
+    run->cycles =
+        run->history ? (u32)branch_cycles(run->entries[index].flags & run->known_flags) : 0;
+}
 
 static ALWAYS_INLINE bool put_step(struct run *run, u32 index, u32 scope, u32 from_bias,
                                    u32 to_bias, unsigned details)
@@ -155,14 +183,66 @@ static ALWAYS_INLINE bool put_step(struct run *run, u32 index, u32 scope, u32 fr
         tag |= missed * STEP_MISSED;
     if ((details & EDGES_EVIDENCE) && !branch_type(flags))
         tag |= weigh_evidence(run->stack, index, run->machine);
-    count_cache_put(&run->feed, (u32)branch.from + from_bias, (u32)branch.to + to_bias, tag, missed,
-                    run->cycles, timed);
+    count_cache_put(run->counts, (u32)branch.from + from_bias, (u32)branch.to + to_bias, tag,
+                    missed, run->cycles, timed);
 
-    run->range = run->history;
-    run->end = branch.from;
-    run->cycles = run->history ? (u32)branch_cycles(flags) : 0;
+    close_range_at(run, index);
     return true;
 }
+
+/*
+ * The same for the entries from `i` on, four at a time, while all lie in the stretch as the one
+ * before `i` does. Returns the first that it did not count.
+ */
+static WIDE_INLINE u32 put_steps_widely(const struct run *run, u32 i, u32 scope,
+                                        const struct stretch *within, unsigned details)
+{
+    const bool ranges = details & EDGES_RANGES, timed = details & EDGES_CYCLES;
+    const u32 count = run->stack->count;
+    const struct stretch stretch = *within;
+    const struct branch *all = run->entries;
+    struct count_cache *counts = run->counts;
+    const u64 known = run->known_flags, history = run->history ? UINT64_MAX : 0;
+    const u64 constant = scope | (ranges ? run->history : 0), last = stretch.size - 1;
+    for (u32 at; i < count; i = at + LANES) {
+        /* The last four may overlap those before them. */
+        at = MIN(i, count - LANES);
+        const struct branch *entries = &all[at];
+        prefetch_input(entries);
+        prefetch_input(entries + 2);
+        wide_lanes from = member_of_four(entries, from), to = member_of_four(entries, to);
+        wide_lanes flags = member_of_four(entries, flags) & known;
+        wide_lanes length = (member_of_four(entries - 1, from) - to) & (ranges ? history : 0);
+        wide_lanes kind = flags >> BRANCH_TYPE_SHIFT & STEP_TYPE_AND_SPECULATION;
+        wide_lanes source = from - stretch.start, target = to - stretch.start;
+        wide_lanes faults = (source | (last - source) | target | (last - target)) >> 32 |
+                            (flags & RARE_FLAGS) | length >> LENGTH_BITS;
+        if (ranges || timed)
+            faults |=
+                (wide_lanes)((flags >> BRANCH_SPECULATION_SHIFT & 3) == SPECULATION_WRONG_PATH);
+        if (details & EDGES_EVIDENCE)
+            faults |= (wide_lanes)((kind & BRANCH_EXTENDED) == 0);
+        if (UNLIKELY(any_lane(faults)))
+            break;
+
+        struct four_entries four = {(from + stretch.bias) & UINT32_MAX,
+                                    (to + stretch.bias) & UINT32_MAX,
+                                    .missed = flags & BRANCH_MISPREDICTED,
+                                    .is_counted = (wide_lanes)(LANE_ORDER + at >= i)};
+        four.tag = constant | kind | length << COMMON_STEP_BITS |
+                   (four.missed | (flags & BRANCH_PREDICTED) >> 1) * STEP_HAS_PREDICTION;
+        if (details & EDGES_PENALTIES)
+            four.tag |= four.missed * STEP_MISSED;
+        if (timed)
+            four.cycles =
+                (member_of_four(entries - 1, flags) & (known & history & BRANCH_CYCLES_MASK)) >>
+                BRANCH_CYCLES_SHIFT;
+        count_cache_put_four(counts, &four, timed);
+    }
+    return i;
+}
+
+typedef u32 wide_loop(const struct run *run, u32 i, u32 scope, const struct stretch *within);
 
 /* Whether the entry before `index` closes its range in the plain way that the loop assumes. */
 static ALWAYS_INLINE bool begin_run(struct run *run, u32 index, struct stretch target,
@@ -187,13 +267,14 @@ static ALWAYS_INLINE bool begin_run(struct run *run, u32 index, struct stretch t
 }
 
 static ALWAYS_INLINE u32 add_runs(struct step_cache *cache, struct scan_worker *worker,
-                                  const struct sample *sample, u32 i, unsigned details)
+                                  const struct sample *sample, u32 i, unsigned details,
+                                  wide_loop *put_widely)
 {
     const struct branch_stack *stack = &sample->branches;
     const struct branch *entries = stack->entries;
     const u32 count = stack->count;
     const u32 stack_flags = stack->kind == STACK_CALLS ? STEP_ON_CALL_STACK : 0;
-    struct run run = {cache_feed_begin(&cache->counts),
+    struct run run = {&cache->counts,
                       stack,
                       entries,
                       worker->machine,
@@ -204,31 +285,38 @@ static ALWAYS_INLINE u32 add_runs(struct step_cache *cache, struct scan_worker *
         bool crosses = !holds(target, entries[i].from);
         if (crosses)
             source = stretch_at(&worker->locator, entries[i].from);
-        u32 scope =
-            target.size && source.size
-                ? number_scope(cache, (struct scope){sample->event, source.window, target.window})
-                : 0;
+        u32 scope = target.size && source.size
+                        ? number_scope(cache, sample->event, source.window, target.window)
+                        : 0;
         if (!scope || !begin_run(&run, i, target, details))
             break;
         scope |= stack_flags;
         if (!put_step(&run, i, scope, source.bias, target.bias, details))
             break;
-        for (i++; !crosses && i < count &&
-                  LIKELY(holds(source, entries[i].from) && holds(source, entries[i].to)) &&
-                  put_step(&run, i, scope, source.bias, source.bias, details);)
+        if (++i + LANES <= count && put_widely && !crosses) {
+            i = put_widely(&run, i, scope, &source);
+            close_range_at(&run, i - 1);
+        }
+        while (!crosses && i < count &&
+               LIKELY(holds(source, entries[i].from) && holds(source, entries[i].to)) &&
+               put_step(&run, i, scope, source.bias, source.bias, details))
             i++;
     }
-    cache_feed_end(&run.feed);
     return i;
 }
 
 /* A loop for each set of details that is asked for often. A function each keeps its variables in
  * registers. */
 #define LOOP_FOR(name, details)                                                                  \
+    WITH_WIDE_INSTRUCTIONS static u32 name##_widely(const struct run *run, u32 i, u32 scope,     \
+                                                    const struct stretch *within)                \
+    {                                                                                            \
+        return put_steps_widely(run, i, scope, within, details);                                 \
+    }                                                                                            \
     WITH_WIDE_INSTRUCTIONS static u32 name(struct step_cache *cache, struct scan_worker *worker, \
                                            const struct sample *sample, u32 begin)               \
     {                                                                                            \
-        return add_runs(cache, worker, sample, begin, details);                                  \
+        return add_runs(cache, worker, sample, begin, details, name##_widely);                   \
     }
 
 enum {
@@ -260,12 +348,51 @@ u32 step_cache_add(struct step_cache *cache, struct scan_worker *worker,
     unsigned details = cache->details & EVERYTHING;
     if (has_wide_instructions() && loops[details])
         return loops[details](cache, worker, sample, begin);
-    return add_runs(cache, worker, sample, begin, details);
+    return add_runs(cache, worker, sample, begin, details, NULL);
 }
 
-void step_cache_drain(struct step_cache *cache)
+/* Free slots get a partition of their own, after the others, which saves a jump for each slot. */
+static ALWAYS_INLINE unsigned partition_of_slot(const struct count_cache *counts, size_t slot)
 {
-    /* Most of them are new for the first worker, and known for the others. */
-    partitioned_expect(cache->queues->narrow.table, cache->counts.used);
-    count_cache_drain(&cache->counts);
+    const struct cache_bucket *bucket = bucket_of_slot(counts, slot);
+    unsigned own = step_partition(bucket->to[slot % CACHE_WAYS]),
+             is_free = !bucket->tag[slot % CACHE_WAYS];
+    return (own & (is_free - 1)) + is_free * PARTITIONS;
+}
+
+void step_cache_settle(struct step_cache *cache)
+{
+    count_cache_settle(&cache->counts);
+    const size_t count = count_cache_slots(&cache->counts);
+    u32 next[PARTITIONS + 1] = {0};
+    for (size_t slot = 0; slot < count; slot++)
+        next[partition_of_slot(&cache->counts, slot)]++;
+    for (unsigned partition = 0; partition < PARTITIONS; partition++)
+        cache->starts[partition + 1] = cache->starts[partition] + next[partition];
+    memcpy(next, cache->starts, sizeof next);
+    cache->slots = xreallocarray(NULL, cache->starts[PARTITIONS] + 1, sizeof *cache->slots);
+    for (size_t slot = 0; slot < count; slot++) {
+        unsigned partition = partition_of_slot(&cache->counts, slot);
+        cache->slots[next[partition]] = (u32)slot;
+        next[partition] += partition < PARTITIONS;
+    }
+}
+
+size_t step_cache_count(const struct step_cache *cache, unsigned partition)
+{
+    return cache->starts[partition + 1] - cache->starts[partition];
+}
+
+void step_cache_drain(const struct step_cache *cache, unsigned partition,
+                      struct step_queues *queues)
+{
+    const u32 look_ahead = 16, end = cache->starts[partition + 1];
+    for (u32 i = cache->starts[partition]; i < end; i++) {
+        const u8 *ahead =
+            (u8 *)bucket_of_slot(&cache->counts, cache->slots[MIN(i + look_ahead, end - 1)]);
+        __builtin_prefetch(ahead);
+        __builtin_prefetch(ahead + bucket_size(cache->counts.is_timed) - 1);
+        struct cache_entry entry = count_cache_entry(&cache->counts, cache->slots[i]);
+        pass_on(cache, &entry, queues);
+    }
 }

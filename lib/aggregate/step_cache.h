@@ -27,5 +27,9 @@ void step_cache_free(struct step_cache *cache);
 u32 step_cache_add(struct step_cache *cache, struct scan_worker *worker,
                    const struct sample *sample, u32 begin);
 
-/* Adds all that it holds to the queues. Call it once, at the end. */
-void step_cache_drain(struct step_cache *cache);
+/* Call it once, at the end. It may still add to its queues. */
+void step_cache_settle(struct step_cache *cache);
+/* After that, these are safe from many threads. */
+size_t step_cache_count(const struct step_cache *cache, unsigned partition);
+void step_cache_drain(const struct step_cache *cache, unsigned partition,
+                      struct step_queues *queues);

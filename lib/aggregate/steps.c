@@ -133,7 +133,7 @@ static void copy_counts(void *into, const void *from, bool is_timed)
 void step_queues_add(struct step_queues *queues, const struct step *step,
                      const struct step_counts *counts)
 {
-    unsigned partition = partition_of(step->to.offset);
+    unsigned partition = step_partition(step->to.offset);
     struct narrow_key narrow;
     if (LIKELY(make_narrow(step, &narrow))) {
         struct narrow_key *entry = queues_add(&queues->narrow, partition);
@@ -152,6 +152,18 @@ void step_queues_flush(struct step_queues *queues)
     queues_flush(&queues->wide);
 }
 
+void step_table_expect(struct step_table *table, unsigned partition, size_t count)
+{
+    struct hashmap *counts = &table->narrow.partitions[partition].counts;
+    hashmap_reserve(counts, count - MIN(count, counts->count));
+}
+
+void step_table_seal(struct step_table *table, unsigned partition)
+{
+    partitioned_seal(&table->narrow, partition);
+    partitioned_seal(&table->wide, partition);
+}
+
 void step_queues_free(struct step_queues *queues)
 {
     queues_free(&queues->narrow);
@@ -162,13 +174,13 @@ void step_table_visit(const struct step_table *table, unsigned partition, step_v
                       void *context)
 {
     struct step_counts counts = {0};
-    hashmap_each (slot, &table->narrow.partitions[partition].counts) {
+    sealed_each (slot, &table->narrow, partition) {
         const struct narrow_key *key = (const void *)slot;
         struct step step = from_narrow(*key);
         copy_counts(&counts, key + 1, table->is_timed);
         visit(context, &step, &counts);
     }
-    hashmap_each (slot, &table->wide.partitions[partition].counts) {
+    sealed_each (slot, &table->wide, partition) {
         const struct wide_key *key = (const void *)slot;
         struct step step = from_wide(*key);
         copy_counts(&counts, key + 1, table->is_timed);

@@ -83,6 +83,12 @@ struct step_table {
     struct partitioned narrow, wide;
 };
 
+/* The caches know only the lower half of an offset. */
+static inline unsigned step_partition(u64 target)
+{
+    return partition_of((u32)target);
+}
+
 void step_table_init(struct step_table *table, bool is_timed);
 void step_table_free(struct step_table *table);
 
@@ -96,9 +102,12 @@ void step_queues_init(struct step_queues *queues, struct step_table *table);
 void step_queues_add(struct step_queues *queues, const struct step *step,
                      const struct step_counts *counts);
 void step_queues_flush(struct step_queues *queues);
+/* Makes room in a partition that nobody else adds to now. */
+void step_table_expect(struct step_table *table, unsigned partition, size_t count);
+void step_table_seal(struct step_table *table, unsigned partition);
 void step_queues_free(struct step_queues *queues);
 
 typedef void step_visitor(void *context, const struct step *step, const struct step_counts *counts);
-/* In no order. */
+/* Of a sealed partition, in no order. */
 void step_table_visit(const struct step_table *table, unsigned partition, step_visitor *visit,
                       void *context);

@@ -1,5 +1,7 @@
 #include "aggregate/totals.h"
 
+#include "base/lanes.h"
+
 static const struct note_kind backward_ranges = {
     "backward_ranges", SEVERITY_WARNING, "neighbouring branches with a backward range between them",
     "a branch is missing or doubled there, so blocks and paths leave those ranges out"};
@@ -60,27 +62,66 @@ static void examine_history(struct totals *totals, struct locator *locator,
     }
 }
 
-/* One quick loop counts, and tells whether the stack needs a closer look. Few do. */
+struct stack_sums {
+    u64 branches, mispredicts, hits, all_flags;
+    u64 oddities; /* not 0 if the stack needs a closer look; few do */
+};
+
+static struct stack_sums sum_entries(const struct branch_stack *stack)
+{
+    struct stack_sums sums = {stack->count};
+    u64 newer_from = UINT64_MAX;
+    for (u32 i = 0; i < stack->count; i++) {
+        struct branch branch = stack->entries[i];
+        if (UNLIKELY(!branch.from) && branch_is_padding(&branch)) {
+            sums.branches--;
+            continue;
+        }
+        sums.mispredicts += branch.flags & BRANCH_MISPREDICTED;
+        sums.hits += !!(branch.flags & BRANCH_PREDICTED);
+        sums.all_flags |= branch.flags;
+        sums.oddities += branch.to > newer_from;
+        sums.oddities += branch.from == newer_from;
+        newer_from = branch.from;
+    }
+    return sums;
+}
+
+/* For more than LANES entries. */
+WITH_WIDE_INSTRUCTIONS static struct stack_sums sum_entries_widely(const struct branch_stack *stack)
+{
+    const struct branch newest = stack->entries[0];
+    wide_lanes mispredicts = {0}, hits = {0}, all_flags = {0}, oddities = {0}, padding = {0};
+    for (u32 i = 1, at; i < stack->count; i = at + LANES) {
+        at = MIN(i, stack->count - LANES);
+        const struct branch *entries = &stack->entries[at];
+        wide_lanes from = member_of_four(entries, from),
+                   newer_from = member_of_four(entries - 1, from);
+        wide_lanes flags = member_of_four(entries, flags) & (wide_lanes)(LANE_ORDER + at >= i);
+        mispredicts += flags & BRANCH_MISPREDICTED;
+        hits += flags & BRANCH_PREDICTED;
+        all_flags |= flags;
+        oddities |= (wide_lanes)((member_of_four(entries, to) > newer_from) | (from == newer_from));
+        padding |= (wide_lanes)(from == 0);
+    }
+    if (UNLIKELY(!newest.from || any_lane(padding)))
+        return sum_entries(stack);
+    return (struct stack_sums){
+        stack->count, sum_of_lanes(mispredicts) + (newest.flags & BRANCH_MISPREDICTED),
+        (sum_of_lanes(hits) + (newest.flags & BRANCH_PREDICTED)) / BRANCH_PREDICTED,
+        all_flags[0] | all_flags[1] | all_flags[2] | all_flags[3] | newest.flags,
+        any_lane(oddities)};
+}
+
 static void count_stack(struct totals *totals, struct event_totals *event, struct locator *locator,
                         const struct sample *sample)
 {
     const struct branch_stack *stack = &sample->branches;
-    u64 branches = stack->count, mispredicts = 0, hits = 0, all_flags = 0, newer_from = UINT64_MAX,
-        oddities = 0;
-    for (u32 i = 0; i < stack->count; i++) {
-        struct branch branch = stack->entries[i];
-        if (UNLIKELY(!branch.from) && branch_is_padding(&branch)) {
-            branches--;
-            continue;
-        }
-        mispredicts += branch.flags & BRANCH_MISPREDICTED;
-        hits += branch.flags & BRANCH_PREDICTED;
-        all_flags |= branch.flags;
-        oddities += branch.to > newer_from;
-        oddities += branch.from == newer_from;
-        newer_from = branch.from;
-    }
-    u64 judged = MIN(mispredicts + hits / BRANCH_PREDICTED, branches);
+    const struct stack_sums sums = stack->count > LANES && has_wide_instructions()
+                                       ? sum_entries_widely(stack)
+                                       : sum_entries(stack);
+    const u64 branches = sums.branches, all_flags = sums.all_flags;
+    u64 judged = MIN(sums.mispredicts + sums.hits, branches);
     totals->seen |= (stack_is_history(stack) && branches > 1 ? HAS_HISTORY : 0) |
                     (all_flags & stack->known_flags & BRANCH_PREDICTION_MASK ? HAS_PREDICTIONS : 0);
     event->has_branches = true;
@@ -88,11 +129,11 @@ static void count_stack(struct totals *totals, struct event_totals *event, struc
     event->call_stack_entries += stack->kind == STACK_CALLS ? branches : 0;
     totals->seen |= stack->kind == STACK_CALLS ? HAS_CALL_STACK : HAS_EXECUTED_BRANCHES;
     event->judged += stack->known_flags & BRANCH_PREDICTED ? judged : 0;
-    event->mispredicts += stack->known_flags & BRANCH_MISPREDICTED ? mispredicts : 0;
+    event->mispredicts += stack->known_flags & BRANCH_MISPREDICTED ? sums.mispredicts : 0;
     for (u32 i = 0; branch_speculation(all_flags) && i < stack->count; i++)
         totals->wrong_path_branches +=
             branch_speculation(branch_flags(stack, i)) == SPECULATION_WRONG_PATH;
-    if (stack->kind == STACK_HISTORY && (oddities || branch_speculation(all_flags)))
+    if (stack->kind == STACK_HISTORY && (sums.oddities || branch_speculation(all_flags)))
         examine_history(totals, locator, sample);
 }
 

@@ -5,24 +5,12 @@
  */
 #pragma once
 
-#include "base/types.h"
-
-/*
- * A loop around count_cache_put is shorter with AVX2 and BMI2. Compile it a second time as
- * a WITH_WIDE_INSTRUCTIONS function, and call that one if has_wide_instructions().
- */
-#ifdef __x86_64__
-#include <emmintrin.h>
-#define WITH_WIDE_INSTRUCTIONS __attribute__((target("avx2,bmi2"), noinline))
-#define has_wide_instructions() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
-#else
-#define WITH_WIDE_INSTRUCTIONS
-#define has_wide_instructions() false
-#endif
+#include "base/lanes.h"
 
 enum {
-    CACHE_WAYS = 4,
-    CACHE_QUEUE_SIZE = 64, /* an entry waits for this many more while its bucket is fetched */
+    CACHE_WAYS = LANES,
+    CACHE_BATCH = 64,  /* a batch is counted while the buckets of the next are fetched */
+    CACHE_DETOURS = 8, /* an entry whose bucket is full waits for so many more of its kind */
     CACHE_COUNT_BITS = 16,
     /* Workers divide this among their caches of one kind, so that jobs add little memory. */
     CACHES_BYTES = 48 << 20,
@@ -46,18 +34,6 @@ static inline u64 entry_count(const struct cache_entry *entry)
 static inline u64 entry_mispredicts(const struct cache_entry *entry)
 {
     return entry->counts >> CACHE_COUNT_BITS;
-}
-
-typedef u32 lanes __attribute__((vector_size(CACHE_WAYS * sizeof(u32))));
-
-/* A bit for each lane whose top bit is set. */
-static ALWAYS_INLINE unsigned top_bits(lanes vector)
-{
-#ifdef __x86_64__
-    return (unsigned)_mm_movemask_ps((__m128)vector);
-#else
-    return vector[0] >> 31 | vector[1] >> 31 << 1 | vector[2] >> 31 << 2 | vector[3] >> 31 << 3;
-#endif
 }
 
 struct cache_bucket {
@@ -84,6 +60,20 @@ static ALWAYS_INLINE struct cache_timing *timing_of(struct cache_bucket *bucket)
     return (void *)(bucket + 1);
 }
 
+/* A word of each entry apiece, so that wide lanes can add four entries at once. */
+struct cache_batch {
+    struct {
+        u32 from, to;
+    } ends[CACHE_BATCH + LANES];
+    struct {
+        u32 tag, counts;
+    } tags[CACHE_BATCH + LANES];
+    struct {
+        u32 cycles, timed;
+    } timings[CACHE_BATCH + LANES];
+    struct cache_bucket *homes[CACHE_BATCH + LANES];
+};
+
 struct count_cache;
 /* A key may come more than once. */
 typedef void cache_spill(struct count_cache *cache, const struct cache_entry *entry);
@@ -94,41 +84,54 @@ struct count_cache {
     unsigned bucket_bits;
     size_t used;
     cache_spill *spill;
-    /* The queue starts full of entries that are all zero, and so add nothing to a free way. */
-    struct cache_entry *next;
-    struct cache_entry queue[CACHE_QUEUE_SIZE];
+    /* The other batch starts full of entries that are all zero, and so add nothing. */
+    unsigned filling;
+    size_t queued;
+    struct cache_batch batches[2];
+    size_t detour_count;
+    struct cache_entry detours[CACHE_DETOURS];
 };
 
 /* Takes at most `bytes`, and at least 1 MB. */
 void count_cache_init(struct count_cache *cache, size_t bytes, bool timed, cache_spill *spill);
 void count_cache_free(struct count_cache *cache);
 
-/* Spills everything. Call it once, at the end. */
-void count_cache_drain(struct count_cache *cache);
+/* Moves the counts into a cache of at most `bytes`. */
+void count_cache_grow(struct count_cache *cache, size_t bytes);
 
-/* For a key that is new, or whose count is getting large, or whose bucket is full. */
-void count_cache_put_slowly(struct count_cache *cache, const struct cache_entry *entry);
+/* Call it once, at the end. What it holds can then be read, by slot; a free slot's tag is 0. */
+void count_cache_settle(struct count_cache *cache);
 
-/*
- * What a loop keeps in registers, which the compiler may not do for members of the cache: as far as
- * it knows, each store to a bucket could change them.
- */
-struct cache_feed {
-    struct count_cache *cache;
-    u8 *buckets;
-    unsigned shift;
-    struct cache_entry *next;
-};
-
-static ALWAYS_INLINE struct cache_feed cache_feed_begin(struct count_cache *cache)
+static inline size_t count_cache_slots(const struct count_cache *cache)
 {
-    return (struct cache_feed){cache, cache->buckets, 64 - cache->bucket_bits, cache->next};
+    return (size_t)CACHE_WAYS << cache->bucket_bits;
 }
 
-static ALWAYS_INLINE void cache_feed_end(const struct cache_feed *feed)
+static ALWAYS_INLINE struct cache_bucket *bucket_of_slot(const struct count_cache *cache,
+                                                         size_t slot)
 {
-    feed->cache->next = feed->next;
+    return bucket_at(cache->buckets, slot / CACHE_WAYS, cache->is_timed);
 }
+
+static ALWAYS_INLINE struct cache_entry entry_at(const struct count_cache *cache,
+                                                 struct cache_bucket *bucket, unsigned way)
+{
+    return (struct cache_entry){bucket->from[way],
+                                bucket->to[way],
+                                bucket->tag[way],
+                                bucket->counts[way],
+                                cache->is_timed ? timing_of(bucket)->cycles[way] : 0,
+                                cache->is_timed ? timing_of(bucket)->timed[way] : 0};
+}
+
+static ALWAYS_INLINE struct cache_entry count_cache_entry(const struct count_cache *cache,
+                                                          size_t slot)
+{
+    return entry_at(cache, bucket_of_slot(cache, slot), slot % CACHE_WAYS);
+}
+
+/* When a batch is full: counts the one before it, and starts to fill that. */
+void count_cache_retire(struct count_cache *cache);
 
 static ALWAYS_INLINE lanes ways_holding(const struct cache_bucket *bucket,
                                         const struct cache_entry *entry)
@@ -137,53 +140,69 @@ static ALWAYS_INLINE lanes ways_holding(const struct cache_bucket *bucket,
                    (bucket->tag == entry->tag));
 }
 
-static ALWAYS_INLINE void cache_feed_retire(const struct cache_feed *feed,
-                                            const struct cache_entry *entry, bool timed)
-{
-    struct cache_bucket *bucket = entry->home;
-    lanes found = ways_holding(bucket, entry), counts = bucket->counts;
-    if (UNLIKELY(!top_bits(found & ~(counts << CACHE_COUNT_BITS)))) {
-        count_cache_put_slowly(feed->cache, entry);
-        return;
-    }
-    bucket->counts = counts + (found & entry->counts);
-    if (timed) {
-        struct cache_timing *timing = timing_of(bucket);
-        timing->cycles += found & entry->cycles;
-        timing->timed += found & entry->timed;
-    }
-}
+#define FROM_FACTOR 0x9e3779b1U
+#define TO_FACTOR 0x85ebca77U
+#define TAG_FACTOR 0xc2b2ae3dU
 
 /* Its top bits choose the bucket. */
-static ALWAYS_INLINE u64 cache_hash(u32 from, u32 to, u32 tag)
+static ALWAYS_INLINE u32 cache_hash(u32 from, u32 to, u32 tag)
 {
-    return (((u64)to << 32 | from) + tag) * 0x9e3779b97f4a7c15;
+    return from * FROM_FACTOR + to * TO_FACTOR + tag * TAG_FACTOR;
 }
 
 /* Counts one execution. `missed` is 0 or 1, `cycles` fits 16 bits and is 0 if unknown. */
-static ALWAYS_INLINE void count_cache_put(struct cache_feed *feed, u32 from, u32 to, u32 tag,
+static ALWAYS_INLINE void count_cache_put(struct count_cache *cache, u32 from, u32 to, u32 tag,
                                           u32 missed, u32 cycles, bool timed)
 {
-    struct cache_bucket *home =
-        bucket_at(feed->buckets, cache_hash(from, to, tag) >> feed->shift, timed);
-    struct cache_entry *slot = feed->next;
-    __builtin_prefetch(home);
-    cache_feed_retire(feed, slot, timed);
-    slot->from = from;
-    slot->to = to;
-    slot->tag = tag;
-    slot->home = home;
-    slot->counts = 1 | missed << CACHE_COUNT_BITS;
+    struct cache_batch *batch = &cache->batches[cache->filling];
+    size_t at = cache->queued++;
+    batch->ends[at].from = from;
+    batch->ends[at].to = to;
+    batch->tags[at].tag = tag;
+    batch->tags[at].counts = 1 | missed << CACHE_COUNT_BITS;
+    batch->homes[at] =
+        bucket_at(cache->buckets, cache_hash(from, to, tag) >> (32 - cache->bucket_bits), timed);
     if (timed) {
-        slot->cycles = cycles;
-        slot->timed = cycles != 0;
-        __builtin_prefetch(timing_of(home));
+        batch->timings[at].cycles = cycles;
+        batch->timings[at].timed = cycles != 0;
     }
-    feed->next = slot == &feed->cache->queue[CACHE_QUEUE_SIZE - 1] ? feed->cache->queue : slot + 1;
+    if (UNLIKELY(at + 1 >= CACHE_BATCH))
+        count_cache_retire(cache);
+}
+
+/* Four executions. Each lane's value fits 32 bits. */
+struct four_entries {
+    wide_lanes from, to, tag, missed, cycles;
+    wide_lanes is_counted; /* all ones, or zeros for a lane that only fills the vector */
+};
+
+static WIDE_INLINE void count_cache_put_four(struct count_cache *cache,
+                                             const struct four_entries *four, bool timed)
+{
+    const wide_halves end_factors = {FROM_FACTOR, TO_FACTOR, FROM_FACTOR, TO_FACTOR,
+                                     FROM_FACTOR, TO_FACTOR, FROM_FACTOR, TO_FACTOR};
+    wide_lanes ends = four->from | four->to << 32;
+    wide_lanes terms =
+        (wide_lanes)((wide_halves)ends * end_factors + (wide_halves)four->tag * TAG_FACTOR);
+    wide_lanes index = (terms + (terms << 32)) >> (64 - cache->bucket_bits);
+    wide_lanes counts = (1 | four->missed << CACHE_COUNT_BITS) & four->is_counted;
+    struct cache_batch *batch = &cache->batches[cache->filling];
+    size_t at = cache->queued;
+    wide_lanes homes = (uintptr_t)cache->buckets + index * bucket_size(timed);
+    store_lanes(&batch->ends[at], ends);
+    store_lanes(&batch->tags[at], four->tag | counts << 32);
+    store_lanes(&batch->homes[at], homes);
+    if (timed)
+        store_lanes(&batch->timings[at],
+                    (four->cycles | ((wide_lanes)(four->cycles != 0) & BIT(32))) &
+                        four->is_counted);
+    cache->queued = at + LANES;
+    if (UNLIKELY(at + LANES >= CACHE_BATCH))
+        count_cache_retire(cache);
 }
 
 /* The hardware's own prefetching stops at each page of the input. */
 static ALWAYS_INLINE void prefetch_input(const void *at)
 {
-    __builtin_prefetch((const void *)((uintptr_t)at + 1536));
+    __builtin_prefetch((const void *)((uintptr_t)at + 4096), 0, 0);
 }

@@ -3,7 +3,8 @@
 #include "base/huge.h"
 
 enum {
-    MERGE_BATCH = 16
+    MERGE_BATCH = 16,
+    SMALL_PAGE = 4096,
 };
 
 static size_t size_in_bytes(const struct hashmap *map)
@@ -52,6 +53,9 @@ void hashmap_grow(struct hashmap *map, size_t count)
     map->shift = 64 - (unsigned)__builtin_ctzll(map->capacity);
     size_t size = size_in_bytes(map);
     map->slots = size < HUGE_PAGE ? xcalloc(size, 1) : huge_alloc(size);
+    /* For the reason that huge_alloc gives. */
+    for (size_t at = 0; size < HUGE_PAGE && at < size; at += SMALL_PAGE)
+        ((volatile u8 *)map->slots)[at] = 0;
     /* One seed for life: the index is the hash's top bits, so growing then writes in order. */
     if (!old.slots)
         map->seed = (uintptr_t)map->slots * 0xd6e8feb86659fd93;
@@ -115,6 +119,28 @@ hash_word *hashmap_next(const struct hashmap *map, const void *slot)
     while (next < zero_slot && hashmap_key_is_zero(next, map->key_words))
         next += map->slot_words;
     return next < zero_slot || (next == zero_slot && map->has_zero_key) ? next : NULL;
+}
+
+/* Copying the empty slots too is faster than a jump that cannot be predicted. */
+static ALWAYS_INLINE void copy_sized(const struct hashmap *map, hash_word *out, unsigned key_words,
+                                     unsigned slot_words)
+{
+    const hash_word *slot = map->slots, *end = slot + map->capacity * slot_words;
+    for (; slot < end; slot += slot_words) {
+        memcpy(out, slot, slot_words * sizeof *slot);
+        out += (size_t)slot_words * !hashmap_key_is_zero(slot, key_words);
+    }
+    memcpy(out, end, slot_words * sizeof *slot);
+}
+
+void hashmap_copy_out(const struct hashmap *map, hash_word *out)
+{
+    if (map->key_words == 2 && map->slot_words == 4 && map->count)
+        copy_sized(map, out, 2, 4);
+    else if (map->key_words == 2 && map->slot_words == 6 && map->count)
+        copy_sized(map, out, 2, 6);
+    else if (map->count)
+        copy_sized(map, out, map->key_words, map->slot_words);
 }
 
 void hashmap_merge(struct hashmap *into, struct hashmap *from,

@@ -43,6 +43,9 @@ hash_word *hashmap_next(const struct hashmap *map, const void *slot);
 #define hashmap_each(slot, map) \
     for (hash_word * (slot) = hashmap_next(map, NULL); (slot); (slot) = hashmap_next(map, slot))
 
+/* Writes the slots in use side by side. `out` needs room for one more than there are. */
+void hashmap_copy_out(const struct hashmap *map, hash_word *out);
+
 /*
  * Combines equal keys into `into`, and empties `from`. `combine` may get either value first. If it
  * is NULL, the values are all counters and are added up.

@@ -32,6 +32,14 @@ void mapped_close(struct mapped *mapped)
     *mapped = (struct mapped){0};
 }
 
+void mapped_prepare(struct span bytes)
+{
+    /* Linux maps this much around each fault. */
+    const size_t step = 64 << 10;
+    for (size_t at = 0; at < bytes.size; at += step - ((uintptr_t)bytes.data + at) % step)
+        (void)((const volatile u8 *)bytes.data)[at];
+}
+
 void mapped_release(const struct mapped *mapped, size_t begin, size_t end)
 {
     begin -= begin % (size_t)getpagesize();

@@ -18,6 +18,10 @@ void mapped_close(struct mapped *mapped);
  */
 void mapped_release_behind(const struct mapped *mapped, size_t begin, size_t end);
 
+/* Maps the pages of bytes that are about to be read. Prefetching from others is slow, and in vain.
+ */
+void mapped_prepare(struct span bytes);
+
 /* Gives back the pages of [begin, end) at once. */
 void mapped_release(const struct mapped *mapped, size_t begin, size_t end);
 

@@ -10,7 +10,7 @@ void partitioned_init(struct partitioned *table, size_t key_size, size_t entry_s
 {
     table->entry_size = entry_size;
     for (unsigned i = 0; i < PARTITIONS; i++) {
-        pthread_mutex_init(&table->partitions[i].lock, NULL);
+        table->partitions[i] = (struct partition){PTHREAD_MUTEX_INITIALIZER};
         hashmap_init(&table->partitions[i].counts, (unsigned)key_size / 8,
                      (unsigned)(entry_size - key_size) / 8);
     }
@@ -21,25 +21,26 @@ void partitioned_free(struct partitioned *table)
     for (unsigned i = 0; i < PARTITIONS; i++) {
         pthread_mutex_destroy(&table->partitions[i].lock);
         hashmap_free(&table->partitions[i].counts);
+        free(table->partitions[i].entries);
     }
 }
 
-void partitioned_expect(struct partitioned *table, size_t count)
+void partitioned_seal(struct partitioned *table, unsigned partition)
 {
-    size_t each = count / PARTITIONS;
-    for (unsigned i = 0; i < PARTITIONS; i++) {
-        struct partition *partition = &table->partitions[i];
-        pthread_mutex_lock(&partition->lock);
-        hashmap_reserve(&partition->counts, each - MIN(each, partition->counts.count));
-        pthread_mutex_unlock(&partition->lock);
+    struct partition *own = &table->partitions[partition];
+    own->count = own->counts.count;
+    if (own->count) {
+        own->entries = xreallocarray(NULL, own->count + 1, table->entry_size);
+        hashmap_copy_out(&own->counts, own->entries);
     }
+    hashmap_free(&own->counts);
 }
 
 size_t partitioned_count(const struct partitioned *table)
 {
     size_t count = 0;
     for (unsigned i = 0; i < PARTITIONS; i++)
-        count += table->partitions[i].counts.count;
+        count += table->partitions[i].count;
     return count;
 }
 
@@ -83,8 +84,8 @@ void queues_flush_partition(struct partition_queues *queues, unsigned partition)
     /* The commonest sizes get loops of their own, which the compiler unrolls. */
     if (key_words == 2 && slot_words == 4)
         add_batch(&shared->counts, entries, count, 2, 4);
-    else if (key_words == 2 && slot_words == 5)
-        add_batch(&shared->counts, entries, count, 2, 5);
+    else if (key_words == 2 && slot_words == 6)
+        add_batch(&shared->counts, entries, count, 2, 6);
     else
         add_batch(&shared->counts, entries, count, key_words, slot_words);
     pthread_mutex_unlock(&shared->lock);

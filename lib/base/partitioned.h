@@ -12,14 +12,16 @@
 #include "base/hashmap.h"
 
 enum {
-    PARTITION_BITS = 4,
+    PARTITION_BITS = 6,
     PARTITIONS = 1 << PARTITION_BITS,
-    PARTITION_BATCH = 128
+    PARTITION_BATCH = 96
 };
 
 struct partition {
     pthread_mutex_t lock;
     struct hashmap counts;
+    hash_word *entries; /* in its place, once it is sealed */
+    size_t count;
     u8 gap[64]; /* keeps neighbours' locks off one cache line */
 };
 
@@ -31,10 +33,25 @@ struct partitioned {
 /* An entry is a key and then counters of 64 bits. Both sizes are in bytes, and whole words. */
 void partitioned_init(struct partitioned *table, size_t key_size, size_t entry_size);
 void partitioned_free(struct partitioned *table);
-/* Makes room for about so many entries in all, to save growing step by step. */
-void partitioned_expect(struct partitioned *table, size_t count);
-/* Once every queue has been flushed. */
+/*
+ * Once no more will be added to it: packs the partition's entries side by side, which takes half
+ * the memory and is read faster. Partitions can be sealed in parallel.
+ */
+void partitioned_seal(struct partitioned *table, unsigned partition);
+/* Once all are sealed. */
 size_t partitioned_count(const struct partitioned *table);
+
+#define sealed_each(entry, table, partition)                                \
+    for (const hash_word *(entry) = (table)->partitions[partition].entries, \
+                         *entry##_end = sealed_end(table, partition);       \
+         (entry) != entry##_end; (entry) += (table)->entry_size / sizeof(hash_word))
+
+static inline const hash_word *sealed_end(const struct partitioned *table, unsigned partition)
+{
+    const struct partition *own = &table->partitions[partition];
+    return own->count ? own->entries + own->count * (table->entry_size / sizeof(hash_word))
+                      : own->entries;
+}
 
 static inline unsigned partition_of(u64 word)
 {

@@ -11,12 +11,9 @@ static bool same_scope(const struct locator_scope *a, const struct locator_scope
              (a->generated ^ b->generated) | (a->is_guest ^ b->is_guest));
 }
 
-void locator_select(struct locator *locator, i32 pid, u64 moment, bool is_guest)
+static struct locator_scope find_scope(const struct locator *locator, i32 pid, u64 moment,
+                                       bool is_guest, struct moment_range *valid)
 {
-    struct moment_range *valid = &locator->valid;
-    if (pid == locator->pid && is_guest == locator->scope.is_guest && moment >= valid->from &&
-        moment < valid->until)
-        return;
     const struct history *spaces = &locator->tasks->spaces;
     u64 user = space_key(is_guest ? MODE_GUEST_USER : MODE_USER, pid);
     u64 kernel = space_key(is_guest ? MODE_GUEST_KERNEL : MODE_KERNEL, pid);
@@ -35,13 +32,34 @@ void locator_select(struct locator *locator, i32 pid, u64 moment, bool is_guest)
         if (!scope.kernel)
             scope.kernel = (u32)history_at(spaces, kernel, UINT64_MAX, NULL);
     }
+    return scope;
+}
+
+static bool lasts_at(struct moment_range valid, u64 moment)
+{
+    return moment >= valid.from && moment < valid.until;
+}
+
+void locator_select(struct locator *locator, i32 pid, u64 moment, bool is_guest)
+{
+    if (pid == locator->pid && is_guest == locator->scope.is_guest &&
+        lasts_at(locator->valid, moment))
+        return;
     const size_t slots = ARRAY_SIZE(locator->by_process);
     locator->by_process[(u32)locator->pid % slots] =
-        (struct scoped_region){locator->scope, locator->last};
-    const struct scoped_region *before = &locator->by_process[(u32)pid % slots];
-    locator->last = same_scope(&scope, &before->scope) ? before->region : (struct region){0};
-    locator->scope = scope;
+        (struct parked_process){{locator->scope, locator->last}, locator->pid, locator->valid};
+    const struct parked_process *before = &locator->by_process[(u32)pid % slots];
     locator->pid = pid;
+    if (pid == before->pid && is_guest == before->last.scope.is_guest &&
+        lasts_at(before->valid, moment)) {
+        locator->valid = before->valid;
+        locator->scope = before->last.scope;
+        locator->last = before->last.region;
+        return;
+    }
+    locator->scope = find_scope(locator, pid, moment, is_guest, &locator->valid);
+    locator->last =
+        same_scope(&locator->scope, &before->last.scope) ? before->last.region : (struct region){0};
 }
 
 static struct region search(const struct locator *locator, u64 address)

@@ -20,13 +20,20 @@ struct scoped_region {
     struct region region;
 };
 
+/* Where a process left off. */
+struct parked_process {
+    struct scoped_region last;
+    i32 pid;
+    struct moment_range valid;
+};
+
 struct locator {
     const struct tasks *tasks;
     struct region last;
     struct locator_scope scope;
     i32 pid;
     struct moment_range valid;
-    struct scoped_region by_process[64]; /* each one's last, for when it runs again */
+    struct parked_process by_process[64];
     struct scoped_region cache[256];
 };
 

@@ -33,9 +33,18 @@ static void spill(struct count_cache *cache, const struct cache_entry *entry)
 
 static void put(struct spilled *spilled, u32 key, u32 missed, u32 cycles)
 {
-    struct cache_feed feed = cache_feed_begin(&spilled->cache);
-    count_cache_put(&feed, key, 7 * key, 1 + key % 3, missed, cycles, spilled->cache.is_timed);
-    cache_feed_end(&feed);
+    count_cache_put(&spilled->cache, key, 7 * key, 1 + key % 3, missed, cycles,
+                    spilled->cache.is_timed);
+}
+
+static void drain(struct count_cache *cache)
+{
+    count_cache_settle(cache);
+    for (size_t slot = 0; slot < count_cache_slots(cache); slot++) {
+        struct cache_entry entry = count_cache_entry(cache, slot);
+        if (entry.tag)
+            spill(cache, &entry);
+    }
 }
 
 START_TEST(full_buckets_spill)
@@ -43,11 +52,15 @@ START_TEST(full_buckets_spill)
     const bool timed = _i;
     AUTO_FREE struct spilled *spilled = NEW(struct spilled);
     count_cache_init(&spilled->cache, 0, timed, spill);
-    for (u32 round = 0; round < 3; round++)
+    for (u32 round = 0; round < 3; round++) {
+        if (round == 2) {
+            ck_assert_uint_ge(spilled->spills, KEYS / 2);
+            count_cache_grow(&spilled->cache, CACHES_BYTES);
+        }
         for (u32 key = 0; key < KEYS; key++)
             put(spilled, key, round == key % 4, round * 5);
-    ck_assert_uint_ge(spilled->spills, KEYS);
-    count_cache_drain(&spilled->cache);
+    }
+    drain(&spilled->cache);
 
     size_t wrong = 0;
     for (u32 key = 0; key < KEYS; key++)
@@ -65,7 +78,7 @@ START_TEST(counts_spill_before_they_overflow)
     count_cache_init(&spilled->cache, 0, true, spill);
     for (u32 i = 0; i < HOT_COUNT; i++)
         put(spilled, 5, 1, UINT16_MAX);
-    count_cache_drain(&spilled->cache);
+    drain(&spilled->cache);
     ck_assert_uint_eq(spilled->sums[5].count, HOT_COUNT);
     ck_assert_uint_eq(spilled->sums[5].mispredicts, HOT_COUNT);
     ck_assert_uint_eq(spilled->sums[5].cycles, (u64)HOT_COUNT * UINT16_MAX);
