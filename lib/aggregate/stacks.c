@@ -1,6 +1,7 @@
 #include "aggregate/stacks.h"
 
 #include "aggregate/chain_cache.h"
+#include "aggregate/leaves.h"
 #include "model/ranges.h"
 
 enum {
@@ -8,27 +9,15 @@ enum {
     IS_WANTED = 1 << 15, /* marks the details of samples that any shape takes */
 };
 
-struct leaf_key {
-    u32 root, module; /* the root's node */
-    u64 offset;
-};
-
 struct path_step {
     struct function function;
     u32 node;
 };
 
-/*
- * Most samples of a large input have no stack. Those are counted by place, a batch at a time so
- * that their cache misses overlap, and each place is looked up only when a tree is folded.
- */
 struct stack_counter {
     const struct stacks *stacks;
     struct stack_tree tree;
-    MAP(struct leaf_key, struct amount) leaves;
-    struct leaf_key batch[MAP_BATCH];
-    u64 weights[MAP_BATCH];
-    size_t batched;
+    struct partition_queues leaves;
     u64 placeless;
     bool has_samples;
 
@@ -49,6 +38,7 @@ struct stacks {
     unsigned details[TRAIT_SETS]; /* by a sample's traits */
     struct grouping grouping;
     struct consumer consumer;
+    struct partitioned leaves;
     const struct stack_counter *result;
     struct stack_times *times;  /* NULL unless they are required */
     VEC(enum stack_unit) units; /* by event, up to the last that a trace gave */
@@ -77,16 +67,19 @@ static struct stack_counter *counter_new(const struct stacks *stacks)
     return counter;
 }
 
-static void *create(void *stacks)
+static void *create(void *context)
 {
-    return counter_new(stacks);
+    struct stacks *stacks = context;
+    struct stack_counter *counter = counter_new(stacks);
+    queues_init(&counter->leaves, &stacks->leaves);
+    return counter;
 }
 
 static void destroy(void *state)
 {
     struct stack_counter *counter = state;
     stack_tree_free(&counter->tree);
-    map_free(&counter->leaves);
+    queues_free(&counter->leaves);
     grouper_free(&counter->grouper);
     for (size_t i = 0; i < ARRAY_SIZE(counter->resolvers); i++)
         resolver_free(&counter->resolvers[i]);
@@ -157,22 +150,7 @@ static u32 node_of_place(struct stack_counter *counter, u32 parent, struct place
 
 static void flush(void *state)
 {
-    struct stack_counter *counter = state;
-    struct amount *amounts[MAP_BATCH];
-    size_t count = counter->batched;
-    map_put_batch(&counter->leaves, counter->batch, count, amounts);
-    for (size_t i = 0; i < count; i++)
-        amount_add(amounts[i], (struct amount){counter->weights[i], 1});
-    counter->batched = 0;
-}
-
-static void add_leaf(struct stack_counter *counter, struct place place, u64 weight)
-{
-    counter->batch[counter->batched] =
-        (struct leaf_key){counter->root_node, place.module, place.offset};
-    counter->weights[counter->batched] = weight;
-    if (++counter->batched == MAP_BATCH)
-        flush(counter);
+    queues_flush(&((struct stack_counter *)state)->leaves);
 }
 
 static unsigned traits_of_wait(enum wait_reason reason)
@@ -280,8 +258,11 @@ static void take(void *state, struct scan_worker *worker, const struct sample *s
     counter->has_samples = true;
     enter_root(counter, worker, sample, traits);
     bool only_in_leaves = is_only_in_leaves(stacks, traits);
-    if (only_in_leaves || (details & STACKS_WITH_LEAVES))
-        add_leaf(counter, locate_sample(&worker->locator, sample), sample_weight(sample));
+    if (only_in_leaves || (details & STACKS_WITH_LEAVES)) {
+        struct place place = locate_sample(&worker->locator, sample);
+        leaves_add(&counter->leaves, (struct leaf){(u16)sample->event, (u16)traits, place.module,
+                                                   place.offset, amount_of(sample)});
+    }
     if (only_in_leaves && stacks->times)
         stack_times_add_alone(stacks->times, worker, sample, stacks->symbols);
     if (only_in_leaves)
@@ -304,10 +285,6 @@ static void merge(void *state, void *other)
                          : stack_tree_root(&into->tree, node_root(&from->tree, node));
         amount_add(&into->tree.nodes.items[numbers[i]].self, node->self);
     }
-    map_each (leaf, &from->leaves)
-        amount_add(
-            map_put(&into->leaves, {numbers[leaf->key.root], leaf->key.module, leaf->key.offset}),
-            leaf->value);
     into->placeless += from->placeless;
 }
 
@@ -326,6 +303,7 @@ struct stacks *stacks_new(struct symbols *symbols, struct unwinder *unwinder, un
 {
     struct stacks *stacks = NEW(struct stacks);
     *stacks = (struct stacks){symbols, unwinder, jobs};
+    leaves_init(&stacks->leaves);
     return stacks;
 }
 
@@ -333,6 +311,8 @@ void stacks_release(struct stacks *stacks)
 {
     consumer_free(&stacks->consumer);
     stacks->result = NULL;
+    partitioned_free(&stacks->leaves);
+    leaves_init(&stacks->leaves);
 }
 
 void stacks_free(struct stacks *stacks)
@@ -426,6 +406,7 @@ void stacks_seal(struct stacks *stacks)
     if (stacks->result || !stacks->consumer.states)
         return;
     struct stack_counter *result = consumer_result(&stacks->consumer);
+    leaves_seal(&stacks->leaves, stacks->jobs);
     /* From here on it is only read in order. */
     map_free(&result->tree.children);
     stacks->result = result;
@@ -455,6 +436,39 @@ static u32 fold_frame(struct stack_counter *folded, u32 parent, struct function 
     return node_of_place(folded, parent, function_place(function), details);
 }
 
+struct leaf_folder {
+    struct stack_counter *folded;
+    struct stack_shape shape;
+    bool takes[TRAIT_SETS];
+};
+
+static void fold_leaf(void *context, const struct leaf *leaf)
+{
+    struct leaf_folder *folder = context;
+    if (!folder->takes[leaf->traits])
+        return;
+    struct stack_tree *tree = &folder->folded->tree;
+    u32 root = stack_tree_root(tree, &(struct stack_root){.group = {leaf->event}});
+    u32 node = fold_frame(folder->folded, root, function_of_place(leaf_place(leaf)),
+                          folder->shape.details);
+    amount_add(&tree->nodes.items[node].self, leaf->amount);
+}
+
+static void fold_leaves(struct stack_counter *folded, struct stack_shape shape)
+{
+    const struct stacks *stacks = folded->stacks;
+    struct leaf_folder folder = {folded, shape};
+    for (unsigned traits = 0; traits < TRAIT_SETS; traits++)
+        folder.takes[traits] = shape_takes(shape, traits) && is_only_in_leaves(stacks, traits);
+    const struct leaf_choice choice = {folder.takes, stacks->symbols,
+                                       shape.details & STACKS_WITH_INLINED ? RESOLVE_INLINED : 0,
+                                       stacks->jobs};
+    if ((shape.details & STACKS_BY_FUNCTION) && !(shape.details & STACKS_BY_PLACE))
+        leaves_visit_by_frames(&stacks->leaves, &choice, fold_leaf, &folder);
+    else
+        leaves_visit(&stacks->leaves, fold_leaf, &folder);
+}
+
 struct stack_tree stacks_fold(const struct stacks *stacks, struct stack_shape shape)
 {
     return stacks_fold_with_times(stacks, shape, NULL);
@@ -475,16 +489,7 @@ struct stack_tree stacks_fold_with_times(const struct stacks *stacks, struct sta
         if (numbers[i] != NO_NODE)
             amount_add(&folded->tree.nodes.items[numbers[i]].self, node->self);
     }
-    map_each (leaf, &stacks->result->leaves) {
-        u32 root = numbers[leaf->key.root];
-        if (root == NO_NODE ||
-            !is_only_in_leaves(stacks, node_root(fine, &fine->nodes.items[leaf->key.root])->traits))
-            continue;
-        u32 node = fold_frame(folded, root,
-                              function_of_place((struct place){leaf->key.module, leaf->key.offset}),
-                              shape.details);
-        amount_add(&folded->tree.nodes.items[node].self, leaf->value);
-    }
+    fold_leaves(folded, shape);
     struct stack_tree tree = folded->tree;
     folded->tree = (struct stack_tree){0};
     destroy(folded);
@@ -507,16 +512,23 @@ u64 stacks_placeless(const struct stacks *stacks)
     return stacks->result->placeless;
 }
 
+struct leaf_visit {
+    struct stack_shape shape;
+    void (*visit)(void *context, u32 event, struct place place, struct amount amount);
+    void *context;
+};
+
+static void visit_leaf(void *context, const struct leaf *leaf)
+{
+    const struct leaf_visit *inner = context;
+    if (shape_takes(inner->shape, leaf->traits))
+        inner->visit(inner->context, leaf->event, leaf_place(leaf), leaf->amount);
+}
+
 void stacks_visit_leaves(const struct stacks *stacks, struct stack_shape shape,
                          void (*visit)(void *context, u32 event, struct place place,
                                        struct amount amount),
                          void *context)
 {
-    const struct stack_tree *tree = &stacks->result->tree;
-    map_each (leaf, &stacks->result->leaves) {
-        const struct stack_root *root = node_root(tree, &tree->nodes.items[leaf->key.root]);
-        if (shape_takes(shape, root->traits))
-            visit(context, group_event(root->group),
-                  (struct place){leaf->key.module, leaf->key.offset}, leaf->value);
-    }
+    leaves_visit(&stacks->leaves, visit_leaf, &(struct leaf_visit){shape, visit, context});
 }

@@ -40,7 +40,7 @@ size_t partitioned_count(const struct partitioned *table)
 {
     size_t count = 0;
     for (unsigned i = 0; i < PARTITIONS; i++)
-        count += table->partitions[i].count;
+        count += table->partitions[i].count + table->partitions[i].counts.count;
     return count;
 }
 
@@ -68,7 +68,7 @@ static ALWAYS_INLINE void add_batch(struct hashmap *shared, const hash_word *ent
         hash_word *sums =
             hashmap_put_at(counts, homes[i - LOOK_AHEAD], entry, key_words, slot_words);
         for (unsigned word = key_words; word < slot_words; word++)
-            sums[word - key_words] += entry[word];
+            sums[word - key_words] = add_saturating(sums[word - key_words], entry[word]);
     }
     *shared = copy;
 }

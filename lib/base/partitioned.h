@@ -30,7 +30,8 @@ struct partitioned {
     struct partition partitions[PARTITIONS];
 };
 
-/* An entry is a key and then counters of 64 bits. Both sizes are in bytes, and whole words. */
+/* An entry is a key and then counters of 64 bits, which saturate. Both sizes are in bytes, and
+ * whole words. */
 void partitioned_init(struct partitioned *table, size_t key_size, size_t entry_size);
 void partitioned_free(struct partitioned *table);
 /*
@@ -38,7 +39,7 @@ void partitioned_free(struct partitioned *table);
  * the memory and is read faster. Partitions can be sealed in parallel.
  */
 void partitioned_seal(struct partitioned *table, unsigned partition);
-/* Once all are sealed. */
+/* Once every queue has been flushed. */
 size_t partitioned_count(const struct partitioned *table);
 
 #define sealed_each(entry, table, partition)                                \
