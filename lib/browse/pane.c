@@ -11,11 +11,14 @@ void pane_free(struct pane *pane)
 {
     buffer_free(&pane->text);
     vec_free(&pane->lines);
+    free(pane->absent);
 }
 
 void pane_clear(struct pane *pane)
 {
     pane->text.size = pane->lines.count = pane->width = 0;
+    free(pane->absent);
+    pane->absent = NULL;
 }
 
 static size_t titles_above(const struct pane *pane, enum line_role role)
@@ -100,8 +103,11 @@ void pane_turn_page(struct pane *pane, bool backwards, size_t height)
 {
     size_t distance = MAX(height, 2) - 1;
     pane->top = backwards ? less(pane->top, distance) : pane->top + distance;
-    settle_cursor(pane, backwards ? less(pane->cursor, distance) : pane->cursor + distance,
-                  backwards);
+    size_t before = pane->cursor;
+    /* Going further than the distance could scroll past a line that was never shown. */
+    settle_cursor(pane, backwards ? less(before, distance) : before + distance, !backwards);
+    if (pane->cursor == before)
+        pane_step(pane, backwards, height);
     pane_reveal(pane, height);
 }
 
@@ -121,8 +127,16 @@ size_t pane_pinned_titles(const struct pane *pane)
 
 const char *find_pattern(const char *text, const char *pattern)
 {
-    return strpbrk(pattern, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") ? strstr(text, pattern)
-                                                          : strcasestr(text, pattern);
+    for (const char *letter = pattern; *letter; letter++)
+        if (*letter >= 'A' && *letter <= 'Z')
+            return strstr(text, pattern);
+    /* strcasestr takes several times as long, and a table can have tens of megabytes. */
+    bool is_letter = *pattern >= 'a' && *pattern <= 'z';
+    const char firsts[] = {*pattern, (char)(is_letter ? *pattern - 'a' + 'A' : 0), 0};
+    size_t size = strlen(pattern);
+    while ((text = strpbrk(text, firsts)) && strncasecmp(text, pattern, size) != 0)
+        text++;
+    return text;
 }
 
 static bool names_have(struct line_meaning meaning, const char *pattern)
@@ -136,15 +150,26 @@ static bool names_have(struct line_meaning meaning, const char *pattern)
     return false;
 }
 
-size_t pane_find(const struct pane *pane, const char *pattern, size_t start, bool backwards)
+static bool has_pattern(const struct pane *pane, size_t line, const char *pattern)
 {
-    for (size_t line = stop_from(pane, start, backwards); line != NO_LINE;
-         line = stop_from(pane, line + (backwards ? SIZE_MAX : 1), backwards)) {
-        struct line_meaning meaning = pane->lines.items[line].meaning;
-        const char *text = pane_text(pane, line);
-        if (find_pattern(text, pattern) || (meaning.role == LINE_ROW && meaning.table &&
-                                            strstr(text, "..") && names_have(meaning, pattern)))
+    struct line_meaning meaning = pane->lines.items[line].meaning;
+    const char *text = pane_text(pane, line);
+    return meaning.role != LINE_TITLES &&
+           (find_pattern(text, pattern) || (meaning.role == LINE_ROW && meaning.table &&
+                                            strstr(text, "..") && names_have(meaning, pattern)));
+}
+
+size_t pane_find(struct pane *pane, const char *pattern, size_t start, bool backwards)
+{
+    if (pane->absent && span_starts_with(span_of(pattern), pane->absent))
+        return NO_LINE;
+    size_t count = pane->lines.count;
+    for (size_t i = 0; i < count; i++) {
+        size_t line = (backwards ? start + count - i : start + i) % count;
+        if (has_pattern(pane, line, pattern))
             return line;
     }
+    free(pane->absent);
+    pane->absent = xstrdup(pattern);
     return NO_LINE;
 }

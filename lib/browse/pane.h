@@ -19,6 +19,7 @@ struct pane {
     VEC(struct pane_line) lines;
     size_t width; /* of the widest line */
     size_t cursor, top, left;
+    char *absent; /* a pattern that no line has, and so none that starts with it */
 };
 
 void pane_free(struct pane *pane);
@@ -47,10 +48,10 @@ void pane_go_to_end(struct pane *pane, bool backwards, size_t height);
 /* The titles to draw over the top line, because they have scrolled away; or NO_LINE. */
 size_t pane_pinned_titles(const struct pane *pane);
 
-/* Case counts only if the pattern has a capital. NULL if the text lacks it. */
+/* Case counts only if the pattern has a capital. It must not be empty. NULL if there is none. */
 const char *find_pattern(const char *text, const char *pattern);
 /*
  * The first line from `start` on that has the pattern, or whose row has it in a name that was
- * shortened. It does not wrap around. NO_LINE if there is none.
+ * shortened. It wraps around. NO_LINE if there is none. Add no lines afterwards without clearing.
  */
-size_t pane_find(const struct pane *pane, const char *pattern, size_t start, bool backwards);
+size_t pane_find(struct pane *pane, const char *pattern, size_t start, bool backwards);

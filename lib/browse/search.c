@@ -2,19 +2,13 @@
 #include "browse/browser.h"
 #include "query/query.h"
 
-static bool go_to_match(struct browser *browser, size_t start, bool backwards)
+static bool go_to_match(struct browser *browser, size_t start)
 {
     struct pane *pane = &current_page(browser)->pane;
-    size_t line = pane_find(pane, browser->pattern, start, backwards);
+    size_t line = pane_find(pane, browser->pattern, start, false);
     if (line != NO_LINE)
         pane_jump(pane, line, body_height(browser));
     return line != NO_LINE;
-}
-
-static bool wrap_to_match(struct browser *browser, bool backwards)
-{
-    return go_to_match(browser, backwards ? current_page(browser)->pane.lines.count - 1 : 0,
-                       backwards);
 }
 
 /* Returns false if it failed or was cancelled, and has then said so. */
@@ -30,54 +24,71 @@ static bool load_all_rows(struct browser *browser)
     return is_loaded;
 }
 
-/* Whoever searches the summary is after a function, and most are not on it. */
-static bool open_functions(struct browser *browser, bool with_inlined)
+static bool find_among_functions(struct browser *browser, bool with_inlined)
 {
-    const struct view *view = find_view("functions", &(struct error){0});
-    struct page_spec spec = spec_of_view(browser, view);
+    struct page_spec spec = spec_of_view(browser, find_view("functions", &(struct error){0}));
     question_set(&spec.question, "top", "0");
-    if (with_inlined && (browser->message.size || question_get(&spec.question, "no-inline")))
-        return false;
     if (with_inlined)
         question_set(&spec.question, "inline", "");
-    if (!view_suits(view, browser->whole) || !open_page(browser, &spec))
+    if (!open_page(browser, &spec))
         return false;
-    if (wrap_to_match(browser, false))
+    if (go_to_match(browser, 0))
         return true;
     close_page(browser);
     return false;
 }
 
-static bool hides_lines(const struct browser *browser)
+/* Whoever searches the summary is after a function, and most are not on it. */
+static bool find_function(struct browser *browser)
+{
+    const struct question *question = &current_page(browser)->spec.question;
+    bool tries_inlined = !question_get(question, "inline") && !question_get(question, "no-inline");
+    return view_suits(find_view("functions", &(struct error){0}), browser->whole) &&
+           (find_among_functions(browser, false) ||
+            (tries_inlined && !browser->message.size && find_among_functions(browser, true)));
+}
+
+static void show_hidden_lines(struct browser *browser)
 {
     const struct page *page = current_page(browser);
     bool hides = page->spec.kind == PAGE_CODE && browser->code_style.folds;
+    browser->code_style.folds &= !hides;
     for (size_t i = 0; i < page->part_count; i++)
         hides |= page->parts[i].is_collapsed != NULL;
-    return hides;
+    if (hides)
+        expand_all(browser);
 }
 
-/* From `distance` lines beyond the cursor. */
+static bool has_wrapped(const struct pane *pane, size_t line, size_t distance, bool backwards)
+{
+    return backwards ? line + distance > pane->cursor : line < pane->cursor + distance;
+}
+
+static size_t next_match(struct browser *browser, size_t distance, bool backwards)
+{
+    struct pane *pane = &current_page(browser)->pane;
+    size_t start =
+        backwards ? pane->cursor + pane->lines.count - distance : pane->cursor + distance;
+    return pane_find(pane, browser->pattern, start, backwards);
+}
+
+/* From `distance` lines beyond the cursor. A failed or cancelled scan has left its own message. */
 static void find(struct browser *browser, size_t distance, bool backwards)
 {
     struct page *page = current_page(browser);
-    if (go_to_match(browser,
-                    backwards ? page->pane.cursor - distance : page->pane.cursor + distance,
-                    backwards))
+    size_t line = next_match(browser, distance, backwards);
+    if (line == NO_LINE)
+        show_hidden_lines(browser);
+    bool ran_out =
+        line == NO_LINE || (distance && has_wrapped(&page->pane, line, distance, backwards));
+    if (ran_out && lacks_rows(page) && !load_all_rows(browser))
         return;
-    bool finds_nothing = pane_find(&page->pane, browser->pattern, 0, false) == NO_LINE;
-    if (finds_nothing && hides_lines(browser)) {
-        browser->code_style.folds &= page->spec.kind != PAGE_CODE;
-        expand_all(browser);
-    }
-    if (lacks_rows(page) && (finds_nothing || !backwards) &&
-        (!load_all_rows(browser) || go_to_match(browser, page->pane.cursor + 1, false)))
-        return;
-    if (wrap_to_match(browser, backwards)) {
-        if (!finds_nothing)
+    line = next_match(browser, distance, backwards);
+    if (line != NO_LINE) {
+        if (has_wrapped(&page->pane, line, distance, backwards))
             set_message(browser, "The search went on from the %s", backwards ? "end" : "top");
-    } else if (!(page->spec.kind == PAGE_SUMMARY &&
-                 (open_functions(browser, false) || open_functions(browser, true))) &&
+        pane_jump(&page->pane, line, body_height(browser));
+    } else if (!(page->spec.kind == PAGE_SUMMARY && find_function(browser)) &&
                !browser->message.size) {
         set_message(browser, "Not found: %s", browser->pattern);
     }
@@ -98,8 +109,8 @@ static void preview(struct browser *browser, const char *text, void *origin)
 {
     return_to(browser, origin);
     browser->pattern = *text ? keep_text(browser, text) : NULL;
-    if (browser->pattern && !go_to_match(browser, ((struct origin *)origin)->cursor, false))
-        wrap_to_match(browser, false);
+    if (browser->pattern)
+        go_to_match(browser, ((struct origin *)origin)->cursor);
 }
 
 void search(struct browser *browser)
