@@ -53,7 +53,9 @@ addEventListener("popstate", () => {
 /* A real link, which can also be opened in a new tab. */
 function link(changes, ...children) {
   const made = element("a", { href: "#", draggable: false }, ...children);
-  const aim = () => { made.href = `#${address.after(changes)}`; };
+  const aim = () => {
+    made.href = `#${address.after(changes)}`;
+  };
   made.addEventListener("pointerdown", aim);
   made.addEventListener("focus", aim);
   made.addEventListener("click", (event) => {
@@ -65,7 +67,12 @@ function link(changes, ...children) {
 }
 
 function searchBox(label, key, onInput) {
-  const box = element("input", { type: "search", placeholder: label, ariaLabel: label, value: address.get(key) });
+  const box = element("input", {
+    type: "search",
+    placeholder: label,
+    ariaLabel: label,
+    value: address.get(key),
+  });
   box.addEventListener("input", () => {
     address.note({ [key]: box.value });
     onInput();

@@ -4,11 +4,11 @@ const REPORT = JSON.parse(document.getElementById("data").textContent);
 
 /* A long name is [shortened, whole], or on a very large page just [shortened]. */
 function wholeText(entry) {
-  return Array.isArray(entry) ? entry[entry.length - 1] : entry ?? null;
+  return Array.isArray(entry) ? entry[entry.length - 1] : (entry ?? null);
 }
 
 function shortText(entry) {
-  return Array.isArray(entry) ? entry[0] : entry ?? null;
+  return Array.isArray(entry) ? entry[0] : (entry ?? null);
 }
 
 /* {n: 5} stands for five more of the cell before it. */
@@ -22,8 +22,14 @@ function expanded(cells) {
 }
 
 function readTable(table) {
-  const columns = table.columns.map(({ values, texts, ...fields }) =>
-    new Column({ ...fields, values: values && expanded(values), texts: texts && expanded(texts) }));
+  const columns = table.columns.map(
+    ({ values, texts, ...fields }) =>
+      new Column({
+        ...fields,
+        values: values && expanded(values),
+        texts: texts && expanded(texts),
+      }),
+  );
   return new Table({ ...table, columns });
 }
 
@@ -46,13 +52,15 @@ class Column {
   }
 
   value(row) {
-    return this.values ? this.values[row] ?? null : this.text(row);
+    return this.values ? (this.values[row] ?? null) : this.text(row);
   }
 
   /* For a table that the page makes itself: each cell is [value, text]. */
   static of(name, title, type, cells) {
     return new Column({
-      name, title, type,
+      name,
+      title,
+      type,
       values: type === "text" ? null : cells.map(([value]) => value),
       texts: cells.map((_, row) => row),
       dictionary: cells.map(([, text]) => text),

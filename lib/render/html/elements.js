@@ -24,10 +24,18 @@ function button(label, onclick, properties = {}) {
 
 /* Buttons of which one is pressed. `choices` has a label for each value. */
 function switcher(label, choices, chosen, onChoose) {
-  const buttons = Object.entries(choices).map(([value, text]) => button(text, ({ target }) => {
-    buttons.forEach((each) => { each.ariaPressed = each === target; });
-    onChoose(value);
-  }, { ariaPressed: value === chosen }));
+  const buttons = Object.entries(choices).map(([value, text]) =>
+    button(
+      text,
+      ({ target }) => {
+        buttons.forEach((each) => {
+          each.ariaPressed = each === target;
+        });
+        onChoose(value);
+      },
+      { ariaPressed: value === chosen },
+    ),
+  );
   return element("span.switcher", { role: "group", ariaLabel: label }, ...buttons);
 }
 

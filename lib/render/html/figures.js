@@ -27,7 +27,9 @@ function printed(value, decimals) {
 function duration(nanoseconds, step = 0) {
   let [value, power] = [nanoseconds, 0];
   for (; value >= 1000 && power < 3; power++) value /= 1000;
-  const decimals = step ? Math.ceil(Math.log10(1000 ** power / step) - 1e-9) : (value < 100) + (value < 10);
+  const decimals = step
+    ? Math.ceil(Math.log10(1000 ** power / step) - 1e-9)
+    : (value < 100) + (value < 10);
   return `${printed(value, power ? Math.max(decimals, 0) : 0)} ${["ns", "us", "ms", "s"][power]}`;
 }
 
@@ -41,5 +43,7 @@ function isWaiting(event) {
 }
 
 function amountText(event, { weight, samples }) {
-  return isWaiting(event) ? `${duration(weight)} in ${quantity(samples, "wait")}` : quantity(samples, "sample");
+  return isWaiting(event)
+    ? `${duration(weight)} in ${quantity(samples, "wait")}`
+    : quantity(samples, "sample");
 }

@@ -8,7 +8,8 @@ let flameView;
 function frameHue(code) {
   if (code.hue === undefined) {
     let hash = 7;
-    for (const character of code.short) hash = Math.imul(hash ^ character.codePointAt(0), 0x01000193);
+    for (const character of code.short)
+      hash = Math.imul(hash ^ character.codePointAt(0), 0x01000193);
     code.hue = (code.isInKernel ? 175 : 8) + ((hash >>> 8) % 42);
   }
   return code.hue;
@@ -32,8 +33,10 @@ function framesOf(table, event, span) {
 /* Stacks have code without symbols under its file, where a table has it by address. */
 function unnamedRows(eventName, words) {
   const table = TABLES.find(({ view }) => view === "functions");
-  return (table?.records(table.event(eventName)) ?? []).filter(({ label, function: number }) =>
-    FUNCTIONS[number]?.isUnnamed && FUNCTIONS[number].name !== label && hasWords(label, words));
+  return (table?.records(table.event(eventName)) ?? []).filter(
+    ({ label, function: number }) =>
+      FUNCTIONS[number]?.isUnnamed && FUNCTIONS[number].name !== label && hasWords(label, words),
+  );
 }
 
 class FlameView {
@@ -41,13 +44,22 @@ class FlameView {
     this.eventName = eventName;
     this.span = PARTS.activity?.event(eventName) && chosenSpan();
     this.graph = new FlameGraph(this);
-    this.search = new FlameSearch(this.graph, (words) => this.find(words), (...found) => this.report(...found));
+    this.search = new FlameSearch(
+      this.graph,
+      (words) => this.find(words),
+      (...found) => this.report(...found),
+    );
     this.found = element("div.found");
     this.remark = element("p.remark");
-    const direction = switcher("Direction", { "": "Top down", inverted: "Inverted" }, address.get("flame"), (flame) => {
-      address.note({ flame, "flame.zoom": "" });
-      this.show();
-    });
+    const direction = switcher(
+      "Direction",
+      { "": "Top down", inverted: "Inverted" },
+      address.get("flame"),
+      (flame) => {
+        address.note({ flame, "flame.zoom": "" });
+        this.show();
+      },
+    );
     this.controls = [direction, ...this.search.controls];
     this.content = [this.found, ...this.graph.content, this.remark];
     this.show();
@@ -58,7 +70,8 @@ class FlameView {
     this.event = table.event(this.eventName);
     this.frames = framesOf(table, this.event, this.span);
     /* It is read for what is hottest, and its first level has thousands of slivers. */
-    if (table === PARTS.inverted) this.frames.forEach(({ children }) => children.sort((a, b) => b.weight - a.weight));
+    if (table === PARTS.inverted)
+      this.frames.forEach(({ children }) => children.sort((a, b) => b.weight - a.weight));
     this.remark.textContent = table.remark ?? "";
     this.isWhole = this.event.total_rows <= this.event.counted_rows;
     this.graph.show(this.frames);
@@ -74,8 +87,12 @@ class FlameView {
   /* The figures come first, so that no name can push them out of sight. */
   describe(frame) {
     const { code } = frame;
-    return [element("b", {}, percent(shareOf(frame.weight, this.frames[0].weight))), `, ${amountText(this.event, frame)}: `,
-      code ? functionLink(code) : frame.label, code?.file && ` in ${code.file}`];
+    return [
+      element("b", {}, percent(shareOf(frame.weight, this.frames[0].weight))),
+      `, ${amountText(this.event, frame)}: `,
+      code ? functionLink(code) : frame.label,
+      code?.file && ` in ${code.file}`,
+    ];
   }
 
   open({ code }) {
@@ -95,12 +112,18 @@ class FlameView {
     const table = TABLES.find(({ view }) => view === "functions");
     const byAddress = this.unnamed.map(({ row, label, function: number }) => {
       const column = table.column("inclusive_share") ?? table.column("share");
-      return { share: column.value(row), text: column.text(row), link: link(addressOf(FUNCTIONS[number]), label) };
+      return {
+        share: column.value(row),
+        text: column.text(row),
+        link: link(addressOf(FUNCTIONS[number]), label),
+      };
     });
-    const named = this.named.filter((code) => totals.has(code)).map((code) => {
-      const { share } = totals.get(code);
-      return { share, text: percent(share), code };
-    });
+    const named = this.named
+      .filter((code) => totals.has(code))
+      .map((code) => {
+        const { share } = totals.get(code);
+        return { share, text: percent(share), code };
+      });
     const isExact = ({ code }) => code?.name === address.get("flame.search");
     return [...named, ...byAddress].sort((a, b) => isExact(b) - isExact(a) || b.share - a.share);
   }
@@ -108,9 +131,20 @@ class FlameView {
   report(matches, words) {
     const found = words.length && !this.span ? this.functionsFound() : [];
     fill(this.found, [
-      ...found.slice(0, MOST_FOUND).map((each) =>
-        element("span", {}, element("b", {}, each.text), " ", each.link ?? functionLink(each.code))),
-      found.length > MOST_FOUND && element("span", {}, `and ${grouped(found.length - MOST_FOUND)} more`)]);
+      ...found
+        .slice(0, MOST_FOUND)
+        .map((each) =>
+          element(
+            "span",
+            {},
+            element("b", {}, each.text),
+            " ",
+            each.link ?? functionLink(each.code),
+          ),
+        ),
+      found.length > MOST_FOUND &&
+        element("span", {}, `and ${grouped(found.length - MOST_FOUND)} more`),
+    ]);
     if (!words.length) return "";
     const drawn = shareOf(weightOfMatches(this.frames, matches), this.frames[0].weight);
     const isOneFunction = found.length === 1 && matches.every(({ code }) => code);

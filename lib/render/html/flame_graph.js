@@ -18,7 +18,8 @@ function linkFrames(frames) {
     frame.parent?.children.push(frame);
     path[frame.depth] = frame;
   }
-  for (const frame of frames) frame.children.sort((a, b) => (a.label > b.label) - (a.label < b.label));
+  for (const frame of frames)
+    frame.children.sort((a, b) => (a.label > b.label) - (a.label < b.label));
   return frames;
 }
 
@@ -39,24 +40,36 @@ class FlameGraph {
     const zoomed = address.get("flame.zoom");
     this.focus = frames.find(({ row, weight }) => String(row) === zoomed && weight) ?? frames[0];
     this.cursor = this.focus;
-    this.detail.textContent = `Click a frame to zoom in${this.look.open ? ", and again for its callers, callees and code" : ""}. ` +
-      "Keys: arrows, Enter, Escape.";
+    const again = this.look.open ? ", and again for its callers, callees and code" : "";
+    this.detail.textContent = `Click a frame to zoom in${again}. Keys: arrows, Enter, Escape.`;
+    this.described = null;
   }
 
   listen() {
     const frameOf = (event) => this.frameOfBox.get(event.target);
     this.graph.addEventListener("click", (event) => frameOf(event) && this.enter(frameOf(event)));
-    this.graph.addEventListener("pointermove", (event) => frameOf(event) && this.describe(frameOf(event)));
+    this.graph.addEventListener(
+      "pointermove",
+      (event) => frameOf(event) && this.describe(frameOf(event)),
+    );
     this.graph.addEventListener("pointerleave", () => this.describe(this.cursor));
     const beside = (by) => () => {
-      const level = [...this.boxes.keys()].filter(({ depth }) => depth === this.cursor.depth).sort((a, b) => a.left - b.left);
+      const level = [...this.boxes.keys()]
+        .filter(({ depth }) => depth === this.cursor.depth)
+        .sort((a, b) => a.left - b.left);
       this.point(level[level.indexOf(this.cursor) + by]);
     };
     takeKeys(this.scroller, "Flame graph", {
       ArrowLeft: beside(-1),
       ArrowRight: beside(1),
       ArrowUp: () => this.point(this.cursor.parent),
-      ArrowDown: () => this.point(greatest(this.cursor.children.filter((child) => this.boxes.has(child)), ({ weight }) => weight)),
+      ArrowDown: () =>
+        this.point(
+          greatest(
+            this.cursor.children.filter((child) => this.boxes.has(child)),
+            ({ weight }) => weight,
+          ),
+        ),
       Enter: () => this.enter(this.cursor),
       Escape: () => this.zoom(this.focus.parent ?? this.focus),
       Home: () => this.zoom(this.frames[0]),
@@ -76,7 +89,7 @@ class FlameGraph {
   point(frame) {
     if (!frame) return;
     this.boxes.get(this.cursor)?.classList.remove("cursor");
-    this.boxes.get(this.cursor = frame)?.classList.add("cursor");
+    this.boxes.get((this.cursor = frame))?.classList.add("cursor");
     this.describe(frame);
     scrollWithin(this.scroller, frame.depth * FRAME_HEIGHT);
   }
@@ -107,8 +120,16 @@ class FlameGraph {
 
   addBox(frame, left, width, pixels) {
     const room = width * pixels;
-    const box = element("div", {}, room >= NARROWEST_LABEL && fitted(frame.label, (room - 6) / CHARACTER_WIDTH));
-    Object.assign(box.style, { left: `${100 * left}%`, width: `${100 * width}%`, top: `${frame.depth * FRAME_HEIGHT}px` });
+    const box = element(
+      "div",
+      {},
+      room >= NARROWEST_LABEL && fitted(frame.label, (room - 6) / CHARACTER_WIDTH),
+    );
+    Object.assign(box.style, {
+      left: `${100 * left}%`,
+      width: `${100 * width}%`,
+      top: `${frame.depth * FRAME_HEIGHT}px`,
+    });
     this.look.paint(frame, box);
     if (frame.depth < this.focus.depth) box.classList.add("outer");
     frame.left = left;

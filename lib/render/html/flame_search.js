@@ -14,7 +14,9 @@ class FlameSearch {
   run(scrolls = false) {
     const [graph, words] = [this.graph, searchWords("flame.search")];
     const isMatch = words.length ? this.find(words) : () => false;
-    graph.matches = graph.frames.filter((frame) => frame.weight && isMatch(frame)).sort((a, b) => b.weight - a.weight);
+    graph.matches = graph.frames
+      .filter((frame) => frame.weight && isMatch(frame))
+      .sort((a, b) => b.weight - a.weight);
     this.visited = -1;
     this.status.textContent = this.report(graph.matches, words);
     this.nextButton.hidden = !graph.matches.length;
@@ -27,11 +29,12 @@ class FlameSearch {
 
   next() {
     const { matches } = this.graph;
-    if (matches.length) this.graph.reveal(matches[this.visited = (this.visited + 1) % matches.length]);
+    if (matches.length)
+      this.graph.reveal(matches[(this.visited = (this.visited + 1) % matches.length)]);
   }
 
   searchFor(text) {
-    address.note({ "flame.search": this.box.value = text });
+    address.note({ "flame.search": (this.box.value = text) });
     this.run();
     this.next();
     this.box.closest("section").scrollIntoView();

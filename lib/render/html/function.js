@@ -10,11 +10,15 @@ function functionFigures(code, eventName) {
   const table = TABLES.find(({ view }) => view === "functions");
   const rows = table ? rowsAbout(table, table.event(eventName), code) : [];
   const total = relativesOf(eventName).get(code);
-  const figures = rows.length === 1 && table.column("label").text(rows[0]).startsWith(code.name)
-    ? table.columns.filter((column) => ["share", "inclusive_share", "samples"].includes(column.name))
-      .map((column) => [column.title, column.text(rows[0])])
-    : [["Inclusive", total && percent(total.share)]];
-  return figures.filter(([, text]) => text).map(([title, text]) => element("span", {}, `${title} `, element("b", {}, text)));
+  const figures =
+    rows.length === 1 && table.column("label").text(rows[0]).startsWith(code.name)
+      ? table.columns
+          .filter((column) => ["share", "inclusive_share", "samples"].includes(column.name))
+          .map((column) => [column.title, column.text(rows[0])])
+      : [["Inclusive", total && percent(total.share)]];
+  return figures
+    .filter(([, text]) => text)
+    .map(([title, text]) => element("span", {}, `${title} `, element("b", {}, text)));
 }
 
 function relatedSections(code, eventName) {
@@ -29,20 +33,34 @@ function relatedSections(code, eventName) {
 
 function showFunction(holder, code, eventName) {
   const { view, made } = codeSection(code, eventName);
-  const title = element("h1.function", { tabIndex: -1 }, code.name, element("span.faint", {}, inlinedMark(code)));
+  const title = element(
+    "h1.function",
+    { tabIndex: -1 },
+    code.name,
+    element("span.faint", {}, inlinedMark(code)),
+  );
   const findInFlame = () => {
     address.go(addressOf());
     flameView.search.searchFor(code.name);
   };
-  const inFlame = relativesOf(eventName).has(code) && PARTS.flame?.event(eventName) &&
+  const inFlame =
+    relativesOf(eventName).has(code) &&
+    PARTS.flame?.event(eventName) &&
     button("Find it in the flame graph", findInFlame, { className: "link" });
   fill(holder, [
     element("p.back", {}, link(addressOf(), "\u2190 Back to the report")),
     title,
-    element("p.headline.figures", {}, code.file && element("span", {}, code.file), ...functionFigures(code, eventName), inFlame),
+    element(
+      "p.headline.figures",
+      {},
+      code.file && element("span", {}, code.file),
+      ...functionFigures(code, eventName),
+      inFlame,
+    ),
     relativesSections(code, eventName),
     made,
-    ...relatedSections(code, eventName)]);
+    ...relatedSections(code, eventName),
+  ]);
   title.focus({ preventScroll: true });
   scrollTo(0, 0);
   view?.arrive();

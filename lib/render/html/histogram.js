@@ -30,12 +30,16 @@ function binCounts(cells, range) {
 
 function bars(counts) {
   const tallest = Math.max(...counts, 1);
-  return element("span.bars", {}, ...counts.map((count) => {
-    const bar = element("i");
-    /* The tail is what matters, so one slow access must still show. */
-    bar.style.height = count ? `max(2px, ${(100 * count) / tallest}%)` : "0";
-    return element("span", {}, bar);
-  }));
+  return element(
+    "span.bars",
+    {},
+    ...counts.map((count) => {
+      const bar = element("i");
+      /* The tail is what matters, so one slow access must still show. */
+      bar.style.height = count ? `max(2px, ${(100 * count) / tallest}%)` : "0";
+      return element("span", {}, bar);
+    }),
+  );
 }
 
 /* Bars with an axis of counts at their left, and some of `labelOf(i)` below. */
@@ -44,11 +48,19 @@ function barChart(counts, labelOf) {
   const every = Math.ceil(counts.length / 9);
   const levels = tallest % 2 ? [tallest, 0] : [tallest, tallest / 2, 0];
   const plot = bars(counts);
-  const chart = element("div.chart", {},
+  const chart = element(
+    "div.chart",
+    {},
     element("div.counts", {}, ...levels.map((level) => element("span", {}, grouped(level)))),
     plot,
-    element("div.axis", {}, ...counts.map((_, i) =>
-      element("span", {}, i % every || i + every > counts.length ? "" : labelOf(i)))));
+    element(
+      "div.axis",
+      {},
+      ...counts.map((_, i) =>
+        element("span", {}, i % every || i + every > counts.length ? "" : labelOf(i)),
+      ),
+    ),
+  );
   return { chart, plot };
 }
 
@@ -69,7 +81,7 @@ function histogram(column, cells, range, subject) {
   let cursor = -1;
   const point = (i = cursor) => {
     if (i < 0) return;
-    markBar(plot, cursor = i);
+    markBar(plot, (cursor = i));
     detail.textContent = `${edge(i)} to below ${edge(i + 1)}: ${grouped(counts[i])} (${percent(shareOf(counts[i], total))})`;
   };
   [...plot.children].forEach((bar, i) => bar.addEventListener("pointerenter", () => point(i)));

@@ -6,7 +6,8 @@ const WARM_NEIGHBOURS = 3;
 const SHORTEST_FOLD = 5;
 
 /* Zeros would bury the figures that matter, and so would the certain outcome of a jump or a call. */
-const unlessZero = (name) => (instruction) => (parseFloat(instruction[name]) ? instruction[name] : "");
+const unlessZero = (name) => (instruction) =>
+  parseFloat(instruction[name]) ? instruction[name] : "";
 const LINE_FIGURES = {
   Share: ({ share, isSum }) => (!share ? "" : isSum ? `${printed(share, 2)}%` : percent(share)),
   Executed: ({ executions }) => (executions ? grouped(executions) : ""),
@@ -27,13 +28,21 @@ function usedFigures(figures, rows) {
 }
 
 function figureTable(figures, title, body) {
-  const titles = [...figures.map(([name]) => element("th", {}, name)), element("th.text", {}, title)];
+  const titles = [
+    ...figures.map(([name]) => element("th", {}, name)),
+    element("th.text", {}, title),
+  ];
   return element("table.listing", {}, element("thead", {}, element("tr", {}, ...titles)), body);
 }
 
 /* `row` is null for a line without figures. */
 function figureLine(figures, row, ...text) {
-  const line = element("tr", {}, ...figures.map(([, figure]) => element("td", {}, row && figure(row))), element("td.code", {}, ...text));
+  const line = element(
+    "tr",
+    {},
+    ...figures.map(([, figure]) => element("td", {}, row && figure(row))),
+    element("td.code", {}, ...text),
+  );
   if (row?.heat >= WARM_SAMPLES) line.className = row.heat >= 5 ? "hot" : "warm";
   return line;
 }
@@ -51,14 +60,32 @@ function measureInstructions(instructions) {
 
 function warmInstructions(instructions) {
   const busiest = greatest(instructions, ({ executions }) => executions ?? 0).executions;
-  return new Set(instructions.flatMap((each, i) => {
-    if (each.share >= WARM_SAMPLES) return instructions.slice(Math.max(i - WARM_NEIGHBOURS, 0), i + WARM_NEIGHBOURS + 1);
-    return busiest && 100 * each.executions >= WARM_EXECUTIONS * busiest ? [each] : [];
-  }));
+  return new Set(
+    instructions.flatMap((each, i) => {
+      if (each.share >= WARM_SAMPLES)
+        return instructions.slice(Math.max(i - WARM_NEIGHBOURS, 0), i + WARM_NEIGHBOURS + 1);
+      return busiest && 100 * each.executions >= WARM_EXECUTIONS * busiest ? [each] : [];
+    }),
+  );
 }
 
 function offsetText({ symbol_offset: offset, address: at }) {
   return offset == null ? `0x${BigInt(at).toString(16)}` : `+0x${offset.toString(16)}`;
+}
+
+function loopText({ loop_header: isHeader, trip_count: trips, entries }) {
+  if (!isHeader) return "";
+  if (trips) return `  ; loop, ${trips} trips`;
+  return entries == null ? "  ; loop" : "  ; loop, too few exits seen for a trip count";
+}
+
+/* Only instructions that were seen to run say what they were inlined from. */
+function startsLine(instruction, before) {
+  if (!instruction.line) return false;
+  if (instruction.line !== before?.line) return true;
+  return (
+    !!instruction.inlined && !!before.inlined && `${instruction.inlined}` !== `${before.inlined}`
+  );
 }
 
 class Listing {
@@ -67,31 +94,49 @@ class Listing {
     Object.assign(this, { instructions, marked, body: element("tbody"), lineOf: new Map() });
     this.figures = usedFigures(INSTRUCTION_FIGURES, instructions);
     this.byAddress = new Map(instructions.map((each) => [each.address, each]));
-    this.loopDepth = greatest(instructions, ({ loop_margin: margin }) => margin?.length ?? 0).loop_margin?.length ?? 0;
+    this.loopDepth =
+      greatest(instructions, ({ loop_margin: margin }) => margin?.length ?? 0).loop_margin
+        ?.length ?? 0;
     this.unfolded = new Set([...warmInstructions(instructions), ...marked]);
-    this.scroller = element("div.tall", { tabIndex: 0 }, figureTable(this.figures, "Instruction", this.body));
+    this.scroller = element(
+      "div.tall",
+      { tabIndex: 0 },
+      figureTable(this.figures, "Instruction", this.body),
+    );
     this.draw();
   }
 
   /* It has a letter for each loop around the instruction: at its first, its last, or between. */
   margin({ loop_margin: letters }, isAbove) {
     const marks = { f: isAbove ? "" : "first", l: isAbove ? "within" : "last", m: "within" };
-    return Array.from({ length: this.loopDepth }, (_, i) => element("span", { className: `loop ${marks[letters?.[i]] ?? ""}` }));
+    return Array.from({ length: this.loopDepth }, (_, i) =>
+      element("span", { className: `loop ${marks[letters?.[i]] ?? ""}` }),
+    );
   }
 
   target({ instruction: text, target_address: at, target, callee }) {
     const near = this.byAddress.get(at);
     if (!near && !target) return [text];
-    const lead = near ? button(target ? fitted(target, 64) : offsetText(near), () => this.reveal(near, true), { className: "link" })
-      : link(addressOf(FUNCTIONS[callee], { at: target === FUNCTIONS[callee].name ? "" : at }), fitted(target, 64));
+    const lead = near
+      ? button(target ? fitted(target, 64) : offsetText(near), () => this.reveal(near, true), {
+          className: "link",
+        })
+      : link(
+          addressOf(FUNCTIONS[callee], { at: target === FUNCTIONS[callee].name ? "" : at }),
+          fitted(target, 64),
+        );
     return [text.slice(0, text.lastIndexOf(" ") + 1), Object.assign(lead, { title: target ?? "" })];
   }
 
   instructionLine(each) {
-    const trips = each.trip_count ? `, ${each.trip_count} trips` : each.entries == null ? "" : ", too few exits seen for a trip count";
-    const loop = each.loop_header && `  ; loop${trips}`;
-    const line = figureLine(this.figures, each, ...this.margin(each, false), element("span.offset", {}, offsetText(each)),
-      ...this.target(each), element("span.faint", {}, loop, each.top_targets && `  ; to ${each.top_targets}`));
+    const line = figureLine(
+      this.figures,
+      each,
+      ...this.margin(each, false),
+      element("span.offset", {}, offsetText(each)),
+      ...this.target(each),
+      element("span.faint", {}, loopText(each), each.top_targets && `  ; to ${each.top_targets}`),
+    );
     line.classList.add("instruction");
     line.classList.toggle("marked", this.marked.has(each));
     this.lineOf.set(each, line);
@@ -99,10 +144,27 @@ class Listing {
   }
 
   sourceLine(each) {
-    const [inner, outer] = [each.inlined?.[0], each.inlined?.at(-1)].map((number) => FUNCTIONS[number]);
+    const [inner, outer] = [each.inlined?.[0], each.inlined?.at(-1)].map(
+      (number) => FUNCTIONS[number],
+    );
     const between = each.inlined?.length > 2 ? " > ... > " : " > ";
-    const line = figureLine(this.figures, null, ...this.margin(each, true), each.line, "  ", sourceText(each)?.trim(),
-      outer && element("span.faint", {}, "  [inlined: ", briefLink(outer), ...inner === outer ? [] : [between, briefLink(inner)], "]"));
+    const line = figureLine(
+      this.figures,
+      null,
+      ...this.margin(each, true),
+      each.line,
+      "  ",
+      sourceText(each)?.trim(),
+      outer &&
+        element(
+          "span.faint",
+          {},
+          "  [inlined: ",
+          briefLink(outer),
+          ...(inner === outer ? [] : [between, briefLink(inner)]),
+          "]",
+        ),
+    );
     return Object.assign(line, { className: "source" });
   }
 
@@ -114,7 +176,12 @@ class Listing {
       this.scroller.focus({ preventScroll: true });
     };
     const label = `... ${cold.length} cold instructions${heat >= 0.005 ? `, with ${printed(heat, 2)}%` : ""}`;
-    return figureLine(this.figures, null, ...this.margin(cold[0], true), button(label, unfold, { className: "link fold" }));
+    return figureLine(
+      this.figures,
+      null,
+      ...this.margin(cold[0], true),
+      button(label, unfold, { className: "link fold" }),
+    );
   }
 
   draw() {
@@ -128,11 +195,12 @@ class Listing {
         continue;
       }
       const each = all[i++];
-      if (each.function !== (all[i - 2] ?? each).function) lines.push(figureLine(this.figures, null, element("b", {}, FUNCTIONS[each.function].short)));
-      if (each.line && (each.line !== before?.line || (each.inlined && before.inlined && `${each.inlined}` !== `${before.inlined}`))) {
-        lines.push(this.sourceLine(each));
-      }
-      lines.push(this.instructionLine(before = each));
+      if (each.function !== (all[i - 2] ?? each).function)
+        lines.push(
+          figureLine(this.figures, null, element("b", {}, FUNCTIONS[each.function].short)),
+        );
+      if (startsLine(each, before)) lines.push(this.sourceLine(each));
+      lines.push(this.instructionLine((before = each)));
     }
     fill(this.body, lines);
   }
@@ -140,7 +208,9 @@ class Listing {
   reveal(instruction, takesFocus) {
     if (!this.lineOf.has(instruction)) {
       const index = this.instructions.indexOf(instruction);
-      this.instructions.slice(index, index + 1 + WARM_NEIGHBOURS).forEach((each) => this.unfolded.add(each));
+      this.instructions
+        .slice(index, index + 1 + WARM_NEIGHBOURS)
+        .forEach((each) => this.unfolded.add(each));
       this.draw();
     }
     this.body.querySelector(".chosen")?.classList.remove("chosen");

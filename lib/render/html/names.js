@@ -12,7 +12,12 @@ const FUNCTIONS = (PARTS.names?.records(PARTS.names.events[0]) ?? []).map((recor
 
 /* The name is there for the reader, and for a page that was made again with other numbers. */
 function addressOf(code, { at = "", line = "" } = {}) {
-  return { function: code?.short ?? "", number: code?.number ?? "", at: at ?? "", line: line ?? "" };
+  return {
+    function: code?.short ?? "",
+    number: code?.number ?? "",
+    at: at ?? "",
+    line: line ?? "",
+  };
 }
 
 function chosenFunction() {
@@ -25,7 +30,11 @@ function inlinedMark(code) {
 }
 
 function functionLink(code, place) {
-  const made = link(addressOf(code, place), code.short, code.isInlined && element("span.faint", {}, inlinedMark(code)));
+  const made = link(
+    addressOf(code, place),
+    code.short,
+    code.isInlined && element("span.faint", {}, inlinedMark(code)),
+  );
   made.title = `${code.name}${code.file ? ` in ${code.file}` : ""}`;
   return made;
 }
@@ -34,7 +43,8 @@ function functionLink(code, place) {
 function fitted(name, room) {
   if (name.length <= room) return name;
   let plain = name;
-  for (let before; before !== plain;) [before, plain] = [plain, plain.replace(/(?<=\w)(<[^<>]*>|\([^()]+\)( const)?)/g, "")];
+  for (let before; before !== plain;)
+    [before, plain] = [plain, plain.replace(/(?<=\w)(<[^<>]*>|\([^()]+\)( const)?)/g, "")];
   const scopes = plain.split("::");
   while (scopes.length > 1 && scopes.join("::").length > room) scopes.shift();
   return scopes.join("::");
@@ -56,6 +66,8 @@ const COLLATOR = new Intl.Collator("en", { numeric: true });
 
 /* Lines go by their numbers, and instructions by their offsets. */
 function compareNames(a, b) {
-  const [left, right] = [a, b].map((name) => name.match(/^(.*)\+(0x[0-9a-f]+)$/)?.slice(1) ?? [name, 0]);
+  const [left, right] = [a, b].map(
+    (name) => name.match(/^(.*)\+(0x[0-9a-f]+)$/)?.slice(1) ?? [name, 0],
+  );
   return COLLATOR.compare(left[0], right[0]) || Number(left[1]) - Number(right[1]);
 }

@@ -4,13 +4,19 @@ const EVENTS_OFFERED = 5;
 
 /* `view` has the `controls` for its heading, and its `content`. */
 function section(id, title, view, remark) {
-  return element("section", { id },
-    element("div.heading", {},
+  return element(
+    "section",
+    { id },
+    element(
+      "div.heading",
+      {},
       element("h2", { tabIndex: -1 }, title),
       element("span.whole", {}, "whole recording"),
-      element("div.controls", {}, ...view.controls ?? [])),
+      element("div.controls", {}, ...(view.controls ?? [])),
+    ),
     ...view.content,
-    remark && element("p.remark", {}, remark));
+    remark && element("p.remark", {}, remark),
+  );
 }
 
 /* The frames of a flame graph are known by their rows, which differ from event to event. */
@@ -20,7 +26,9 @@ function eventChoice(name) {
 
 function otherEvents(table) {
   if (!table.events.length) return { content: [element("p.remark", {}, "Nothing to show.")] };
-  const busiest = table.events.toSorted((a, b) => b.observations - a.observations).slice(0, EVENTS_OFFERED);
+  const busiest = table.events
+    .toSorted((a, b) => b.observations - a.observations)
+    .slice(0, EVENTS_OFFERED);
   const links = busiest.flatMap(({ name }, i) => [i ? ", " : "", link(eventChoice(name), name)]);
   return { content: [element("p.remark", {}, "Nothing for this event. See ", ...links, ".")] };
 }

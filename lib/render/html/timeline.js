@@ -7,9 +7,15 @@ let timelineView = null;
 
 /* A table's longest interval or call leads to that span, if the timeline has it. */
 function linkToSpan(table, row, text) {
-  const [length, number, name] = ["max_ns", "function", "name"].map((column) => table.column(column)?.value(row));
-  const equals = timelineView?.byDuration.get(length)?.filter(({ code, cut }) =>
-    (table.view === "durations" ? code?.number === number && !cut : !code)) ?? [];
+  const [length, number, name] = ["max_ns", "function", "name"].map((column) =>
+    table.column(column)?.value(row),
+  );
+  const equals =
+    timelineView?.byDuration
+      .get(length)
+      ?.filter(({ code, cut }) =>
+        table.view === "durations" ? code?.number === number && !cut : !code,
+      ) ?? [];
   const span = equals.find((each) => each.name === name) ?? equals[0];
   const show = () => {
     if (chosenFunction()) address.go(addressOf());
@@ -27,12 +33,20 @@ class TimelineView {
     this.hues = huesOf(this.spans);
     this.end = this.spans.reduce((end, span) => Math.max(end, span.start + span.duration), 1);
     const [from, to] = address.get("timeline").split("-").map(Number);
-    Object.assign(this, { from: to > from ? from : 0, to: to > from ? to : this.end, anchor: null, pointer: 0, chosen: null });
+    Object.assign(this, {
+      from: to > from ? from : 0,
+      to: to > from ? to : this.end,
+      anchor: null,
+      pointer: 0,
+      chosen: null,
+    });
     this.canvas = element("canvas.timeline");
     this.scroller = element("div.tall", {}, this.canvas);
     this.window = element("span.status", { role: "status" });
     this.longest = element("div.found");
-    this.detail = detailLine("Drag across a stretch, or click a span, to zoom in. Keys: arrows, Enter, plus, minus, Escape.");
+    this.detail = detailLine(
+      "Drag across a stretch, or click a span, to zoom in. Keys: arrows, Enter, plus, minus, Escape.",
+    );
     this.controls = [
       this.window,
       button("\u2190", () => this.move(-0.5, -0.5), { ariaLabel: "Earlier" }),
@@ -58,7 +72,9 @@ class TimelineView {
       if (this.anchor !== null) this.draw();
     });
     canvas.addEventListener("pointerup", (event) => this.release(event));
-    canvas.addEventListener("pointercancel", () => { this.anchor = null; });
+    canvas.addEventListener("pointercancel", () => {
+      this.anchor = null;
+    });
     canvas.addEventListener("pointerleave", () => this.describe(this.chosen));
     takeKeys(this.scroller, "Spans over time", {
       ArrowLeft: () => this.choose(this.beside(-1)),
@@ -77,8 +93,11 @@ class TimelineView {
   search() {
     const words = searchWords("timeline.search");
     const named = this.allTracks.filter(({ name }) => hasWords(name, words));
-    for (const span of this.spans) span.isMatch = !named.length && hasWords(span.code?.name ?? span.name, words);
-    const found = this.spans.filter((span) => (named.length ? named.includes(span.track) : span.isMatch));
+    for (const span of this.spans)
+      span.isMatch = !named.length && hasWords(span.code?.name ?? span.name, words);
+    const found = this.spans.filter((span) =>
+      named.length ? named.includes(span.track) : span.isMatch,
+    );
     const holders = new Set(found.map(({ track }) => track));
     this.height = TRACK.axis;
     this.tracks = this.allTracks.filter((track) => {
@@ -97,11 +116,29 @@ class TimelineView {
   listLongest(spans) {
     const timed = spans.filter((span) => span.duration);
     const events = timed.filter(({ kind }) => !kind.endsWith("calls"));
-    const byKind = groupedBy((events.length ? events : timed).sort((a, b) => b.duration - a.duration), ({ kind }) => kind);
-    fill(this.longest, [...byKind].map(([kind, members]) => element("span.longest", {}, `Longest ${kind}: `,
-      ...members.slice(0, LONGEST_LISTED).map((span) =>
-        button(`${duration(span.duration)}${span.name === kind ? "" : ` ${fitted(span.name, 24)}`}`,
-          () => this.reveal(span), { className: "link" })))));
+    const byKind = groupedBy(
+      (events.length ? events : timed).sort((a, b) => b.duration - a.duration),
+      ({ kind }) => kind,
+    );
+    fill(
+      this.longest,
+      [...byKind].map(([kind, members]) =>
+        element(
+          "span.longest",
+          {},
+          `Longest ${kind}: `,
+          ...members
+            .slice(0, LONGEST_LISTED)
+            .map((span) =>
+              button(
+                `${duration(span.duration)}${span.name === kind ? "" : ` ${fitted(span.name, 24)}`}`,
+                () => this.reveal(span),
+                { className: "link" },
+              ),
+            ),
+        ),
+      ),
+    );
   }
 
   move(fromBy, toBy) {
@@ -116,7 +153,8 @@ class TimelineView {
     this.to = this.from + length;
     const stretch = length < this.end ? `${Math.floor(this.from)}-${Math.ceil(this.to)}` : "";
     if (stretch !== address.get("timeline")) address.note({ timeline: stretch });
-    this.window.textContent = `${duration(length)} of ${duration(this.end)}` +
+    this.window.textContent =
+      `${duration(length)} of ${duration(this.end)}` +
       (this.unshown ? `; search to see ${quantity(this.unshown, "more track")}` : "");
     this.draw();
   }
@@ -135,12 +173,20 @@ class TimelineView {
 
   /* One that is wide enough to aim at must be hit. Of narrower ones, the reader means the longest. */
   spanAt({ offsetX: x, offsetY: y }) {
-    const track = this.tracks.find(({ top, levels }) => y >= top && y < top + levels.length * TRACK.row);
+    const track = this.tracks.find(
+      ({ top, levels }) => y >= top && y < top + levels.length * TRACK.row,
+    );
     if (!track || x < TRACK.label - REACH) return undefined;
     const [time, reach] = [this.timeAt(x), REACH / this.scale];
-    const holds = (span, slack) => time >= span.start - slack && time <= span.start + span.duration + slack;
-    const near = track.levels[Math.floor((y - track.top) / TRACK.row)].filter((span) => holds(span, reach));
-    return near.find((span) => span.duration >= reach && holds(span, 0)) ?? greatest(near, (span) => span.duration);
+    const holds = (span, slack) =>
+      time >= span.start - slack && time <= span.start + span.duration + slack;
+    const near = track.levels[Math.floor((y - track.top) / TRACK.row)].filter((span) =>
+      holds(span, reach),
+    );
+    return (
+      near.find((span) => span.duration >= reach && holds(span, 0)) ??
+      greatest(near, (span) => span.duration)
+    );
   }
 
   beside(by) {
@@ -153,8 +199,10 @@ class TimelineView {
     const levels = this.tracks.flatMap((track) => track.levels).filter((spans) => spans.length);
     if (!this.chosen) return levels[0]?.find((span) => this.isInSight(span));
     const { start, duration: length, track, level } = this.chosen;
-    return greatest(levels[levels.indexOf(track.levels[level]) + by] ?? [],
-      (span) => Math.min(span.start + span.duration, start + length) - Math.max(span.start, start));
+    return greatest(
+      levels[levels.indexOf(track.levels[level]) + by] ?? [],
+      (span) => Math.min(span.start + span.duration, start + length) - Math.max(span.start, start),
+    );
   }
 
   describe(span) {
@@ -162,12 +210,14 @@ class TimelineView {
     this.described = span;
     fill(this.detail, [
       span.duration && element("b", {}, `${span.cut ? "At least " : ""}${duration(span.duration)}`),
-      ` at ${duration(span.start, 1)} on ${span.lane}: `, span.code ? functionLink(span.code) : span.name]);
+      ` at ${duration(span.start, 1)} on ${span.lane}: `,
+      span.code ? functionLink(span.code) : span.name,
+    ]);
   }
 
   choose(span) {
     if (!span) return;
-    this.describe(this.chosen = span);
+    this.describe((this.chosen = span));
     scrollWithin(this.scroller, span.track.top + span.level * TRACK.row);
     const half = (this.to - this.from) / 2;
     if (this.isInSight(span)) this.draw();
@@ -182,11 +232,11 @@ class TimelineView {
 
   reveal(span) {
     if (!this.tracks.includes(span.track)) {
-      address.note({ "timeline.search": this.controls.at(-1).value = span.track.name });
+      address.note({ "timeline.search": (this.controls.at(-1).value = span.track.name) });
       this.search();
     }
     this.show(span.start - span.duration / 2, span.start + 1.5 * span.duration);
-    this.choose(this.revealed = span);
+    this.choose((this.revealed = span));
     this.scroller.focus({ preventScroll: true });
   }
 
