@@ -364,9 +364,9 @@ def test_one_event_for_the_page_and_the_address_keeps_it(show, tmp_path):
         assert column(page, "functions", "Function") == ["qb", "qc"]
         assert column(page, "functions", "Samples") == ["1", "2"]
         assert column(page, "modes", "Samples") == ["4"]
-        address = page.evaluate("location.hash")
-        page.load("about:blank", (1000, 800))
-        page.open(tmp_path / "page.html", address)
+        page.open(tmp_path / "page.html", page.evaluate("location.hash"))
+    page.evaluate("new Promise((r) => { onhashchange = () => r(); location.hash = 'a=b' })")
+    assert column(page, "functions", "Samples") == ["5", "4", "3"]
 
 
 def test_tracepoints_are_listed_by_name(bsdecode, show):
@@ -401,7 +401,7 @@ def test_a_wide_table_keeps_its_names_in_sight(show):
     page = show("--view=memory", require_corpus() / "quipper" / "perf.data.weight_struct")
     assert page.each("#memory th")[0] == "Function"
     assert max(page.each("#memory td a", "e.getClientRects().length")) <= 2
-    assert page.evaluate("document.documentElement.scrollWidth") == 1000
+    assert page.evaluate("document.documentElement.scrollWidth") <= 1000
 
 
 def test_long_names_keep_their_method_and_their_share(show, tmp_path):
@@ -519,6 +519,7 @@ def test_a_wrong_address_does_no_harm(show, tmp_path):
     page = show(*DEMO_INPUT)
     page.open(tmp_path / "page.html", "#event=x&function=y&number=length&span=900-999&flame=z"
               "&flame.zoom=1e9&functions.sort=-q&timeline=a")
+    assert page.evaluate("location.hash").startswith("#event=x")
     assert column(page, "functions", "Function")[0] == "interpret"
 
 

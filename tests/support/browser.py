@@ -40,6 +40,9 @@ class Browser(ABC):
         return list(self.each(".failure"))
 
     def open(self, page: Path, address: str = "", size: tuple[int, int] = SIZE) -> None:
+        # An address that differs only after its # would load nothing.
+        if address:
+            self.load("about:blank", size)
         self.load(page.resolve().as_uri() + address, size)
         self.settle()
 

@@ -76,9 +76,7 @@ class Chromium(Browser):
         self.call("Emulation.setDeviceMetricsOverride", width=size[0], height=size[1],
                   deviceScaleFactor=1, mobile=False)
         self.events.clear()
-        # An address that differs only after its # loads nothing.
-        if "loaderId" not in self.call("Page.navigate", url=url):
-            self.call("Page.reload")
+        self.call("Page.navigate", url=url)
         while not self.reported("Page.loadEventFired"):
             self._receive()
 

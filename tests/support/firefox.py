@@ -102,11 +102,7 @@ class Firefox(Browser):
         if size != self.size:
             self.call("SetWindowRect", width=size[0], height=size[1])
             self.size = size
-        # An address that differs only after its # loads nothing.
-        is_loaded = self.call("GetCurrentURL").partition("#")[0] == url.partition("#")[0]
         self.call("Navigate", url=url)
-        if is_loaded and "#" in url:
-            self.call("Refresh")
 
     def evaluate(self, expression: str) -> Any:
         return self.call("ExecuteScript", script=f"return {expression}", args=[])
