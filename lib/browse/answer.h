@@ -14,6 +14,7 @@ struct query_answer {
     struct notes notes;    /* on the recordings, the symbols and the filters */
     const char *why_empty; /* NULL if there is something to show */
     size_t users;          /* the cache keeps it while there are any */
+    bool is_kept;          /* and for good, for its totals */
 };
 
 struct answerer {

@@ -18,7 +18,7 @@ static bool open_first_page(struct browser *browser, const struct question *firs
     struct query_answer *answer = ask(browser, &spec.question);
     if (!answer)
         return false;
-    answer->users++;
+    answer->is_kept = true;
     browser->whole = &answer->totals;
     return open_page(browser, &spec);
 }

@@ -34,7 +34,7 @@ void cache_add(struct answer_cache *cache, struct query_answer *answer)
     size_t idle = 0, cells = 0;
     for (size_t at = cache->answers.count; at--;) {
         const struct query_answer *old = cache->answers.items[at];
-        if (old->users)
+        if (old->users || old->is_kept)
             continue;
         cells += old->table ? old->table->rows.count * old->table->columns.count : 0;
         if (++idle > MOST_IDLE_ANSWERS || cells > MOST_IDLE_CELLS)

@@ -1,5 +1,6 @@
 /* Where Enter leads. One plan serves both the key and the hint that announces it. */
 #include "aggregate/disassembly.h"
+#include "base/escape.h"
 #include "browse/browser.h"
 #include "columns/places.h"
 #include "query/query.h"
@@ -41,6 +42,15 @@ struct spot spot_at_cursor(struct browser *browser)
     return spot;
 }
 
+/* Whether a page would show it anyway, with no event chosen. */
+static bool is_usual_event(const struct totals *whole, const struct table *table, u32 event)
+{
+    bool is_usual = event < whole->events.count && !is_wait_event(table->events.items[event].name);
+    vec_each (other, &whole->events)
+        is_usual = is_usual && other->samples <= whole->events.items[event].samples;
+    return is_usual;
+}
+
 /* A page that is opened from a row shows that row's samples. */
 static bool inherit_row(struct browser *browser, struct page_spec *spec)
 {
@@ -50,11 +60,7 @@ static bool inherit_row(struct browser *browser, struct page_spec *spec)
         return false;
     const struct table *table = line.meaning.table;
     u32 event = table->rows.items[line.meaning.row];
-    const struct totals *whole = browser->whole;
-    bool is_usual = event < whole->events.count;
-    vec_each (other, &whole->events)
-        is_usual = is_usual && other->samples <= whole->events.items[event].samples;
-    if (!is_usual || only_counts_events(table))
+    if (!is_usual_event(browser->whole, table, event) || only_counts_events(table))
         spec->event = keep_text(browser, table->events.items[event].name);
     return filter_by_row(&spec->question, &browser->texts, &page->parts[line.part].answer->question,
                          table, line.meaning.row) ||
@@ -173,19 +179,29 @@ static void put_destination(struct browser *browser, struct buffer *out, const s
     }
 }
 
+static void add_if_it_fits(const struct browser *browser, struct buffer *out, const char *key)
+{
+    const char *gap = out->size ? "  " : "";
+    if (text_width(buffer_span(out)) + strlen(gap) + strlen(key) <= body_width(browser) + GUTTER)
+        put_format(out, "%s%s", gap, key);
+}
+
 void put_hint(struct browser *browser, struct buffer *out)
 {
     struct plan plan = make_plan(browser);
     if (plan.kind != GO_NOWHERE) {
         put_text(out, "Enter: ");
         put_destination(browser, out, &plan);
-        put_text(out, "  ");
     }
-    bool is_code = current_page(browser)->spec.kind == PAGE_CODE;
-    put_text(out, is_code ? "c: callers  Tab: next hottest  " : "");
-    put_text(out, !is_code && plan.kind == GO_TO_FUNCTION ? "a: code  " : "");
-    put_text(out, is_code || plan.kind == GO_TO_VIEWS ? "" : "v: views  ");
-    put_text(out, browser->pages.count > 1 ? "Escape: back" : "q: quit");
+    if (current_page(browser)->spec.kind == PAGE_CODE) {
+        add_if_it_fits(browser, out, "c: callers");
+        add_if_it_fits(browser, out, "Tab: next hottest");
+    } else if (plan.kind != GO_TO_VIEWS) {
+        if (plan.kind == GO_TO_FUNCTION)
+            add_if_it_fits(browser, out, "a: code");
+        add_if_it_fits(browser, out, "v: views");
+    }
+    add_if_it_fits(browser, out, browser->pages.count > 1 ? "Escape: back" : "q: quit");
 }
 
 static bool open_function(struct browser *browser, struct plan plan)

@@ -73,6 +73,17 @@ static bool ends_with_origin(const char *label)
            (strstr(bracket, "0x") || span_starts_with(span_of(bracket), "[line "));
 }
 
+/* A row of whole stacks has no place, and just names its function. */
+static struct spot spot_by_name(struct pool *texts, const struct table *table, size_t row)
+{
+    size_t column = table_find_column(table, "symbol");
+    if (column == NO_COLUMN || table->columns.items[column].spec.type != COLUMN_TEXT ||
+        !table_has(table, row, column))
+        return (struct spot){0};
+    const char *name = pool_intern(texts, span_of(table_get_text(table, row, column)));
+    return (struct spot){{.label = name, .symbol = name}};
+}
+
 struct spot spot_of_row(struct symbols *symbols, struct pool *texts, const struct table *table,
                         size_t row, const struct subject *known)
 {
@@ -85,7 +96,7 @@ struct spot spot_of_row(struct symbols *symbols, struct pool *texts, const struc
             break;
     }
     if (first == NO_COLUMN)
-        return (struct spot){0};
+        return spot_by_name(texts, table, row);
     struct spot spot = {
         subject_of(symbols, texts, get_function(table, row, first, symbols),
                    ends_with_origin(table_get_text(table, row, first + PLACE_LABEL))),

@@ -237,9 +237,9 @@ bool only_counts_events(const struct table *table)
 u32 busiest_event_of(const struct table *table)
 {
     u32 best = table->rows.items[0];
-    for (u32 event = 0; event < table->events.count; event++)
-        if (table->events.items[event].observations > table->events.items[best].observations)
-            best = event;
+    vec_each (event, &table->rows)
+        if (table->events.items[*event].observations > table->events.items[best].observations)
+            best = *event;
     return best;
 }
 

@@ -11,9 +11,10 @@ from collections import Counter
 import pytest
 
 from support import specimens
-from support.harness import DEMO, DEMO_DATA, SANITIZER_REPORT, require_tool
+from support.harness import DEMO, DEMO_DATA, ROOT, SANITIZER_REPORT, require_tool
 from support.lbr import lbr_recording, lbr_samples
 from support.perfdata import BASIC, Context, Mode, Recording, Sample
+from support.switches import Switches
 from support.tmux import Terminal
 
 OF_DEMO = ("demo.data", "--binary", "demo")
@@ -152,6 +153,11 @@ def test_hottest_line_of_a_live_program_and_its_caller(browse, equals_report, to
     equals_report(terminal)
     shares = re.findall(r"^. +([\d.]+)% .*\+0x", "\n".join(terminal.lines()), re.M)
     assert float(share) == max(map(float, shares))
+
+    terminal.press("q Escape", r": summary ")
+    terminal.press("b line Enter", rf"^>.* ledger::scramble<long> .* ledger\.cc:{number}$")
+    terminal.press("Enter", r": code of ledger::scramble<long>")
+    terminal.press("c", r"[└├]─ ledger::settle")
 
 
 def test_worst_loop_of_the_stepped_program(browse, demo_trace, tool, tmp_path):
@@ -305,6 +311,18 @@ def test_events(browse, equals_report, two_threads):
     equals_report(terminal)
 
 
+def test_a_wait_leads_to_the_callers_that_waited(browse, equals_report, tmp_path):
+    recording = Switches(tmp_path)
+    for tick in range(1, 9):
+        recording.tick(tick * 1000, "main;spin")
+    recording.leave(10_000, "main;lock")
+    recording.come_back(3_010_000)
+    binary, path = recording.arguments()
+    terminal = browse(path, binary, size=WIDE)
+    terminal.press("v offcpu Enter", r"^> 100.00% +3.00 ms .* lock, main")
+    terminal.press("Enter", r"^ +100.00% +100.00% +3.00 ms +1  lock .*\n.*└─ main")
+
+
 @pytest.fixture
 def many_functions(tmp_path):
     """main calls 700 others, of which the earlier have more samples."""
@@ -394,6 +412,14 @@ def test_colours(browse):
         screen = "\n".join(terminal.lines(attributes=True))
         assert bool(colour.search(screen)) == has_colour
         assert re.search(r"\x1b\[[\d;]*7m(\x1b\[\d+m)*> ", screen)
+
+
+def test_the_manual_shows_real_screens(browse):
+    screens = re.findall(r"^```\n(.*?)\n```", (ROOT / "docs/browse.md").read_text(), re.M | re.S)
+    terminal = browse(*OF_DEMO, size=(80, 16))
+    steps = ["C-l", "Down Down Down Enter", "Escape Up Up a"]
+    for keys, screen in zip(steps, screens, strict=True):
+        terminal.press(keys, rf"\A{re.escape(screen)}\Z")
 
 
 def test_help_names_the_keys(browse):
