@@ -225,6 +225,8 @@ static bool analyse_operand(struct diff *diff, struct operand *operand)
         return true;
     operand->query = session_query(session);
     struct view_request request = {0, FOR_PROGRAMS, .is_compared = true,
+                                   .may_link = !diff->operands[OLD].is_saved &&
+                                               !diff->operands[NEW].is_saved,
                                    .is_candidate = diff->views.count > 1};
     vec_each (view, &diff->views)
         if (!query_add_view(operand->query, *view, request, &session->error))
@@ -236,6 +238,7 @@ static bool analyse_operand(struct diff *diff, struct operand *operand)
     if (!recording)
         return false;
     query_run(operand->query, session_scan(session, recording));
+    query_seal(operand->query);
     return session_close(session, recording, SEVERITY_WARNING);
 }
 
@@ -365,6 +368,7 @@ static void fit_options_to(struct diff *diff, const struct view *view)
                                             : TEXT_ROWS;
     settings_number(settings, "top", 0, UINT32_MAX, &top, &diff->session->error);
     diff->options.top = top;
+    diff->options.jobs = diff->session->request.jobs;
     diff->options.hides_slight_rows = diff->format == FORMAT_TEXT && !settings_get(settings, "top");
     diff->options.is_bottom_up = view->matches_stacks;
     diff->options.is_wait = is_wait_event;

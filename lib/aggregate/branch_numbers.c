@@ -45,7 +45,7 @@ static size_t size_of(unsigned bucket_bits)
 void number_cache_init(struct number_cache *cache, struct branch_numbers *shared, size_t bytes)
 {
     *cache = (struct number_cache){shared, .bucket_bits = MOST_BUCKET_BITS};
-    while (size_of(cache->bucket_bits) > MAX(bytes, HUGE_PAGE))
+    while (size_of(cache->bucket_bits) > MAX(bytes, LEAST_CACHE_BYTES))
         cache->bucket_bits--;
 }
 

@@ -65,8 +65,8 @@ struct summing {
     void *context;
     struct hashmap *maps; /* by worker */
     struct sum_list {
-        VEC(u64) words;  /* each key, and then its sum */
-    } lists[PARTITIONS]; /* by the pipeline's slot */
+        VEC(u64) words;      /* each key, and then its sum */
+    } lists[2 * PARTITIONS]; /* by the pipeline's slot */
 };
 
 /* Steps wait here while their sums are fetched from memory. */
@@ -151,10 +151,10 @@ void edges_sum(const struct edges *edges, const struct step_summer *summer, void
     struct summing summing = {edges, summer, context, maps};
     run_pipeline(edges_jobs(edges), PARTITIONS,
                  &(struct pipeline){sum_partition, take_sums, &summing});
-    for (unsigned i = 0; i < PARTITIONS; i++) {
+    for (unsigned i = 0; i < PARTITIONS; i++)
         hashmap_free(&maps[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(summing.lists); i++)
         vec_free(&summing.lists[i].words);
-    }
 }
 
 struct branch_sum {

@@ -71,7 +71,7 @@ static void spill(struct count_cache *counts, const struct cache_entry *entry)
 struct step_cache *step_cache_new(size_t bytes, unsigned details, struct step_queues *queues)
 {
     struct step_cache *cache = NEW(struct step_cache);
-    count_cache_init(&cache->counts, HUGE_PAGE, details & EDGES_CYCLES, spill);
+    count_cache_init(&cache->counts, MIN(bytes, HUGE_PAGE), details & EDGES_CYCLES, spill);
     cache->bytes = bytes;
     cache->details = details;
     cache->queues = queues;

@@ -83,10 +83,10 @@ struct step_table {
     struct partitioned narrow, wide;
 };
 
-/* The caches know only the lower half of an offset. */
+/* Neighbouring code stays together, and so do its symbols. The caches know only the lower half. */
 static inline unsigned step_partition(u64 target)
 {
-    return partition_of((u32)target);
+    return partition_of((u32)target >> 11);
 }
 
 void step_table_init(struct step_table *table, bool is_timed);

@@ -15,7 +15,7 @@ static size_t size_of(unsigned bucket_bits, bool timed)
 void count_cache_init(struct count_cache *cache, size_t bytes, bool timed, cache_spill *spill)
 {
     unsigned bits = MOST_BUCKET_BITS;
-    while (size_of(bits, timed) > MAX(bytes, HUGE_PAGE))
+    while (size_of(bits, timed) > MAX(bytes, LEAST_CACHE_BYTES))
         bits--;
     *cache = (struct count_cache){huge_alloc(size_of(bits, timed)), timed, bits, .spill = spill};
     for (size_t at = 0; at < CACHE_BATCH; at++)

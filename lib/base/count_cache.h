@@ -14,6 +14,7 @@ enum {
     CACHE_COUNT_BITS = 16,
     /* Workers divide this among their caches of one kind, so that jobs add little memory. */
     CACHES_BYTES = 48 << 20,
+    LEAST_CACHE_BYTES = 1 << 20,
 
     /* So many branches should go straight to the table, which spares a small input the cache. */
     CACHE_WARM_UP = 1 << 12,
@@ -92,7 +93,7 @@ struct count_cache {
     struct cache_entry detours[CACHE_DETOURS];
 };
 
-/* Takes at most `bytes`, and at least 1 MB. */
+/* Takes at most `bytes`, or LEAST_CACHE_BYTES if that is more. */
 void count_cache_init(struct count_cache *cache, size_t bytes, bool timed, cache_spill *spill);
 void count_cache_free(struct count_cache *cache);
 

@@ -9,6 +9,29 @@ struct pooled {
     char text[];
 };
 
+/* Strings are cut from blocks, which spares a large pool as many calls to free as it has strings.
+ */
+struct pool_block {
+    struct pool_block *older;
+    size_t size, used;
+    u8 bytes[];
+};
+
+static struct pooled *make_room(struct pool *pool, size_t text_size)
+{
+    const size_t first_block = 256, largest_block = 64 << 10;
+    size_t size = (sizeof(struct pooled) + text_size + 8) / 8 * 8;
+    struct pool_block *block = pool->newest;
+    if (!block || block->size - block->used < size) {
+        size_t room = MAX(size, block ? MIN(2 * block->size, largest_block) : first_block);
+        block = xcalloc(1, sizeof *block + room);
+        *block = (struct pool_block){pool->newest, room};
+        pool->newest = block;
+    }
+    block->used += size;
+    return (void *)(block->bytes + block->used - size);
+}
+
 static u64 hash_bytes(struct span bytes, u64 seed)
 {
     u64 hash = seed ^ bytes.size;
@@ -51,7 +74,7 @@ const char *pool_intern(struct pool *pool, struct span bytes)
     const char *known = find_in_chain(*chain, bytes);
     if (known)
         return known;
-    struct pooled *fresh = xcalloc(1, sizeof *fresh + bytes.size + 1);
+    struct pooled *fresh = make_room(pool, bytes.size);
     fresh->next = (struct pooled *)*chain;
     fresh->size = bytes.size;
     if (bytes.size)
@@ -67,11 +90,10 @@ size_t pooled_size(const char *pooled)
 
 void pool_free(struct pool *pool)
 {
-    hashmap_each (slot, &pool->strings) {
-        for (struct pooled *string = (struct pooled *)slot[1], *next; string; string = next) {
-            next = string->next;
-            free(string);
-        }
+    while (pool->newest) {
+        struct pool_block *block = pool->newest;
+        pool->newest = block->older;
+        free(block);
     }
     hashmap_free(&pool->strings);
 }

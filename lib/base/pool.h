@@ -8,6 +8,7 @@
 
 struct pool {
     struct hashmap strings;
+    struct pool_block *newest;
 };
 
 /* NUL-terminated, 8-byte aligned, and valid until the pool is freed. `bytes` may hold NULs. */

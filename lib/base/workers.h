@@ -26,7 +26,7 @@ struct pipeline {
 
 static inline size_t pipeline_slots(unsigned jobs)
 {
-    return 2 * (size_t)jobs;
+    return jobs + (size_t)jobs / 4 + 2;
 }
 
 bool run_pipeline(unsigned jobs, size_t count, const struct pipeline *pipeline);

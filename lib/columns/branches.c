@@ -31,6 +31,16 @@ size_t add_branch_row(struct table *table, size_t first, struct symbols *symbols
     return row;
 }
 
+size_t add_source_row(struct table *table, size_t first, struct symbols *symbols, u32 event,
+                      struct place code)
+{
+    size_t row = table_add_row(table, event);
+    /* Its value means nothing, but gives the column its type. */
+    table_set(table, row, first + TAKEN_COLUMN, true);
+    set_function_start(table, row, first + FROM_COLUMNS, symbols, code);
+    return row;
+}
+
 struct place branch_row_source(const struct table *table, size_t row, size_t first)
 {
     struct place source;

@@ -2,12 +2,15 @@
 #include "diff/causes.h"
 #include "diff/figures.h"
 #include "diff/keys.h"
+#include "diff/links.h"
 #include "diff/noise.h"
 #include "diff/totals.h"
 #include "table/leaders.h"
 
 /* The folded rows, in the order in which they were met. A tree's are also the result's. */
 struct folding {
+    struct comparer *comparer;
+    size_t omitted; /* further rows, which can be neither shown nor over the limit */
     /* By key, whose first word has the event and the parent: a row, plus one. */
     struct hashmap rows;
     VEC(struct folded_row) sums;
@@ -109,6 +112,13 @@ static void fold_side(struct comparer *comparer, enum side side, struct folding 
     vec_free(&path);
 }
 
+static void add_linked_row(void *context, u32 event, u64 *key, const struct folded_row *row)
+{
+    struct folding *folding = context;
+    u32 number = folded_row_for(folding->comparer, folding, key, event, NO_PARENT);
+    folding->sums.items[number] = *row;
+}
+
 static char *describe_regression(const struct table *result, size_t row, const char *label)
 {
     return xasprintf("%s (%s), by %.2f", label, result->events.items[result->rows.items[row]].name,
@@ -136,7 +146,7 @@ static void judge_rows(struct comparer *comparer, struct folding *folding,
 {
     struct table *result = comparer->result;
     const struct comparison_options *options = comparer->options;
-    double deviations = noise_deviations(folding->sums.count), largest = 0;
+    double deviations = noise_deviations(folding->sums.count + folding->omitted), largest = 0;
     size_t undecided = 0;
     AUTO_BUFFER label = {0};
     AUTO_LEADERS leaders = leaders_start(result, comparer->is_tree ? 0 : options->top);
@@ -191,11 +201,15 @@ static void fill_result(struct comparer *comparer, struct comparison *comparison
     if (comparer->is_tree)
         result->depth = table_add_column(result, (struct column_spec){"depth", NULL, COLUMN_COUNT});
     add_key_columns(comparer);
-    struct folding folding = {0};
+    struct folding folding = {comparer};
     hashmap_init(&folding.rows, key_words(comparer), 1);
-    hashmap_reserve(&folding.rows, comparer->tables[NEW]->rows.count);
-    fold_side(comparer, OLD, &folding);
-    fold_side(comparer, NEW, &folding);
+    if (comparer->tables[NEW]->links) {
+        folding.omitted = fold_links(comparer, add_linked_row, &folding);
+    } else {
+        hashmap_reserve(&folding.rows, comparer->tables[NEW]->rows.count);
+        fold_side(comparer, OLD, &folding);
+        fold_side(comparer, NEW, &folding);
+    }
     judge_rows(comparer, &folding, comparison);
     hashmap_free(&folding.rows);
     vec_free(&folding.sums);

@@ -35,9 +35,10 @@ struct comparison_options {
     bool is_bottom_up; /* a tree whose children are callers, which explain nothing */
     bool is_absolute;  /* amounts are compared, as percentages of the old total */
     bool has_limit;
-    double limit;                       /* in percentage points */
-    size_t top;                         /* each event's most rows, or 0 for all */
-    bool hides_slight_rows;             /* of a tree: those that are both light and within noise */
+    double limit;           /* in percentage points */
+    size_t top;             /* each event's most rows, or 0 for all */
+    bool hides_slight_rows; /* of a tree: those that are both light and within noise */
+    unsigned jobs;
     bool (*is_wait)(const char *event); /* its samples are whole waits */
 };
 
@@ -52,7 +53,7 @@ struct comparison {
     bool is_blind;
 };
 
-/* Call comparison_free whatever this returns. */
+/* Both tables have links, or neither. Call comparison_free whatever this returns. */
 bool compare_tables(struct comparison *comparison, const struct table *const tables[SIDES],
                     const struct comparison_options *options, struct error *error);
 void comparison_free(struct comparison *comparison);

@@ -134,6 +134,11 @@ static int compare_votes(const void *left, const void *right)
 
 static void join_by_symbols(struct comparer *comparer)
 {
+    bool has_singles = false;
+    vec_each (file, &comparer->files)
+        has_singles |= is_single(file);
+    if (!has_singles)
+        return;
     struct election election;
     hashmap_init(&election.owners, 1, 1);
     hashmap_init(&election.votes, 2, 1);

@@ -24,6 +24,10 @@ struct judgement {
 struct judgement judge(const struct comparer *comparer, u32 event, const struct folded_row *row,
                        double deviations);
 
+/* Without the noise and the verdict, which take the longest and do not rank a row. */
+struct judgement judge_change(const struct comparer *comparer, u32 event,
+                              const struct folded_row *row);
+
 static inline bool is_beyond_noise(const struct judgement *judgement)
 {
     return judgement->change > judgement->noise || -judgement->change > judgement->noise;

@@ -4,14 +4,6 @@
 
 #include "base/escape.h"
 
-/* A place's words. Each is 0 if absent; the file's index and the offset are stored plus one. */
-enum {
-    FILE_WORD,
-    SYMBOL_WORD,
-    OFFSET_WORD,
-    PLACE_WORDS
-};
-
 /* In the result, these follow a place's parts. */
 enum {
     LABEL_COLUMN = PLACE_PARTS,
@@ -136,38 +128,56 @@ unsigned key_words(const struct comparer *comparer)
 }
 
 /* As text whatever its type, because JSON does not tell an address from a string. */
-static const char *plain_word(struct comparer *comparer, enum side side, size_t row, size_t column)
+static u64 plain_word(struct comparer *comparer, enum side side, size_t row, size_t column)
 {
     const struct table *table = comparer->tables[side];
     enum column_type type = table->columns.items[column].spec.type;
     if (type == COLUMN_TEXT || !table_has(table, row, column))
-        return compared_text(comparer, side, row, column);
+        return (uintptr_t)compared_text(comparer, side, row, column);
+    if (type != COLUMN_HEX)
+        return number_word(comparer, (i64)table_get(table, row, column));
     AUTO_BUFFER text = {0};
-    if (type == COLUMN_HEX)
-        put_address(&text, table_get(table, row, column));
-    else
-        put_signed(&text, (i64)table_get(table, row, column));
-    return table_keep(comparer->result, buffer_span(&text));
+    put_address(&text, table_get(table, row, column));
+    return (uintptr_t)table_keep(comparer->result, buffer_span(&text));
+}
+
+u64 number_word(struct comparer *comparer, i64 number)
+{
+    AUTO_BUFFER text = {0};
+    put_signed(&text, number);
+    return (uintptr_t)table_keep(comparer->result, buffer_span(&text));
+}
+
+struct folded_code fold_code(struct comparer *comparer, enum side side, size_t row,
+                             const struct compared_key *key)
+{
+    struct folded_code code = {file_of(comparer, side, row, key)};
+    if (!code.file || file_is_lopsided(code.file))
+        return code;
+    code.symbol = compared_text(comparer, side, row, key->columns[side][PART_SYMBOL]);
+    code.keeps_offset = !code.symbol || comparer->options->keeps_offsets;
+    return code;
+}
+
+void put_place_words(const struct comparer *comparer, const struct folded_code *code, u64 offset,
+                     u64 *words)
+{
+    words[FILE_WORD] = code->file ? (u64)(code->file - comparer->files.items) + 1 : 0;
+    words[SYMBOL_WORD] = (uintptr_t)code->symbol;
+    words[OFFSET_WORD] = code->keeps_offset ? offset + 1 : 0;
 }
 
 static bool fold_place(struct comparer *comparer, enum side side, size_t row,
                        const struct compared_key *key, u64 *words)
 {
     const struct table *table = comparer->tables[side];
-    const size_t *columns = key->columns[side];
-    const struct compared_file *file = file_of(comparer, side, row, key);
-    words[FILE_WORD] = file ? (u64)(file - comparer->files.items) + 1 : 0;
-    words[SYMBOL_WORD] = words[OFFSET_WORD] = 0;
-    if (!file || file_is_lopsided(file))
-        return file;
-    words[SYMBOL_WORD] = (uintptr_t)compared_text(comparer, side, row, columns[PART_SYMBOL]);
-    size_t offset = columns[words[SYMBOL_WORD] ? PART_SYMBOL_OFFSET : PART_OFFSET];
-    if (!table_has(table, row, offset))
-        return false;
-    if (words[SYMBOL_WORD] && !comparer->options->keeps_offsets)
-        return true;
-    words[OFFSET_WORD] = table_get(table, row, offset) + 1;
-    return false;
+    struct folded_code code = fold_code(comparer, side, row, key);
+    size_t offset = key->columns[side][code.symbol ? PART_SYMBOL_OFFSET : PART_OFFSET];
+    bool has_offset = table_has(table, row, offset);
+    bool is_coarse = code.file && !code.keeps_offset && (has_offset || !code.symbol);
+    code.keeps_offset &= has_offset;
+    put_place_words(comparer, &code, table_get(table, row, offset), words);
+    return is_coarse;
 }
 
 bool make_key(struct comparer *comparer, enum side side, size_t row, u64 *words)
@@ -178,7 +188,7 @@ bool make_key(struct comparer *comparer, enum side side, size_t row, u64 *words)
         if (key->is_place)
             is_coarse |= fold_place(comparer, side, row, key, words);
         else
-            *words = (uintptr_t)plain_word(comparer, side, row, key->columns[side][0]);
+            *words = plain_word(comparer, side, row, key->columns[side][0]);
         words += key->is_place ? PLACE_WORDS : 1;
     }
     return is_coarse;

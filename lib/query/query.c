@@ -110,6 +110,8 @@ bool query_add_view(struct query *query, const struct view *view, struct view_re
         return false;
 
     run->grouping = running->arrangement.grouping;
+    run->may_link = request.may_link && !run->has_selection && !running->arrangement.order.count &&
+                    !running->arrangement.order_words.count;
     /* A view may leave out light rows only if nothing else decides which are shown. */
     query->interval = MAX(query->interval, running->arrangement.interval);
     if (view->orders_itself ||
@@ -236,10 +238,15 @@ const struct view *query_view(const struct query *query, size_t index)
     return query->views.items[index]->view;
 }
 
+void query_seal(struct query *query)
+{
+    aggregates_seal(&query->shared);
+}
+
 static struct running_view *settle(struct query *query, size_t index)
 {
     struct running_view *running = query->views.items[index];
-    aggregates_seal(&query->shared);
+    query_seal(query);
     if (!running->is_settled)
         running->was_fed =
             !running->run.consumer.states || consumer_was_fed(&running->run.consumer);

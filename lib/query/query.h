@@ -36,6 +36,7 @@ struct view_request {
     enum audience audience;
     bool is_implied;   /* the user did not name the view */
     bool is_compared;  /* only its keys, weights and observations will be read */
+    bool may_link;     /* and the other side is made in the same way: see table/links.h */
     bool is_candidate; /* of several, of which diff takes the first that has rows */
 };
 
@@ -57,6 +58,9 @@ const struct totals *query_totals(const struct query *query);
 const struct waits *query_waits(const struct query *query);
 size_t query_view_count(const struct query *query);
 const struct view *query_view(const struct query *query, size_t index);
+
+/* After the last recording, to give back the memory that counting took. */
+void query_seal(struct query *query);
 
 /* These come after the last recording. The first fails if the options make no sense for the
  * samples. */

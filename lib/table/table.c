@@ -22,6 +22,7 @@ void table_free(struct table *table)
     vec_free(&table->rows);
     vec_free(&table->options.given);
     notes_free(&table->notes);
+    links_free(table->links);
     pool_free(&table->strings);
     free(table);
 }
@@ -159,6 +160,8 @@ void table_total(struct table *table)
     for (size_t row = 0; row < table->rows.count; row++) {
         struct table_event *event = &table->events.items[table->rows.items[row]];
         event->rows++;
+        if (table->links)
+            continue;
         event->weight = add_saturating(event->weight, table_get(table, row, table->weight));
         event->observations += table_get(table, row, table->observations);
     }

@@ -2,6 +2,7 @@
 
 #include "aggregate/timed_branches.h"
 #include "columns/groups.h"
+#include "views/branch_links.h"
 
 static bool is_by_time(const struct view_run *run)
 {
@@ -11,7 +12,7 @@ static bool is_by_time(const struct view_run *run)
 void request_branches(struct view_run *run, unsigned details)
 {
     if (run->is_compared && !run->grouping.keys)
-        details &= ~(unsigned)EDGES_RANGES;
+        details = 0;
     if (!is_by_time(run)) {
         edges_require(run->shared->edges, details | call_stack_details(run));
         return;
@@ -70,6 +71,8 @@ bool add_branch_rows(const struct view_run *run, struct table *table,
                      const struct branch_layout *layout,
                      void (*add_row)(void *filler, const struct branch_count *branch))
 {
+    if (run->may_link)
+        return add_branch_links(run, table, layout);
     add_branch_columns(table);
     AUTO_LEADERS leaders = leaders_start(table, run->shown);
     struct branch_filler filler = {run->symbols, &leaders};

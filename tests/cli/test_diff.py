@@ -2,6 +2,7 @@
 
 import csv
 import math
+import random
 import subprocess
 from statistics import NormalDist
 
@@ -9,7 +10,7 @@ import pytest
 
 from support import ibs
 from support.harness import DEMO, DEMO_DATA, golden, require_tool
-from support.perfdata import BASIC, Recording, Sample
+from support.perfdata import BASIC, Branch, Recording, Sample
 from support.profiles import Build, drawn, interrupts
 
 BEFORE = {"parse": 500, "hash": 300, "copy": 100, "legacy": 100}
@@ -221,3 +222,34 @@ def test_live_recordings(bsdecode, perf, tmp_path):
     bsdecode("diff", "--fail-above=0", "a", "b", cwd=tmp_path)
     result = bsdecode("diff", "--fail-above=10", "a", "slow", cwd=tmp_path, status=1)
     assert "the most: second" in result.stderr
+
+
+@pytest.mark.parametrize("view", ["branches", "mispredicts"])
+@pytest.mark.parametrize("options", ["--top 7", "--top 0 --offsets", "--top 2 --fail-above 0.01",
+                                     "--top 30 --absolute --offsets"])
+def test_two_recordings_compare_as_their_saved_reports_do(bsdecode, tmp_path, view, options):
+    """Only recordings are joined as numbers. Most changes here tie, and some code has no name."""
+    paths, saved = [], []
+    for seed, names in enumerate([["run", "step", "step", "old"], ["new", "step", "run", "step"]]):
+        rng, recording, pid = random.Random(seed), Recording(), 300 + seed
+        events = [recording.event(name, BASIC | Sample.BRANCH_STACK | Sample.IDENTIFIER)
+                  for name in ["cycles", "branches", f"only{seed}"]]
+        recording.mmap2(0x10000, 0x1000, "//anon", pid=pid)
+        recording.mmap2(0x20000, 0x1000, "/lib/bare.so", pid=pid)
+        code = [0x10000 + 0x28 * n for n in range(30)] + [0x20000 + 8 * n for n in range(70)]
+        for _ in range(900):
+            stack = [Branch(rng.choice(code), rng.choice(code + [0]), rng.random() < 0.5)
+                     for _ in range(8)]
+            recording.sample(rng.choice(events), pid=pid,
+                             branches=stack + [Branch(0x20000, 0x10000, True)] * 8 * seed)
+        (tmp_path / "tmp").mkdir(exist_ok=True)
+        (tmp_path / f"tmp/perf-{pid}.map").write_text(
+            "".join(f"{0x10000 + 0x100 * n:x} 100 {name}\n" for n, name in enumerate(names)))
+        paths.append(recording.write(tmp_path / f"{seed}.data"))
+        saved.append(tmp_path / f"{seed}.json")
+        bsdecode("report", "--view", view, "--symfs", tmp_path, "--format", "json", "-o", saved[-1],
+                 paths[-1])
+    direct, spelled_out = (bsdecode("diff", "--view", view, "--symfs", tmp_path, *options.split(),
+                                    "--width", 0, *sides, status=(0, 1)) for sides in (paths, saved))
+    assert (direct.status, direct.stdout) == (spelled_out.status, spelled_out.stdout)
+    assert direct.status == ("fail" in options) and "is compared with" in direct.stdout

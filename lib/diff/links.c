@@ -1,0 +1,280 @@
+#include "diff/links.h"
+
+#include "base/map.h"
+#include "base/workers.h"
+#include "diff/figures.h"
+#include "diff/keys.h"
+
+enum {
+    /* Enough that one bucket's rows fit a core's own cache. */
+    BUCKET_BITS = 8,
+    BUCKETS = 1 << BUCKET_BITS,
+    KEY_WORDS = offsetof(struct link, weight) / sizeof(u64),
+    LINKS_WORTH_A_THREAD = 4096,
+    MOST_JOBS = 16, /* each has a bucket's table and a block's copy */
+};
+
+/* What rows of either side fold to. They are numbered from 1, in the order of the result's keys. */
+struct name {
+    struct folded_code code;
+    enum side side;
+    u32 number; /* of one of the side's rows */
+};
+
+struct folded_block {
+    struct link_block *block;
+    enum side side;
+    size_t starts[BUCKETS + 1];
+};
+
+/* A link's `weight` is the old side's here. */
+struct joined {
+    struct link link;
+    u64 new_weight;
+    u64 rank;
+};
+
+struct bucket {
+    VEC(struct joined) kept;
+    size_t *omitted; /* by event */
+};
+
+struct joining {
+    const struct comparer *comparer;
+    VEC(struct folded_code) codes; /* by name, less one */
+    u32 *names[SIDES];             /* by a row's number */
+    VEC(struct folded_block) blocks;
+    struct bucket buckets[BUCKETS];
+};
+
+static int compare_texts(const char *a, const char *b)
+{
+    return a == b ? 0 : !a || !b ? COMPARE(!a, !b) : strcmp(a, b);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    const struct folded_code *a = &((const struct name *)left)->code,
+                             *b = &((const struct name *)right)->code;
+    return a->file != b->file ? strcmp(a->file->path, b->file->path)
+                              : compare_texts(a->symbol, b->symbol);
+}
+
+static void number_names(struct joining *joining, struct comparer *comparer)
+{
+    VEC(struct name) names = {0};
+    for (enum side side = OLD; side < SIDES; side++) {
+        const struct table *table = comparer->tables[side];
+        joining->names[side] = xcalloc(table->rows.count + 1, sizeof(u32));
+        /* An unknown place comes after all others. */
+        joining->names[side][0] = UINT32_MAX;
+        for (size_t row = 0; row < table->rows.count; row++)
+            if (comparer->event_of[side][table->rows.items[row]] != UNPAIRED)
+                vec_push(&names, (struct name){
+                                     fold_code(comparer, side, row, &comparer->keys.items[1]), side,
+                                     (u32)table_get(table, row, table->links->number_column)});
+    }
+    vec_sort(&names, compare_names);
+    vec_each (name, &names) {
+        if (name == names.items || compare_names(name - 1, name))
+            vec_push(&joining->codes, name->code);
+        joining->names[name->side][name->number] = (u32)joining->codes.count;
+    }
+    vec_free(&names);
+}
+
+static const struct folded_code *code_named(const struct joining *joining, u32 name)
+{
+    return name == UINT32_MAX ? NULL : &joining->codes.items[name - 1];
+}
+
+static unsigned bucket_of(const struct link *link)
+{
+    u64 hash = (((u64)link->ends[0] << 32 | link->ends[1]) * 0x9e3779b97f4a7c15 + link->offsets[0]);
+    return (unsigned)((hash * 0xd6e8feb86659fd93 + link->offsets[1]) * 0x9e3779b97f4a7c15 >>
+                      (64 - BUCKET_BITS));
+}
+
+/* Gives the links the keys of both sides, and sorts them by bucket. */
+static void fold_block(void *context, UNUSED unsigned worker, size_t index)
+{
+    struct joining *joining = context;
+    struct folded_block *folded = &joining->blocks.items[index];
+    struct link_block *block = folded->block;
+    AUTO_FREE struct link *links = xreallocarray(NULL, block->list.count + 1, sizeof *links);
+    size_t count = 0, next[BUCKETS];
+    vec_each (own, &block->list) {
+        struct link link = *own;
+        link.event = joining->comparer->event_of[folded->side][link.event];
+        if (link.event == UNPAIRED)
+            continue;
+        for (size_t end = 0; end < LINK_ENDS; end++) {
+            link.ends[end] = joining->names[folded->side][link.ends[end]];
+            const struct folded_code *code = code_named(joining, link.ends[end]);
+            link.offsets[end] = code && code->keeps_offset ? link.offsets[end] : 0;
+        }
+        links[count++] = link;
+        folded->starts[bucket_of(&link) + 1]++;
+    }
+    for (size_t bucket = 0; bucket < BUCKETS; bucket++)
+        folded->starts[bucket + 1] += next[bucket] = folded->starts[bucket];
+    for (size_t i = 0; i < count; i++)
+        block->list.items[next[bucket_of(&links[i])]++] = links[i];
+}
+
+static struct folded_row row_of(const struct joined *joined)
+{
+    u64 old = joined->link.weight, new = joined->new_weight;
+    return (struct folded_row){{{old, old, old != 0}, {new, new, new != 0}}};
+}
+
+/* As the result will be sorted. */
+static int compare_joined(const void *left, const void *right)
+{
+    const struct joined *x = left, *y = right;
+    const struct link *a = &x->link, *b = &y->link;
+    int order = a->event != b->event ? COMPARE(a->event, b->event)
+                : x->rank != y->rank ? COMPARE(y->rank, x->rank)
+                                     : COMPARE(a->mark, b->mark);
+    for (size_t end = 0; !order && end < LINK_ENDS; end++)
+        order = a->ends[end] != b->ends[end] ? COMPARE(a->ends[end], b->ends[end])
+                                             : COMPARE(a->offsets[end], b->offsets[end]);
+    return order;
+}
+
+/* The rows that may be among the first `top` of their event. */
+struct finalists {
+    size_t top, kept;
+    VEC(struct joined) list;
+    struct joined *last; /* by event: the last of enough rows; it has no weight until then */
+};
+
+static void cut_finalists(struct finalists *finalists, size_t *omitted)
+{
+    vec_sort(&finalists->list, compare_joined);
+    size_t kept = 0, place = 0;
+    vec_each (row, &finalists->list) {
+        u32 event = row->link.event;
+        place = kept && finalists->list.items[kept - 1].link.event == event ? place + 1 : 1;
+        if (place == finalists->top)
+            finalists->last[event] = *row;
+        if (place <= finalists->top)
+            finalists->list.items[kept++] = *row;
+        else
+            omitted[event]++;
+    }
+    finalists->list.count = finalists->kept = kept;
+}
+
+static void consider(const struct comparer *comparer, struct bucket *bucket,
+                     struct finalists *finalists, struct joined *row)
+{
+    u32 event = row->link.event;
+    struct folded_row sums = row_of(row);
+    struct judgement judgement = judge_change(comparer, event, &sums);
+    row->rank = rank_of(comparer, &judgement);
+    const struct joined *last = &finalists->last[event];
+    if (!finalists->top || exceeds_limit(comparer->options, &judgement)) {
+        vec_push(&bucket->kept, *row);
+    } else if ((last->link.weight || last->new_weight) && compare_joined(last, row) < 0) {
+        bucket->omitted[event]++;
+    } else {
+        vec_push(&finalists->list, *row);
+        if (finalists->list.count > 2 * MAX(finalists->kept, finalists->top))
+            cut_finalists(finalists, bucket->omitted);
+    }
+}
+
+static void sum_bucket(const struct joining *joining, size_t bucket, struct hashmap *sums)
+{
+    size_t counts[SIDES] = {0};
+    vec_each (folded, &joining->blocks)
+        counts[folded->side] += folded->starts[bucket + 1] - folded->starts[bucket];
+    hashmap_reserve(sums, MIN(MAX(counts[OLD], counts[NEW]), 1 << 16));
+    vec_each (folded, &joining->blocks) {
+        for (size_t i = folded->starts[bucket]; i < folded->starts[bucket + 1]; i++) {
+            const struct link *link = &folded->block->list.items[i];
+            const hash_word *key = (const void *)link;
+            hashmap_reserve(sums, 1);
+            size_t home = hashmap_home(sums, key, KEY_WORDS, KEY_WORDS + SIDES);
+            hash_word *sum = hashmap_put_at(sums, home, key, KEY_WORDS, KEY_WORDS + SIDES);
+            sum[folded->side] = add_saturating(sum[folded->side], link->weight);
+        }
+    }
+}
+
+static void join_bucket(void *context, UNUSED unsigned worker, size_t index)
+{
+    struct joining *joining = context;
+    const struct comparer *comparer = joining->comparer;
+    CLEANUP(hashmap_free) struct hashmap sums;
+    hashmap_init(&sums, KEY_WORDS, SIDES);
+    sum_bucket(joining, index, &sums);
+    struct bucket bucket = {.omitted = xcalloc(comparer->events.count, sizeof(size_t))};
+    AUTO_FREE struct joined *last = xcalloc(comparer->events.count, sizeof *last);
+    struct finalists finalists = {comparer->options->top, .last = last};
+    hashmap_each (slot, &sums) {
+        struct joined row;
+        memcpy(&row, slot, offsetof(struct joined, rank));
+        consider(comparer, &bucket, &finalists, &row);
+    }
+    cut_finalists(&finalists, bucket.omitted);
+    vec_each (row, &finalists.list)
+        vec_push(&bucket.kept, *row);
+    vec_free(&finalists.list);
+    joining->buckets[index] = bucket;
+}
+
+static void join_links(struct joining *joining)
+{
+    size_t count = 0;
+    for (enum side side = OLD; side < SIDES; side++) {
+        vec_each (block, &joining->comparer->tables[side]->links->blocks) {
+            vec_push(&joining->blocks, (struct folded_block){block, side});
+            count += block->list.count;
+        }
+    }
+    unsigned jobs = (unsigned)MIN(MIN(joining->comparer->options->jobs, MOST_JOBS),
+                                  count / LINKS_WORTH_A_THREAD + 1);
+    run_parallel(jobs, joining->blocks.count, fold_block, joining);
+    run_parallel(jobs, BUCKETS, join_bucket, joining);
+    vec_each (folded, &joining->blocks)
+        vec_free(&folded->block->list);
+}
+
+static void visit_row(struct comparer *comparer, const struct joining *joining,
+                      const struct joined *row, linked_row_visitor *visit, void *context)
+{
+    const struct link *link = &row->link;
+    u64 key[2 + LINK_ENDS * PLACE_WORDS] = {0, number_word(comparer, link->mark)};
+    for (size_t end = 0; end < LINK_ENDS; end++) {
+        const struct folded_code *code = code_named(joining, link->ends[end]);
+        if (code)
+            put_place_words(comparer, code, link->offsets[end], key + 2 + end * PLACE_WORDS);
+    }
+    struct folded_row sums = row_of(row);
+    visit(context, link->event, key, &sums);
+}
+
+size_t fold_links(struct comparer *comparer, linked_row_visitor *visit, void *context)
+{
+    struct joining joining = {comparer};
+    number_names(&joining, comparer);
+    join_links(&joining);
+    size_t omitted = 0;
+    for (struct bucket *bucket = joining.buckets; bucket < joining.buckets + BUCKETS; bucket++) {
+        vec_each (row, &bucket->kept)
+            visit_row(comparer, &joining, row, visit, context);
+        for (size_t event = 0; event < comparer->events.count; event++) {
+            comparer->result->events.items[event].rows += bucket->omitted[event];
+            omitted += bucket->omitted[event];
+        }
+        vec_free(&bucket->kept);
+        free(bucket->omitted);
+    }
+    vec_free(&joining.codes);
+    vec_free(&joining.blocks);
+    free(joining.names[OLD]);
+    free(joining.names[NEW]);
+    return omitted;
+}
