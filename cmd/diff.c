@@ -380,11 +380,13 @@ static void fit_options_to(struct diff *diff, const struct view *view)
 /* The aggregates are as large as the table that was made of them. */
 static void drop_query(const struct diff *diff, struct operand *operand)
 {
-    if (operand->query && diff->format == FORMAT_HTML) {
+    if (!operand->query)
+        return;
+    if (diff->format == FORMAT_HTML) {
         operand->stacks = query_finish(operand->query, diff->views.count, &(bool){0});
         mark_clocks(operand->stacks);
     }
-    operand->has_stacks = operand->query && (query_totals(operand->query)->seen & HAS_STACK);
+    operand->has_stacks = query_totals(operand->query)->seen & HAS_STACK;
     query_free(operand->query);
     operand->query = NULL;
 }
@@ -429,10 +431,14 @@ static bool compare_operands(struct diff *diff)
         notes_merge(&diff->session->notes, &notes);
     }
     const struct table *tables[SIDES] = {0};
-    for (size_t i = 0; i < diff->views.count; i++)
-        if ((tables[OLD] = table_of(diff, &diff->operands[OLD], i)) &&
-            (tables[NEW] = table_of(diff, &diff->operands[NEW], i)))
+    for (size_t i = 0; i < diff->views.count; i++) {
+        if (!(tables[OLD] = table_of(diff, &diff->operands[OLD], i)))
+            continue;
+        if (i + 1 == diff->views.count)
+            drop_query(diff, &diff->operands[OLD]);
+        if ((tables[NEW] = table_of(diff, &diff->operands[NEW], i)))
             return show_changes(diff, diff->views.items[i], tables);
+    }
     return refuse_empty(diff, &diff->operands[tables[OLD] ? NEW : OLD]);
 }
 

@@ -1,5 +1,7 @@
 #include "aggregate/calls.h"
 
+#include "base/workers.h"
+
 /* A branch that may be a call or an indirect jump. */
 struct candidate {
     u64 count;
@@ -28,11 +30,24 @@ struct candidates {
     }) list;
 };
 
+struct found_calls {
+    VEC(struct keyed_call {
+        struct pair_key key;
+        struct call_count value;
+    }) list;
+    bool has_inferred_types;
+};
+
+struct sites {
+    MAP(struct pair_key, struct site) map;
+};
+
 struct call_finder {
     struct symbols *symbols;
+    struct calls *calls;
     /* The sites of one part are few enough to stay in a core's cache. */
     struct candidates by_source[PARTITIONS];
-    MAP(struct pair_key, struct site) sites;
+    struct found_calls found[PARTITIONS];
 };
 
 static bool may_be_shown(enum branch_type type)
@@ -82,13 +97,13 @@ static void weigh_candidate(const void *context, struct pair_key branch, void *i
 static void keep_candidate(void *context, struct pair_key branch, const void *sum)
 {
     struct call_finder *finder = context;
-    vec_push(&finder->by_source[partition_of(branch.first)].list,
+    vec_push(&finder->by_source[step_partition(branch.first)].list,
              (struct keyed_candidate){branch, ((const struct candidate_sum *)sum)->candidate});
 }
 
-static struct site *site_of(struct call_finder *finder, struct pair_key branch)
+static struct site *site_of(struct sites *sites, struct pair_key branch)
 {
-    return map_put(&finder->sites,
+    return map_put(&sites->map,
                    pair_key(pair_event(branch), pair_first(branch), (struct place){0}, false));
 }
 
@@ -103,54 +118,69 @@ static enum branch_type infer_type(const struct candidate *candidate, const stru
                                                                            : BRANCH_UNKNOWN;
 }
 
-static void add_call(struct calls *calls, struct call_finder *finder, struct pair_key branch,
-                     const struct candidate *candidate)
+static void find_call(struct found_calls *found, struct symbols *symbols, const struct site *site,
+                      struct pair_key branch, const struct candidate *candidate)
 {
-    const struct site *site = site_of(finder, branch);
-    calls->has_inferred_types |= !candidate->type;
+    found->has_inferred_types |= !candidate->type;
     enum branch_type type = candidate->type ? candidate->type : infer_type(candidate, site);
     if (!type)
         return;
     bool is_indirect = type == BRANCH_INDIRECT_CALL || type == BRANCH_INDIRECT_JUMP;
-    struct place from = is_indirect
-                            ? pair_first(branch)
-                            : function_place(function_at(finder->symbols, pair_first(branch)));
-    struct call_count *call = map_put(
-        &calls->pairs, pair_key(pair_event(branch), from, pair_second(branch), is_indirect));
-    *call = (struct call_count){call->count + candidate->count, is_indirect ? type : BRANCH_CALL,
-                                is_indirect ? site->taken : 0, is_indirect ? site->targets : 0};
+    struct place from =
+        is_indirect ? pair_first(branch) : function_place(function_at(symbols, pair_first(branch)));
+    struct call_count call = {candidate->count, is_indirect ? type : BRANCH_CALL,
+                              is_indirect ? site->taken : 0, is_indirect ? site->targets : 0};
+    vec_push(&found->list,
+             (struct keyed_call){
+                 pair_key(pair_event(branch), from, pair_second(branch), is_indirect), call});
 }
 
-static void add_calls(struct calls *calls, struct call_finder *finder,
-                      const struct candidates *candidates)
+static void find_calls(void *context, UNUSED unsigned worker, size_t part, UNUSED size_t slot)
 {
-    vec_each (branch, &candidates->list) {
-        struct site *site = site_of(finder, branch->key);
+    struct call_finder *finder = context;
+    struct candidates candidates = finder->by_source[part];
+    struct sites sites = {0};
+    vec_each (branch, &candidates.list) {
+        struct site *site = site_of(&sites, branch->key);
         site->taken += branch->value.count;
         site->targets++;
     }
-    vec_each (branch, &candidates->list) {
-        struct site *site = site_of(finder, branch->key);
+    vec_each (branch, &candidates.list) {
+        struct site *site = site_of(&sites, branch->key);
         if (site->targets > 1 && !branch->value.type)
             site->leaves_function |=
                 symbols_function(finder->symbols, pair_first(branch->key)) != branch->value.callee;
     }
-    vec_each (branch, &candidates->list)
-        add_call(calls, finder, branch->key, &branch->value);
-    map_clear(&finder->sites);
+    struct found_calls found = {0};
+    vec_each (branch, &candidates.list)
+        find_call(&found, finder->symbols, site_of(&sites, branch->key), branch->key,
+                  &branch->value);
+    finder->found[part] = found;
+    map_free(&sites.map);
+    vec_free(&candidates.list);
+}
+
+static bool add_calls(void *context, size_t part, UNUSED size_t slot)
+{
+    struct call_finder *finder = context;
+    struct found_calls *found = &finder->found[part];
+    finder->calls->has_inferred_types |= found->has_inferred_types;
+    vec_each (more, &found->list) {
+        struct call_count *call = map_put(&finder->calls->pairs, more->key);
+        more->value.count += call->count;
+        *call = more->value;
+    }
+    vec_free(&found->list);
+    return true;
 }
 
 void calls_add_branches(struct calls *calls, const struct edges *edges, struct symbols *symbols)
 {
     static const struct step_summer summer = {sizeof(struct candidate_sum), key_of_candidate,
                                               add_to_candidate, weigh_candidate, keep_candidate};
-    struct call_finder finder = {symbols};
+    struct call_finder finder = {symbols, calls};
     edges_sum(edges, &summer, &finder);
-    for (unsigned part = 0; part < PARTITIONS; part++) {
-        add_calls(calls, &finder, &finder.by_source[part]);
-        vec_free(&finder.by_source[part].list);
-    }
-    map_free(&finder.sites);
+    run_pipeline(edges_jobs(edges), PARTITIONS, &(struct pipeline){find_calls, add_calls, &finder});
 }
 
 void calls_add_frames(struct calls *calls, const struct stack_tree *tree)

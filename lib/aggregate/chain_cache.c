@@ -1,17 +1,27 @@
 #include "aggregate/chain_cache.h"
 
 enum {
-    SLOT_BITS = 16,
-    MOST_WORDS = 1 << 19,
+    /* Workers divide the slots among them. With its words, a slot takes 80 bytes. */
+    MOST_SLOT_BITS = 16,
+    SLOTS_OF_ALL = 1 << 19,
+    WORDS_FOR_A_SLOT = 8,
     HEAD_WORDS = 4,
     RESTS_PER_MISS = 16,
 };
+
+struct chain_cache chain_cache_for(unsigned jobs)
+{
+    struct chain_cache cache = {MOST_SLOT_BITS};
+    while ((size_t)jobs << cache.slot_bits > SLOTS_OF_ALL)
+        cache.slot_bits--;
+    return cache;
+}
 
 void chain_cache_free(struct chain_cache *cache)
 {
     free(cache->slots);
     vec_free(&cache->words);
-    *cache = (struct chain_cache){0};
+    *cache = (struct chain_cache){cache->slot_bits};
 }
 
 /* It need not be seeded: a collision only costs the lookups that would have been saved. */
@@ -28,13 +38,13 @@ static void forget(struct chain_cache *cache)
     cache->rest = cache->hits < cache->misses / 2 ? RESTS_PER_MISS * cache->misses : 0;
     cache->hits = cache->misses = cache->words.count = 0;
     free(cache->slots);
-    cache->slots = xcalloc(BIT(SLOT_BITS), sizeof *cache->slots);
+    cache->slots = xcalloc(BIT(cache->slot_bits), sizeof *cache->slots);
 }
 
 struct known_chain *chain_cache_find(struct chain_cache *cache, struct locator *locator,
                                      const struct sample *sample, u32 root, u32 start)
 {
-    if (!cache->slots || cache->words.count > MOST_WORDS)
+    if (!cache->slots || cache->words.count > (size_t)WORDS_FOR_A_SLOT << cache->slot_bits)
         forget(cache);
     if (cache->rest) {
         cache->rest--;
@@ -52,7 +62,7 @@ struct known_chain *chain_cache_find(struct chain_cache *cache, struct locator *
                                   (u64)scope->eventual << 32 | scope->generated};
 
     u64 hash = mix(mix(0, head, HEAD_WORDS), words, count);
-    struct chain_slot *slot = &cache->slots[hash >> (64 - SLOT_BITS)];
+    struct chain_slot *slot = &cache->slots[hash >> (64 - cache->slot_bits)];
     size_t size = count * sizeof(u64);
     if (slot->count == HEAD_WORDS + count &&
         !memcmp(cache->words.items + slot->start, head, sizeof head) &&

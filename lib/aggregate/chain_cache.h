@@ -18,14 +18,16 @@ struct chain_slot {
     struct known_chain chain;
 };
 
-/* All zero is empty. It serves one recording. */
+/* It serves one recording, and after it has been freed, the next. */
 struct chain_cache {
+    unsigned slot_bits;
     struct chain_slot *slots;
     VEC(u64) words;
     u64 hits, misses; /* since it last forgot */
     u64 rest;         /* lookups to pass over */
 };
 
+struct chain_cache chain_cache_for(unsigned jobs);
 void chain_cache_free(struct chain_cache *cache);
 
 /*

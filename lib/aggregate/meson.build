@@ -5,5 +5,5 @@ sources += files(
   'step_cache.c', 'steps.c', 'totals.c', 'activity.c', 'timed_branches.c',
   'chain_cache.c', 'switch_marks.c', 'switches.c', 'waits.c',
   'call_scan.c', 'durations.c', 'moves.c', 'thread_stack.c', 'traced_stacks.c',
-  'datum.c', 'false_sharing.c', 'sharing.c', 'stack_times.c', 'callers.c', 'pause_names.c',
+  'datum.c', 'false_sharing.c', 'shared_tree.c', 'sharing.c', 'stack_times.c', 'callers.c', 'pause_names.c',
 )

@@ -57,20 +57,10 @@ static u64 mix_function(u64 hash, struct function function)
     return mix(mix(hash, (u64)function.kind << 32 | function.module), function.offset);
 }
 
-static u64 mix_root(u64 hash, const struct stack_root *root)
+/* Of samples that are in no node. The top bit sets it apart from a node's number. */
+static u64 key_of_function(u32 event, struct function function)
 {
-    hash = mix(mix(hash, (uintptr_t)root->comm), root->traits);
-    for (size_t i = 0; i < ARRAY_SIZE(root->group); i++)
-        hash = mix(hash, root->group[i]);
-    return hash;
-}
-
-static u64 hash_of(const struct stack_tree *tree, const struct stack_node *node)
-{
-    u64 hash = node->depth;
-    for (; node->depth; node = &tree->nodes.items[node->parent])
-        hash = mix_function(hash, node->function);
-    return mix_root(hash, node_root(tree, node));
+    return mix(mix_function(1, function), event) | BIT(63);
 }
 
 static void widen_intervals(struct stack_times *times)
@@ -135,19 +125,16 @@ static void add(struct stack_times *times, const struct scan_worker *worker,
 }
 
 void stack_times_add(struct stack_times *times, const struct scan_worker *worker,
-                     const struct sample *sample, const struct stack_tree *tree, u32 node)
+                     const struct sample *sample, u32 node)
 {
-    add(times, worker, sample, hash_of(tree, &tree->nodes.items[node]));
+    add(times, worker, sample, node);
 }
 
-/* Its hash is that of the node which it gets in a tree that is folded to real functions. */
 void stack_times_add_alone(struct stack_times *times, struct scan_worker *worker,
                            const struct sample *sample, struct symbols *symbols)
 {
     struct function function = function_at(symbols, locate_sample(&worker->locator, sample));
-    add(times, worker, sample,
-        mix_root(mix_function(1, named_or_file(function)),
-                 &(struct stack_root){.group = {sample->event}}));
+    add(times, worker, sample, key_of_function(sample->event, named_or_file(function)));
 }
 
 struct timed_amounts stack_times_list(struct stack_times *times, const struct stack_tree *fine,
@@ -158,10 +145,11 @@ struct timed_amounts stack_times_list(struct stack_times *times, const struct st
     MAP(u64, u32) nodes = {0};
     for (size_t i = 0; i < fine->nodes.count; i++)
         if (fine->nodes.items[i].self.samples && numbers[i] != NO_NODE)
-            *map_put(&nodes, hash_of(fine, &fine->nodes.items[i])) = numbers[i];
+            *map_put(&nodes, (u64)i) = numbers[i];
     vec_each (node, &folded->nodes)
         if (node->depth == 1)
-            *map_put(&nodes, hash_of(folded, node)) = (u32)(node - folded->nodes.items);
+            *map_put(&nodes, key_of_function(node_event(folded, node), node->function)) =
+                (u32)(node - folded->nodes.items);
 
     u64 origin = times->first >> times->shift;
     struct timed_amounts amounts = {

@@ -1,8 +1,7 @@
 /*
  * When was each stack seen? Amounts by stack and interval, in one table that all workers share. As
  * in activity.h, intervals are a power of two long and double whenever the span outgrows them, so
- * the span need not be known ahead. A stack is known by a hash of its frames, which unlike the
- * number of its node is the same on every worker.
+ * the span need not be known ahead.
  */
 #pragma once
 
@@ -17,7 +16,7 @@ void stack_times_free(struct stack_times *times);
 
 /* On a worker. Waits are left out, since they last for many intervals. */
 void stack_times_add(struct stack_times *times, const struct scan_worker *worker,
-                     const struct sample *sample, const struct stack_tree *tree, u32 node);
+                     const struct sample *sample, u32 node);
 /* The same for a sample that is in no tree. It counts for its real function. */
 void stack_times_add_alone(struct stack_times *times, struct scan_worker *worker,
                            const struct sample *sample, struct symbols *symbols);

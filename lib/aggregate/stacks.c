@@ -2,6 +2,7 @@
 
 #include "aggregate/chain_cache.h"
 #include "aggregate/leaves.h"
+#include "aggregate/shared_tree.h"
 #include "model/ranges.h"
 
 enum {
@@ -16,7 +17,8 @@ struct path_step {
 
 struct stack_counter {
     const struct stacks *stacks;
-    struct stack_tree tree;
+    struct tree_visitor shared;
+    struct stack_tree tree; /* in its place, for one that folds */
     struct partition_queues leaves;
     u64 placeless;
     bool has_samples;
@@ -39,7 +41,9 @@ struct stacks {
     struct grouping grouping;
     struct consumer consumer;
     struct partitioned leaves;
-    const struct stack_counter *result;
+    struct shared_tree *counted; /* until it is sealed */
+    struct stack_tree tree;      /* from then on */
+    u64 placeless;
     struct stack_times *times;  /* NULL unless they are required */
     VEC(enum stack_unit) units; /* by event, up to the last that a trace gave */
 };
@@ -62,7 +66,7 @@ static struct stack_counter *counter_new(const struct stacks *stacks)
     struct stack_counter *counter = NEW(struct stack_counter);
     *counter = (struct stack_counter){
         stacks, .resolvers = {{stacks->symbols}, {stacks->symbols, RESOLVE_INLINED}},
-        .root_node = NO_NODE};
+        .root_node = NO_NODE, .chains = chain_cache_for(stacks->jobs)};
     grouper_init(&counter->grouper, &stacks->grouping, stacks->symbols);
     return counter;
 }
@@ -71,6 +75,7 @@ static void *create(void *context)
 {
     struct stacks *stacks = context;
     struct stack_counter *counter = counter_new(stacks);
+    tree_visitor_init(&counter->shared, stacks->counted);
     queues_init(&counter->leaves, &stacks->leaves);
     return counter;
 }
@@ -78,6 +83,7 @@ static void *create(void *context)
 static void destroy(void *state)
 {
     struct stack_counter *counter = state;
+    tree_visitor_free(&counter->shared);
     stack_tree_free(&counter->tree);
     queues_free(&counter->leaves);
     grouper_free(&counter->grouper);
@@ -114,6 +120,12 @@ static void list_functions(struct stack_counter *counter, struct place place, un
     vec_push(&counter->functions, coarsen(real, details));
 }
 
+static u32 child_of(struct stack_counter *counter, u32 parent, struct function function)
+{
+    return counter->shared.shared ? shared_tree_child(&counter->shared, parent, function)
+                                  : stack_tree_child(&counter->tree, parent, function);
+}
+
 /* Extends the path from `depth`, and returns the new depth. */
 static size_t descend(struct stack_counter *counter, size_t depth, struct function function)
 {
@@ -121,8 +133,7 @@ static size_t descend(struct stack_counter *counter, size_t depth, struct functi
         return depth + 1;
     u32 parent = depth ? counter->path.items[depth - 1].node : counter->root_node;
     counter->path.count = depth;
-    vec_push(&counter->path,
-             (struct path_step){function, stack_tree_child(&counter->tree, parent, function)});
+    vec_push(&counter->path, (struct path_step){function, child_of(counter, parent, function)});
     return depth + 1;
 }
 
@@ -144,13 +155,15 @@ static u32 node_of_place(struct stack_counter *counter, u32 parent, struct place
 {
     list_functions(counter, place, details);
     for (size_t i = counter->functions.count; i--;)
-        parent = stack_tree_child(&counter->tree, parent, counter->functions.items[i]);
+        parent = child_of(counter, parent, counter->functions.items[i]);
     return parent;
 }
 
 static void flush(void *state)
 {
-    queues_flush(&((struct stack_counter *)state)->leaves);
+    struct stack_counter *counter = state;
+    queues_flush(&counter->shared.amounts);
+    queues_flush(&counter->leaves);
 }
 
 static unsigned traits_of_wait(enum wait_reason reason)
@@ -203,7 +216,7 @@ static void enter_root(struct stack_counter *counter, struct scan_worker *worker
         return;
     counter->root.comm = comm;
     counter->root.traits = traits;
-    u32 node = stack_tree_root(&counter->tree, &counter->root);
+    u32 node = shared_tree_root(&counter->shared, &counter->root);
     if (node != counter->root_node)
         counter->path.count = 0;
     counter->root_node = node;
@@ -269,22 +282,14 @@ static void take(void *state, struct scan_worker *worker, const struct sample *s
         return;
     u32 node =
         details & OF_FRAMES ? node_of_sample(counter, worker, sample, details) : counter->root_node;
-    amount_add(&counter->tree.nodes.items[node].self, amount_of(sample));
+    shared_tree_add(&counter->shared, node, amount_of(sample));
     if (stacks->times)
-        stack_times_add(stacks->times, worker, sample, &counter->tree, node);
+        stack_times_add(stacks->times, worker, sample, node);
 }
 
 static void merge(void *state, void *other)
 {
     struct stack_counter *into = state, *from = other;
-    AUTO_FREE u32 *numbers = xcalloc(from->tree.nodes.count, sizeof *numbers);
-    for (size_t i = 0; i < from->tree.nodes.count; i++) {
-        const struct stack_node *node = &from->tree.nodes.items[i];
-        numbers[i] = node->depth
-                         ? stack_tree_child(&into->tree, numbers[node->parent], node->function)
-                         : stack_tree_root(&into->tree, node_root(&from->tree, node));
-        amount_add(&into->tree.nodes.items[numbers[i]].self, node->self);
-    }
     into->placeless += from->placeless;
 }
 
@@ -303,6 +308,7 @@ struct stacks *stacks_new(struct symbols *symbols, struct unwinder *unwinder, un
 {
     struct stacks *stacks = NEW(struct stacks);
     *stacks = (struct stacks){symbols, unwinder, jobs};
+    stacks->counted = shared_tree_new(jobs);
     leaves_init(&stacks->leaves);
     return stacks;
 }
@@ -310,7 +316,9 @@ struct stacks *stacks_new(struct symbols *symbols, struct unwinder *unwinder, un
 void stacks_release(struct stacks *stacks)
 {
     consumer_free(&stacks->consumer);
-    stacks->result = NULL;
+    shared_tree_free(stacks->counted);
+    stacks->counted = NULL;
+    stack_tree_free(&stacks->tree);
     partitioned_free(&stacks->leaves);
     leaves_init(&stacks->leaves);
 }
@@ -379,7 +387,7 @@ void stacks_add_traced(struct stacks *stacks, struct scan_worker *worker,
     while ((details & OF_FRAMES) && depth < count)
         depth = descend(counter, depth, coarsen(functions[depth], details));
     u32 node = depth ? counter->path.items[depth - 1].node : counter->root_node;
-    amount_add(&counter->tree.nodes.items[node].self, amount);
+    shared_tree_add(&counter->shared, node, amount);
 }
 
 enum stack_unit stacks_unit(const struct stacks *stacks, u32 event)
@@ -403,13 +411,14 @@ void stacks_remark_on_units(const struct stacks *stacks, struct notes *remarks)
 
 void stacks_seal(struct stacks *stacks)
 {
-    if (stacks->result || !stacks->consumer.states)
+    if (!stacks->consumer.states)
         return;
-    struct stack_counter *result = consumer_result(&stacks->consumer);
+    stacks->placeless = ((struct stack_counter *)consumer_result(&stacks->consumer))->placeless;
+    consumer_free(&stacks->consumer);
     leaves_seal(&stacks->leaves, stacks->jobs);
-    /* From here on it is only read in order. */
-    map_free(&result->tree.children);
-    stacks->result = result;
+    stacks->tree = shared_tree_seal(stacks->counted);
+    shared_tree_free(stacks->counted);
+    stacks->counted = NULL;
 }
 
 static u32 fold_root(struct stack_tree *tree, const struct stack_root *fine,
@@ -477,7 +486,7 @@ struct stack_tree stacks_fold(const struct stacks *stacks, struct stack_shape sh
 struct stack_tree stacks_fold_with_times(const struct stacks *stacks, struct stack_shape shape,
                                          struct timed_amounts *times)
 {
-    const struct stack_tree *fine = &stacks->result->tree;
+    const struct stack_tree *fine = &stacks->tree;
     struct stack_counter *folded = counter_new(stacks);
     AUTO_FREE u32 *numbers = xcalloc(fine->nodes.count, sizeof *numbers);
     for (size_t i = 0; i < fine->nodes.count; i++) {
@@ -501,7 +510,7 @@ struct stack_tree stacks_fold_with_times(const struct stacks *stacks, struct sta
 
 bool stacks_were_seen(const struct stacks *stacks, struct stack_shape shape)
 {
-    vec_each (root, &stacks->result->tree.roots)
+    vec_each (root, &stacks->tree.roots)
         if (shape_takes(shape, root->traits) && (root->traits & TRAIT_STACK))
             return true;
     return false;
@@ -509,7 +518,7 @@ bool stacks_were_seen(const struct stacks *stacks, struct stack_shape shape)
 
 u64 stacks_placeless(const struct stacks *stacks)
 {
-    return stacks->result->placeless;
+    return stacks->placeless;
 }
 
 struct leaf_visit {
