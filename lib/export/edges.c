@@ -1,6 +1,7 @@
 /* Writes an edge table. Its order depends only on what the rows say, so equal sums are equal files.
  */
 #include "base/escape.h"
+#include "base/sort.h"
 #include "export/of_edges.h"
 #include "model/edge_table.h"
 
@@ -188,7 +189,7 @@ static void write_rows(struct writer *writer, const struct export_run *run, bool
     writer->wants_ranges = ranges;
     writer->rows.count = 0;
     export_visit_edges(run, take_edge, writer);
-    vec_sort(&writer->rows, compare_rows);
+    vec_sort_in_parallel(&writer->rows, compare_rows, run->jobs);
     vec_each (row, &writer->rows) {
         if (row != vec_last(&writer->rows) && !compare_rows(row, row + 1)) {
             for (size_t i = 0; i < COUNTS; i++)

@@ -232,7 +232,8 @@ static bool merge_batch(struct time_order *run)
     vec_sort(&team->chunks, compare_chunks);
     return run_pipeline(team->jobs, team->chunks.count,
                         &(struct pipeline){print_page, merge_page, run}) &&
-           (!run->reader.pause || run->reader.pause(run->reader.context));
+           (!run->reader.pause || !team->scan->recording->arriving ||
+            run->reader.pause(run->reader.context));
 }
 
 static void merge_in_time_order(const struct scan *scan, struct consumer *printer,
