@@ -225,8 +225,8 @@ static bool analyse_operand(struct diff *diff, struct operand *operand)
         return true;
     operand->query = session_query(session);
     struct view_request request = {0, FOR_PROGRAMS, .is_compared = true,
-                                   .may_link = !diff->operands[OLD].is_saved &&
-                                               !diff->operands[NEW].is_saved,
+                                   .may_use_arcs = !diff->operands[OLD].is_saved &&
+                                                   !diff->operands[NEW].is_saved,
                                    .is_candidate = diff->views.count > 1};
     vec_each (view, &diff->views)
         if (!query_add_view(operand->query, *view, request, &session->error))

@@ -8,7 +8,7 @@
 size_t add_branch_columns(struct table *table);
 size_t add_branch_row(struct table *table, size_t first, struct symbols *symbols,
                       const struct branch_count *branch);
-/* For a table of links: a row that has only the first place, which names a function. */
+/* For a table of arcs: a row that has only the first place, which names a function. */
 size_t add_source_row(struct table *table, size_t first, struct symbols *symbols, u32 event,
                       struct place code);
 /* The source of that row's branch. */

@@ -1,8 +1,8 @@
 /* Folds both sides' rows together, and judges each change. */
+#include "diff/arcs.h"
 #include "diff/causes.h"
 #include "diff/figures.h"
 #include "diff/keys.h"
-#include "diff/links.h"
 #include "diff/noise.h"
 #include "diff/totals.h"
 #include "table/leaders.h"
@@ -112,7 +112,7 @@ static void fold_side(struct comparer *comparer, enum side side, struct folding 
     vec_free(&path);
 }
 
-static void add_linked_row(void *context, u32 event, u64 *key, const struct folded_row *row)
+static void add_joined_row(void *context, u32 event, u64 *key, const struct folded_row *row)
 {
     struct folding *folding = context;
     u32 number = folded_row_for(folding->comparer, folding, key, event, NO_PARENT);
@@ -203,8 +203,8 @@ static void fill_result(struct comparer *comparer, struct comparison *comparison
     add_key_columns(comparer);
     struct folding folding = {comparer};
     hashmap_init(&folding.rows, key_words(comparer), 1);
-    if (comparer->tables[NEW]->links) {
-        folding.omitted = fold_links(comparer, add_linked_row, &folding);
+    if (comparer->tables[NEW]->arcs) {
+        folding.omitted = fold_arcs(comparer, add_joined_row, &folding);
     } else {
         hashmap_reserve(&folding.rows, comparer->tables[NEW]->rows.count);
         fold_side(comparer, OLD, &folding);

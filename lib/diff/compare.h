@@ -53,7 +53,7 @@ struct comparison {
     bool is_blind;
 };
 
-/* Both tables have links, or neither. Call comparison_free whatever this returns. */
+/* Both tables have arcs, or neither. Call comparison_free whatever this returns. */
 bool compare_tables(struct comparison *comparison, const struct table *const tables[SIDES],
                     const struct comparison_options *options, struct error *error);
 void comparison_free(struct comparison *comparison);

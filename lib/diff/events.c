@@ -114,7 +114,7 @@ static bool weigh_side(struct comparer *comparer, enum side side, struct error *
         struct table_event event = table->events.items[i];
         if (comparer->event_of[side][i] == UNPAIRED)
             continue;
-        events[i].weight = table->links ? event.weight : events[i].weight;
+        events[i].weight = table->arcs ? event.weight : events[i].weight;
         bool is_reweighed = comparer->weights[side] != table->weight;
         if ((is_reweighed || comparer->is_tree) && events[i].rows < event.rows)
             return fail(error,

@@ -1,4 +1,4 @@
 sources += files(
-  'causes.c', 'compare.c', 'events.c', 'figures.c', 'files.c', 'judge.c', 'keys.c', 'links.c', 'load.c',
+  'causes.c', 'compare.c', 'events.c', 'figures.c', 'files.c', 'judge.c', 'keys.c', 'arcs.c', 'load.c',
   'noise.c', 'totals.c',
 )

@@ -110,8 +110,9 @@ bool query_add_view(struct query *query, const struct view *view, struct view_re
         return false;
 
     run->grouping = running->arrangement.grouping;
-    run->may_link = request.may_link && !run->has_selection && !running->arrangement.order.count &&
-                    !running->arrangement.order_words.count;
+    run->may_use_arcs = request.may_use_arcs && !run->has_selection &&
+                        !running->arrangement.order.count &&
+                        !running->arrangement.order_words.count;
     /* A view may leave out light rows only if nothing else decides which are shown. */
     query->interval = MAX(query->interval, running->arrangement.interval);
     if (view->orders_itself ||

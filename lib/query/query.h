@@ -36,7 +36,7 @@ struct view_request {
     enum audience audience;
     bool is_implied;   /* the user did not name the view */
     bool is_compared;  /* only its keys, weights and observations will be read */
-    bool may_link;     /* and the other side is made in the same way: see table/links.h */
+    bool may_use_arcs; /* and the other side is made in the same way: see table/arcs.h */
     bool is_candidate; /* of several, of which diff takes the first that has rows */
 };
 

@@ -22,7 +22,7 @@ void table_free(struct table *table)
     vec_free(&table->rows);
     vec_free(&table->options.given);
     notes_free(&table->notes);
-    links_free(table->links);
+    arcs_free(table->arcs);
     pool_free(&table->strings);
     free(table);
 }
@@ -160,7 +160,7 @@ void table_total(struct table *table)
     for (size_t row = 0; row < table->rows.count; row++) {
         struct table_event *event = &table->events.items[table->rows.items[row]];
         event->rows++;
-        if (table->links)
+        if (table->arcs)
             continue;
         event->weight = add_saturating(event->weight, table_get(table, row, table->weight));
         event->observations += table_get(table, row, table->observations);

@@ -9,7 +9,7 @@
 #include "base/notes.h"
 #include "base/pool.h"
 #include "base/settings.h"
-#include "table/links.h"
+#include "table/arcs.h"
 
 enum column_type {
     COLUMN_COUNT,    /* an amount */
@@ -83,7 +83,7 @@ struct table {
     size_t depth;
     const char *parts_name;  /* if set, JSON nests the rows of depth 1 in their parent, so named */
     struct settings options; /* those that decided its rows, for a report that may be saved */
-    struct links *links;     /* NULL unless those are its real rows */
+    struct arcs *arcs;       /* NULL unless those are its real rows */
     struct pool strings;
 };
 

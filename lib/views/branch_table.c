@@ -2,7 +2,7 @@
 
 #include "aggregate/timed_branches.h"
 #include "columns/groups.h"
-#include "views/branch_links.h"
+#include "views/branch_arcs.h"
 
 static bool is_by_time(const struct view_run *run)
 {
@@ -71,8 +71,8 @@ bool add_branch_rows(const struct view_run *run, struct table *table,
                      const struct branch_layout *layout,
                      void (*add_row)(void *filler, const struct branch_count *branch))
 {
-    if (run->may_link)
-        return add_branch_links(run, table, layout);
+    if (run->may_use_arcs)
+        return add_branch_arcs(run, table, layout);
     add_branch_columns(table);
     AUTO_LEADERS leaders = leaders_start(table, run->shown);
     struct branch_filler filler = {run->symbols, &leaders};

@@ -21,10 +21,10 @@ struct view_run {
     struct aggregates *shared;
     struct grouping grouping;
 
-    size_t shown;     /* if not 0, only this many of each event's heaviest rows will be shown */
-    bool is_implied;  /* the user did not name it: it is part of a summary or a page */
-    bool is_compared; /* only its keys, weights and observations will be read */
-    bool may_link;    /* and all its rows, by a reader that takes them as table/links.h has them */
+    size_t shown;       /* if not 0, only this many of each event's heaviest rows will be shown */
+    bool is_implied;    /* the user did not name it: it is part of a summary or a page */
+    bool is_compared;   /* only its keys, weights and observations will be read */
+    bool may_use_arcs;  /* and all its rows, by a reader that takes them as table/arcs.h has them */
     bool is_for_people; /* as text or HTML */
     bool is_on_screen;  /* in the text summary, which no program reads */
     bool is_on_page;    /* in HTML, whose reader can sort the rows by another column */

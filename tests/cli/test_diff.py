@@ -250,6 +250,7 @@ def test_two_recordings_compare_as_their_saved_reports_do(bsdecode, tmp_path, vi
         bsdecode("report", "--view", view, "--symfs", tmp_path, "--format", "json", "-o", saved[-1],
                  paths[-1])
     direct, spelled_out = (bsdecode("diff", "--view", view, "--symfs", tmp_path, *options.split(),
-                                    "--width", 0, *sides, status=(0, 1)) for sides in (paths, saved))
+                                    "--width", 0, *sides, status=(0, 1))
+                           for sides in (paths, saved))
     assert (direct.status, direct.stdout) == (spelled_out.status, spelled_out.stdout)
     assert direct.status == ("fail" in options) and "is compared with" in direct.stdout

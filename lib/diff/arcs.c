@@ -1,4 +1,4 @@
-#include "diff/links.h"
+#include "diff/arcs.h"
 
 #include "base/map.h"
 #include "base/workers.h"
@@ -9,8 +9,8 @@ enum {
     /* Enough that one bucket's rows fit a core's own cache. */
     BUCKET_BITS = 8,
     BUCKETS = 1 << BUCKET_BITS,
-    KEY_WORDS = offsetof(struct link, weight) / sizeof(u64),
-    LINKS_WORTH_A_THREAD = 4096,
+    KEY_WORDS = offsetof(struct arc, weight) / sizeof(u64),
+    ARCS_WORTH_A_THREAD = 4096,
     MOST_JOBS = 16, /* each has a bucket's table and a block's copy */
 };
 
@@ -22,14 +22,14 @@ struct name {
 };
 
 struct folded_block {
-    struct link_block *block;
+    struct arc_block *block;
     enum side side;
     size_t starts[BUCKETS + 1];
 };
 
-/* A link's `weight` is the old side's here. */
+/* An arc's `weight` is the old side's here. */
 struct joined {
-    struct link link;
+    struct arc arc;
     u64 new_weight;
     u64 rank;
 };
@@ -72,7 +72,7 @@ static void number_names(struct joining *joining, struct comparer *comparer)
             if (comparer->event_of[side][table->rows.items[row]] != UNPAIRED)
                 vec_push(&names, (struct name){
                                      fold_code(comparer, side, row, &comparer->keys.items[1]), side,
-                                     (u32)table_get(table, row, table->links->number_column)});
+                                     (u32)table_get(table, row, table->arcs->number_column)});
     }
     vec_sort(&names, compare_names);
     vec_each (name, &names) {
@@ -88,43 +88,43 @@ static const struct folded_code *code_named(const struct joining *joining, u32 n
     return name == UINT32_MAX ? NULL : &joining->codes.items[name - 1];
 }
 
-static unsigned bucket_of(const struct link *link)
+static unsigned bucket_of(const struct arc *arc)
 {
-    u64 hash = (((u64)link->ends[0] << 32 | link->ends[1]) * 0x9e3779b97f4a7c15 + link->offsets[0]);
-    return (unsigned)((hash * 0xd6e8feb86659fd93 + link->offsets[1]) * 0x9e3779b97f4a7c15 >>
+    u64 hash = (((u64)arc->ends[0] << 32 | arc->ends[1]) * 0x9e3779b97f4a7c15 + arc->offsets[0]);
+    return (unsigned)((hash * 0xd6e8feb86659fd93 + arc->offsets[1]) * 0x9e3779b97f4a7c15 >>
                       (64 - BUCKET_BITS));
 }
 
-/* Gives the links the keys of both sides, and sorts them by bucket. */
+/* Gives the arcs the keys of both sides, and sorts them by bucket. */
 static void fold_block(void *context, UNUSED unsigned worker, size_t index)
 {
     struct joining *joining = context;
     struct folded_block *folded = &joining->blocks.items[index];
-    struct link_block *block = folded->block;
-    AUTO_FREE struct link *links = xreallocarray(NULL, block->list.count + 1, sizeof *links);
+    struct arc_block *block = folded->block;
+    AUTO_FREE struct arc *arcs = xreallocarray(NULL, block->list.count + 1, sizeof *arcs);
     size_t count = 0, next[BUCKETS];
     vec_each (own, &block->list) {
-        struct link link = *own;
-        link.event = joining->comparer->event_of[folded->side][link.event];
-        if (link.event == UNPAIRED)
+        struct arc arc = *own;
+        arc.event = joining->comparer->event_of[folded->side][arc.event];
+        if (arc.event == UNPAIRED)
             continue;
-        for (size_t end = 0; end < LINK_ENDS; end++) {
-            link.ends[end] = joining->names[folded->side][link.ends[end]];
-            const struct folded_code *code = code_named(joining, link.ends[end]);
-            link.offsets[end] = code && code->keeps_offset ? link.offsets[end] : 0;
+        for (size_t end = 0; end < ARC_ENDS; end++) {
+            arc.ends[end] = joining->names[folded->side][arc.ends[end]];
+            const struct folded_code *code = code_named(joining, arc.ends[end]);
+            arc.offsets[end] = code && code->keeps_offset ? arc.offsets[end] : 0;
         }
-        links[count++] = link;
-        folded->starts[bucket_of(&link) + 1]++;
+        arcs[count++] = arc;
+        folded->starts[bucket_of(&arc) + 1]++;
     }
     for (size_t bucket = 0; bucket < BUCKETS; bucket++)
         folded->starts[bucket + 1] += next[bucket] = folded->starts[bucket];
     for (size_t i = 0; i < count; i++)
-        block->list.items[next[bucket_of(&links[i])]++] = links[i];
+        block->list.items[next[bucket_of(&arcs[i])]++] = arcs[i];
 }
 
 static struct folded_row row_of(const struct joined *joined)
 {
-    u64 old = joined->link.weight, new = joined->new_weight;
+    u64 old = joined->arc.weight, new = joined->new_weight;
     return (struct folded_row){{{old, old, old != 0}, {new, new, new != 0}}};
 }
 
@@ -132,11 +132,11 @@ static struct folded_row row_of(const struct joined *joined)
 static int compare_joined(const void *left, const void *right)
 {
     const struct joined *x = left, *y = right;
-    const struct link *a = &x->link, *b = &y->link;
+    const struct arc *a = &x->arc, *b = &y->arc;
     int order = a->event != b->event ? COMPARE(a->event, b->event)
                 : x->rank != y->rank ? COMPARE(y->rank, x->rank)
                                      : COMPARE(a->mark, b->mark);
-    for (size_t end = 0; !order && end < LINK_ENDS; end++)
+    for (size_t end = 0; !order && end < ARC_ENDS; end++)
         order = a->ends[end] != b->ends[end] ? COMPARE(a->ends[end], b->ends[end])
                                              : COMPARE(a->offsets[end], b->offsets[end]);
     return order;
@@ -154,8 +154,8 @@ static void cut_finalists(struct finalists *finalists, size_t *omitted)
     vec_sort(&finalists->list, compare_joined);
     size_t kept = 0, place = 0;
     vec_each (row, &finalists->list) {
-        u32 event = row->link.event;
-        place = kept && finalists->list.items[kept - 1].link.event == event ? place + 1 : 1;
+        u32 event = row->arc.event;
+        place = kept && finalists->list.items[kept - 1].arc.event == event ? place + 1 : 1;
         if (place == finalists->top)
             finalists->last[event] = *row;
         if (place <= finalists->top)
@@ -169,14 +169,14 @@ static void cut_finalists(struct finalists *finalists, size_t *omitted)
 static void consider(const struct comparer *comparer, struct bucket *bucket,
                      struct finalists *finalists, struct joined *row)
 {
-    u32 event = row->link.event;
+    u32 event = row->arc.event;
     struct folded_row sums = row_of(row);
     struct judgement judgement = judge_change(comparer, event, &sums);
     row->rank = rank_of(comparer, &judgement);
     const struct joined *last = &finalists->last[event];
     if (!finalists->top || exceeds_limit(comparer->options, &judgement)) {
         vec_push(&bucket->kept, *row);
-    } else if ((last->link.weight || last->new_weight) && compare_joined(last, row) < 0) {
+    } else if ((last->arc.weight || last->new_weight) && compare_joined(last, row) < 0) {
         bucket->omitted[event]++;
     } else {
         vec_push(&finalists->list, *row);
@@ -193,12 +193,12 @@ static void sum_bucket(const struct joining *joining, size_t bucket, struct hash
     hashmap_reserve(sums, MIN(MAX(counts[OLD], counts[NEW]), 1 << 16));
     vec_each (folded, &joining->blocks) {
         for (size_t i = folded->starts[bucket]; i < folded->starts[bucket + 1]; i++) {
-            const struct link *link = &folded->block->list.items[i];
-            const hash_word *key = (const void *)link;
+            const struct arc *arc = &folded->block->list.items[i];
+            const hash_word *key = (const void *)arc;
             hashmap_reserve(sums, 1);
             size_t home = hashmap_home(sums, key, KEY_WORDS, KEY_WORDS + SIDES);
             hash_word *sum = hashmap_put_at(sums, home, key, KEY_WORDS, KEY_WORDS + SIDES);
-            sum[folded->side] = add_saturating(sum[folded->side], link->weight);
+            sum[folded->side] = add_saturating(sum[folded->side], arc->weight);
         }
     }
 }
@@ -225,17 +225,17 @@ static void join_bucket(void *context, UNUSED unsigned worker, size_t index)
     joining->buckets[index] = bucket;
 }
 
-static void join_links(struct joining *joining)
+static void join_arcs(struct joining *joining)
 {
     size_t count = 0;
     for (enum side side = OLD; side < SIDES; side++) {
-        vec_each (block, &joining->comparer->tables[side]->links->blocks) {
+        vec_each (block, &joining->comparer->tables[side]->arcs->blocks) {
             vec_push(&joining->blocks, (struct folded_block){block, side});
             count += block->list.count;
         }
     }
     unsigned jobs = (unsigned)MIN(MIN(joining->comparer->options->jobs, MOST_JOBS),
-                                  count / LINKS_WORTH_A_THREAD + 1);
+                                  count / ARCS_WORTH_A_THREAD + 1);
     run_parallel(jobs, joining->blocks.count, fold_block, joining);
     run_parallel(jobs, BUCKETS, join_bucket, joining);
     vec_each (folded, &joining->blocks)
@@ -243,24 +243,24 @@ static void join_links(struct joining *joining)
 }
 
 static void visit_row(struct comparer *comparer, const struct joining *joining,
-                      const struct joined *row, linked_row_visitor *visit, void *context)
+                      const struct joined *row, joined_row_visitor *visit, void *context)
 {
-    const struct link *link = &row->link;
-    u64 key[2 + LINK_ENDS * PLACE_WORDS] = {0, number_word(comparer, link->mark)};
-    for (size_t end = 0; end < LINK_ENDS; end++) {
-        const struct folded_code *code = code_named(joining, link->ends[end]);
+    const struct arc *arc = &row->arc;
+    u64 key[2 + ARC_ENDS * PLACE_WORDS] = {0, number_word(comparer, arc->mark)};
+    for (size_t end = 0; end < ARC_ENDS; end++) {
+        const struct folded_code *code = code_named(joining, arc->ends[end]);
         if (code)
-            put_place_words(comparer, code, link->offsets[end], key + 2 + end * PLACE_WORDS);
+            put_place_words(comparer, code, arc->offsets[end], key + 2 + end * PLACE_WORDS);
     }
     struct folded_row sums = row_of(row);
-    visit(context, link->event, key, &sums);
+    visit(context, arc->event, key, &sums);
 }
 
-size_t fold_links(struct comparer *comparer, linked_row_visitor *visit, void *context)
+size_t fold_arcs(struct comparer *comparer, joined_row_visitor *visit, void *context)
 {
     struct joining joining = {comparer};
     number_names(&joining, comparer);
-    join_links(&joining);
+    join_arcs(&joining);
     size_t omitted = 0;
     for (struct bucket *bucket = joining.buckets; bucket < joining.buckets + BUCKETS; bucket++) {
         vec_each (row, &bucket->kept)
