@@ -2,6 +2,7 @@
 
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
+#include <fcntl.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <poll.h>
@@ -171,7 +172,12 @@ void terminal_rescue(const struct terminal *terminal)
     pid_t foreground = tcgetpgrp(terminal->keyboard_fd);
     if (foreground > 0 && foreground != getpgrp())
         return;
-    UNUSED ssize_t written = write(STDOUT_FILENO, terminal->farewell.data, terminal->farewell.size);
+    /* If this is another thread, the one that draws is still running. */
+    int screen = dup(STDOUT_FILENO), nowhere = open("/dev/null", O_WRONLY);
+    if (screen >= 0)
+        dup2(nowhere, STDOUT_FILENO);
+    UNUSED ssize_t written = write(screen >= 0 ? screen : STDOUT_FILENO, terminal->farewell.data,
+                                   terminal->farewell.size);
     tcsetattr(terminal->keyboard_fd, TCSANOW, &terminal->found);
 }
 

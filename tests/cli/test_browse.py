@@ -363,6 +363,8 @@ def test_trees_collapse(browse):
     terminal.press("C", r"^>\+.* _start.*\n\n")
     terminal.press("+", r"^> .* _start.*\n \+.*checksum.*\n\n")
     terminal.press("/ by_value Enter", r"^>.* by_value")
+    terminal.press("I", r"^\$ bsdecode report --view tree --top 500 --no-inline ")
+    terminal.press("I v functions Enter I", r"^\$ bsdecode report --view functions .*--inline ")
 
 
 def columns_of(text):
