@@ -152,10 +152,10 @@ struct folded_code fold_code(struct comparer *comparer, enum side side, size_t r
                              const struct compared_key *key)
 {
     struct folded_code code = {file_of(comparer, side, row, key)};
-    if (!code.file || file_is_lopsided(code.file))
+    if (code.file && file_is_lopsided(code.file))
         return code;
     code.symbol = compared_text(comparer, side, row, key->columns[side][PART_SYMBOL]);
-    code.keeps_offset = !code.symbol || comparer->options->keeps_offsets;
+    code.keeps_offset = code.file && (!code.symbol || comparer->options->keeps_offsets);
     return code;
 }
 
@@ -295,6 +295,11 @@ void set_key_cells(struct comparer *comparer, size_t row, const u64 *words, stru
             put_text(label, ", ");
         if (*words && key->is_place) {
             set_place_cells(comparer, row, key->result, words, label);
+        } else if (key->is_place && words[SYMBOL_WORD]) {
+            /* The root of the stacks that were cut short is in no file. */
+            table_set(result, row, key->result + PART_SYMBOL, words[SYMBOL_WORD]);
+            table_set(result, row, key->result + LABEL_COLUMN, words[SYMBOL_WORD]);
+            put_text(label, (const char *)(uintptr_t)words[SYMBOL_WORD]);
         } else if (*words) {
             table_set(result, row, key->result,
                       spec->type != COLUMN_TEXT ? (u64)strtoll(text, NULL, 10) : *words);

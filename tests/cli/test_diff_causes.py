@@ -285,3 +285,10 @@ def test_a_seeded_regression_is_named_first(bsdecode, perf, tmp_path):
     # Shares, since a busy machine may run one of the two at half the speed.
     common = ["diff", "--format=json", "fast.data", "slow.data"]
     assert causes(bsdecode(*common, "--view=tree", cwd=tmp_path))[0] == "request"
+
+
+def test_stacks_that_were_cut_short_have_a_named_root(bsdecode, tmp_path):
+    build = Build(tmp_path, ["main", "spin"], pid=303)
+    path = build.stacks({("main",): 50, ("spin",) * 127: 50})
+    rows = bsdecode("diff", "--view", "tree", "--format", "json", build.binary, path, path).json()
+    assert {row["symbol"] for row in rows["rows"] if not row["depth"]} == {"main", "[truncated]"}
