@@ -60,6 +60,7 @@ bsdecode = executable('bsdecode', 'cmd/main.c', commands, browse_command,
 datadir = get_option('datadir')
 install_subdir('man', install_dir: get_option('mandir') / 'man1', strip_directory: true)
 install_subdir('docs', install_dir: datadir / 'doc/bsdecode', strip_directory: true)
+install_data('examples/guide/shop.c', install_dir: datadir / 'doc/bsdecode/examples/guide')
 install_data('examples/fleet/sum_edges.py', install_dir: datadir / 'doc/bsdecode/examples/fleet')
 install_data('completions/bsdecode.bash', rename: 'bsdecode',
   install_dir: datadir / 'bash-completion/completions')

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The branch report beside perf, on 412 MB of branch stacks over a large library."""
+"""The branch report and the summary beside perf, on 412 MB of branch stacks over a large library."""
 import argparse
 import hashlib
 import os
@@ -8,11 +8,12 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from harness import BSDECODE, ROOT, Command, cached, measure, show, verdict
+from harness import BSDECODE, ROOT, Command, against_perf, cached, measure, show, verdict
 
 GENERATOR = Path(os.environ.get("BSDECODE_PERFGEN", ROOT.parent / "shared/tools/perfgen.py"))
 LIBRARY = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH") or "", "libLLVM-14.so.1")
 SAMPLES = 500_000
+ROUNDS = 5
 
 
 def benchmark_input(scale: int = 1) -> Path:
@@ -41,14 +42,16 @@ def main() -> None:
     path = benchmark_input()
     report: Command = [BSDECODE, "report", "--view", "branches", path]
 
-    cat, peer, ours = measure(["cat", path]), measure(perf_script(path), 3), measure(report, 11)
-    ratio = peer.seconds / ours.seconds
-    show("cat", cat)
-    show("perf script -F pid,ip,brstack", peer)
-    show("bsdecode report --view branches", ours,
-         f"{verdict(f'{ratio:.1f}x perf script, target 15', ratio >= 15)}; "
-         f"{verdict('memory target 200 MB', ours.megabytes <= 200)}; "
-         f"{ours.seconds / cat.seconds:.1f}x the time of cat")
+    show("cat", measure(["cat", path]))
+    # The host's speed drifts, so each round times the peer again.
+    for _ in range(ROUNDS):
+        peer = measure(perf_script(path), 1)
+        ours, summary = measure(report, 7), measure([BSDECODE, "report", path], 7)
+        show("perf script -F pid,ip,brstack", peer)
+        show("bsdecode report --view branches", ours,
+             f"{against_perf(ours, peer, 30)}; "
+             f"{verdict('memory target 200 MB', ours.megabytes <= 200)}")
+        show("bsdecode report", summary, against_perf(summary, peer, 15))
     if not quick:
         slow = measure(["perf", "report", "-b", "--stdio", "-f", "-i", path], 1)
         show("perf report -b", slow, f"bsdecode is {slow.seconds / ours.seconds:.0f}x as fast")

@@ -1,6 +1,7 @@
 """The manual against the program."""
 
 import re
+import shutil
 
 import pytest
 
@@ -42,9 +43,31 @@ def test_readme_shows_real_output(bsdecode):
         assert bsdecode(*command.split()).stdout == shown
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 def test_links_lead_somewhere():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    links = [(page, link) for page in pages
-             for link in re.findall(r"\]\(([^:)#]+)(?:#[^)]*)?\)", page.read_text())]
+    links = [(page, page.parent / path if path else page, anchor)
+             for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+             for path, anchor in re.findall(r"\]\(([^:)#]*)(?:#([^)]*))?\)", page.read_text())]
     assert len(links) > 10
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+    assert [(page.name, target.name, anchor) for page, target, anchor in links
+            if not target.exists() or (anchor and anchor not in anchors(target))] == []
+
+
+def test_the_guide_can_be_followed(bsdecode, tool, tmp_path):
+    """Its own commands, on shorter runs. Branch stacks cannot be recorded here."""
+    guide = (ROOT / "docs/guide.md").read_text()
+    shutil.copy(ROOT / "examples/guide/shop.c", tmp_path)
+    for line in "".join(re.findall(r"^```sh\n([^`]*)```", guide, re.M)).splitlines():
+        program, *words = line.split()
+        tool(program)(*words, *["500"] * (program == "perf"), cwd=tmp_path)
+    commands = re.findall(r"^\$ bsdecode (.*(?:old|new).data)$", guide, re.M)
+    summary, callers, code, change = (bsdecode(*each.split(), cwd=tmp_path).stdout
+                                      for each in commands)
+    assert re.search(r"File\n.* find_cheap +shop\n.*keep_if_cheap \(inlined\)", summary)
+    assert re.search("keep_if_cheap.*\n.*find_cheap.*\n.*answer_query", callers)
+    assert "shop.c:15  if (prices[item] < limit)  [inlined: keep_if_cheap at shop.c:28]" in code
+    assert re.search(r"Cause: (find_cheap|keep_if_cheap), .* shrank", change)
