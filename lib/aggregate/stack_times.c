@@ -6,10 +6,15 @@ enum {
     BATCH_SIZE = 256
 };
 
+/* Marks the keys of samples that are in no tree. The other keys are the numbers of nodes. */
+#define IS_ALONE BIT(63)
+
 struct batch {
     size_t count;
     struct timed_stack {
         u64 stack, time, weight;
+        struct place place; /* of a sample that is in no tree, until `stack` is worked out */
+        u32 event;
     } list[BATCH_SIZE];
 };
 
@@ -18,6 +23,7 @@ struct time_key {
 };
 
 struct stack_times {
+    struct symbols *symbols;
     pthread_mutex_t lock;
     MAP(struct time_key, struct amount) amounts;
     u64 first, last;
@@ -26,10 +32,11 @@ struct stack_times {
     struct batch *batches[]; /* by worker, and one for the scan's own thread */
 };
 
-struct stack_times *stack_times_new(unsigned jobs)
+struct stack_times *stack_times_new(struct symbols *symbols, unsigned jobs)
 {
     struct stack_times *times = xcalloc(1, sizeof *times + (jobs + 1) * sizeof(struct batch *));
     pthread_mutex_init(&times->lock, NULL);
+    times->symbols = symbols;
     times->first = UINT64_MAX;
     times->jobs = jobs;
     return times;
@@ -57,10 +64,9 @@ static u64 mix_function(u64 hash, struct function function)
     return mix(mix(hash, (u64)function.kind << 32 | function.module), function.offset);
 }
 
-/* Of samples that are in no node. The top bit sets it apart from a node's number. */
 static u64 key_of_function(u32 event, struct function function)
 {
-    return mix(mix_function(1, function), event) | BIT(63);
+    return mix(mix_function(1, function), event) | IS_ALONE;
 }
 
 static void widen_intervals(struct stack_times *times)
@@ -93,10 +99,20 @@ static void count_stacks(struct stack_times *times, const struct timed_stack *st
         amount_add(amounts[i], (struct amount){stacks[i].weight, 1});
 }
 
+/* In one loop, so that the cache misses of the lookups overlap. */
+static void find_functions(struct symbols *symbols, struct batch *batch)
+{
+    for (struct timed_stack *each = batch->list; each < batch->list + batch->count; each++)
+        if (each->stack == IS_ALONE)
+            each->stack =
+                key_of_function(each->event, named_or_file(function_at(symbols, each->place)));
+}
+
 static void flush(struct stack_times *times, struct batch *batch)
 {
     if (!batch || !batch->count)
         return;
+    find_functions(times->symbols, batch);
     const struct timed_stack *end = batch->list + batch->count;
     pthread_mutex_lock(&times->lock);
     for (const struct timed_stack *each = batch->list; each < end; each++) {
@@ -111,7 +127,7 @@ static void flush(struct stack_times *times, struct batch *batch)
 }
 
 static void add(struct stack_times *times, const struct scan_worker *worker,
-                const struct sample *sample, u64 stack)
+                const struct sample *sample, u64 stack, struct place place)
 {
     if ((sample->has & (HAS_TIME | HAS_WAIT)) != HAS_TIME || !worker->is_selected)
         return;
@@ -119,7 +135,7 @@ static void add(struct stack_times *times, const struct scan_worker *worker,
     if (!*batch)
         *batch = NEW(struct batch);
     (*batch)->list[(*batch)->count++] =
-        (struct timed_stack){stack, sample->time, sample_weight(sample)};
+        (struct timed_stack){stack, sample->time, sample_weight(sample), place, sample->event};
     if ((*batch)->count == BATCH_SIZE)
         flush(times, *batch);
 }
@@ -127,25 +143,21 @@ static void add(struct stack_times *times, const struct scan_worker *worker,
 void stack_times_add(struct stack_times *times, const struct scan_worker *worker,
                      const struct sample *sample, u32 node)
 {
-    add(times, worker, sample, node);
+    add(times, worker, sample, node, (struct place){0});
 }
 
-void stack_times_add_alone(struct stack_times *times, struct scan_worker *worker,
-                           const struct sample *sample, struct symbols *symbols)
+void stack_times_add_alone(struct stack_times *times, const struct scan_worker *worker,
+                           const struct sample *sample, struct place place)
 {
-    struct function function = function_at(symbols, locate_sample(&worker->locator, sample));
-    add(times, worker, sample, key_of_function(sample->event, named_or_file(function)));
+    add(times, worker, sample, IS_ALONE, place);
 }
 
-struct timed_amounts stack_times_list(struct stack_times *times, const struct stack_tree *fine,
-                                      const u32 *numbers, const struct stack_tree *folded)
+struct timed_amounts stack_times_list(struct stack_times *times, const u32 *numbers,
+                                      const struct stack_tree *folded)
 {
     for (unsigned worker = 0; worker <= times->jobs; worker++)
         flush(times, times->batches[worker]);
     MAP(u64, u32) nodes = {0};
-    for (size_t i = 0; i < fine->nodes.count; i++)
-        if (fine->nodes.items[i].self.samples && numbers[i] != NO_NODE)
-            *map_put(&nodes, (u64)i) = numbers[i];
     vec_each (node, &folded->nodes)
         if (node->depth == 1)
             *map_put(&nodes, key_of_function(node_event(folded, node), node->function)) =
@@ -154,31 +166,66 @@ struct timed_amounts stack_times_list(struct stack_times *times, const struct st
     u64 origin = times->first >> times->shift;
     struct timed_amounts amounts = {
         .first = times->first, times->last, origin << times->shift, BIT(times->shift)};
+    vec_reserve(&amounts.list, map_count(&times->amounts));
     map_each (entry, &times->amounts) {
-        const u32 *node = map_get(&nodes, entry->key.stack);
-        if (node)
-            vec_push(&amounts.list, (struct timed_amount){
-                                        *node, (u32)(entry->key.interval - origin), entry->value});
+        u64 stack = entry->key.stack;
+        const u32 *alone = stack & IS_ALONE ? map_get(&nodes, stack) : NULL;
+        u32 node = alone ? *alone : stack & IS_ALONE ? NO_NODE : numbers[stack];
+        if (node != NO_NODE)
+            vec_push(&amounts.list, (struct timed_amount){node, (u32)(entry->key.interval - origin),
+                                                          entry->value});
     }
     map_free(&nodes);
     return amounts;
 }
 
-static int by_node_and_interval(const void *left, const void *right)
+static u32 node_of(const struct timed_amount *part)
 {
-    const struct timed_amount *a = left, *b = right;
-    return a->node != b->node ? COMPARE(a->node, b->node) : COMPARE(a->interval, b->interval);
+    return part->node;
+}
+
+static u32 interval_of(const struct timed_amount *part)
+{
+    return part->interval;
+}
+
+/* A counting sort, since there are millions. It keeps the order of parts that have one key. */
+static inline void sort_by(struct timed_amounts *amounts, u32 (*key)(const struct timed_amount *))
+{
+    size_t keys = 0;
+    vec_each (part, &amounts->list)
+        keys = MAX(keys, (size_t)key(part) + 1);
+    AUTO_FREE size_t *starts = xcalloc(keys + 1, sizeof *starts);
+    vec_each (part, &amounts->list)
+        starts[key(part) + 1]++;
+    for (size_t i = 1; i < keys; i++)
+        starts[i] += starts[i - 1];
+    __auto_type unsorted = amounts->list;
+    memset(&amounts->list, 0, sizeof amounts->list);
+    vec_reserve(&amounts->list, unsorted.count);
+    amounts->list.count = unsorted.count;
+    vec_each (part, &unsorted)
+        amounts->list.items[starts[key(part)]++] = *part;
+    vec_free(&unsorted);
+}
+
+void timed_amounts_sort_by_interval(struct timed_amounts *amounts)
+{
+    sort_by(amounts, interval_of);
 }
 
 void timed_amounts_sum(struct timed_amounts *amounts)
 {
-    MAP(u64, struct amount) sums = {0};
-    vec_each (part, &amounts->list)
-        amount_add(map_put(&sums, (u64)part->node << 32 | part->interval), part->amount);
-    amounts->list.count = 0;
-    map_each (sum, &sums)
-        vec_push(&amounts->list,
-                 (struct timed_amount){(u32)(sum->key >> 32), (u32)sum->key, sum->value});
-    map_free(&sums);
-    vec_sort(&amounts->list, by_node_and_interval);
+    sort_by(amounts, interval_of);
+    sort_by(amounts, node_of);
+    struct timed_amount *sums = amounts->list.items;
+    size_t count = 0;
+    vec_each (part, &amounts->list) {
+        if (count && sums[count - 1].node == part->node &&
+            sums[count - 1].interval == part->interval)
+            amount_add(&sums[count - 1].amount, part->amount);
+        else
+            sums[count++] = *part;
+    }
+    amounts->list.count = count;
 }

@@ -275,9 +275,9 @@ static void take(void *state, struct scan_worker *worker, const struct sample *s
         struct place place = locate_sample(&worker->locator, sample);
         leaves_add(&counter->leaves, (struct leaf){(u16)sample->event, (u16)traits, place.module,
                                                    place.offset, amount_of(sample)});
+        if (only_in_leaves && stacks->times)
+            stack_times_add_alone(stacks->times, worker, sample, place);
     }
-    if (only_in_leaves && stacks->times)
-        stack_times_add_alone(stacks->times, worker, sample, stacks->symbols);
     if (only_in_leaves)
         return;
     u32 node =
@@ -343,7 +343,7 @@ void stacks_require(struct stacks *stacks, struct stack_shape shape)
 void stacks_require_times(struct stacks *stacks)
 {
     if (!stacks->times)
-        stacks->times = stack_times_new(stacks->jobs);
+        stacks->times = stack_times_new(stacks->symbols, stacks->jobs);
 }
 
 void stacks_keep_skid(struct stacks *stacks)
@@ -504,7 +504,7 @@ struct stack_tree stacks_fold_with_times(const struct stacks *stacks, struct sta
     destroy(folded);
     stack_tree_sum(&tree);
     if (times)
-        *times = stack_times_list(stacks->times, fine, numbers, &tree);
+        *times = stack_times_list(stacks->times, numbers, &tree);
     return tree;
 }
 

@@ -46,17 +46,26 @@ struct event_function {
 
 struct subject {
     struct event_function key;
-    struct amount amounts[MEASURES]; /* in the interval in hand */
     u64 peaks[MEASURES];
-    size_t last_seen; /* the timed amount that it last counted, plus one */
     bool is_kept;
     VEC(struct timed_amount) series[MEASURES];
+};
+
+/* Every stack is walked for every interval that it was seen in. These two have just what that
+ * takes, so that they stay in the cache. */
+struct rung {
+    u32 subject, parent;
+};
+
+struct tally {
+    struct amount amounts[MEASURES]; /* in the interval in hand */
+    size_t last_seen;                /* the timed amount that it last counted, plus one */
 };
 
 struct activity_table {
     struct stack_tree tree;
     struct timed_amounts times;
-    u32 *subject_of; /* by node */
+    struct rung *rungs; /* by node */
     VEC(struct subject) subjects;
 };
 
@@ -84,7 +93,7 @@ static void list_subjects(struct activity_table *activity)
             vec_push(&activity->subjects, (struct subject){key});
             *number = (u32)activity->subjects.count;
         }
-        activity->subject_of[node - tree->nodes.items] = *number - 1;
+        activity->rungs[node - tree->nodes.items] = (struct rung){*number - 1, node->parent};
     }
     map_free(&numbers);
 }
@@ -94,48 +103,44 @@ static bool is_whole_event(const struct subject *subject)
     return subject->key.function.kind == FUNCTION_PLACE;
 }
 
-static void count_stack(struct activity_table *activity, size_t index)
+static void count_stack(const struct activity_table *activity, struct tally *tallies, size_t index)
 {
     const struct timed_amount *time = &activity->times.list.items[index];
-    struct subject *subjects = activity->subjects.items;
-    amount_add(&subjects[activity->subject_of[time->node]].amounts[SELF], time->amount);
-    for (u32 node = time->node; node != NO_NODE; node = activity->tree.nodes.items[node].parent) {
-        struct subject *subject = &subjects[activity->subject_of[node]];
-        if (subject->last_seen != index + 1)
-            amount_add(&subject->amounts[INCLUSIVE], time->amount);
-        subject->last_seen = index + 1;
+    const struct rung *rungs = activity->rungs;
+    amount_add(&tallies[rungs[time->node].subject].amounts[SELF], time->amount);
+    for (u32 node = time->node; node != NO_NODE; node = rungs[node].parent) {
+        struct tally *tally = &tallies[rungs[node].subject];
+        if (tally->last_seen != index + 1)
+            amount_add(&tally->amounts[INCLUSIVE], time->amount);
+        tally->last_seen = index + 1;
     }
 }
 
-static void end_interval(struct activity_table *activity, u32 interval)
+static void end_interval(struct subject *subject, struct tally *tally, u32 interval)
 {
-    vec_each (subject, &activity->subjects) {
-        for (size_t i = 0; i < MEASURES; i++) {
-            struct amount amount = subject->amounts[i];
-            if (amount.samples)
-                vec_push(&subject->series[i], (struct timed_amount){0, interval, amount});
-            subject->peaks[i] = MAX(subject->peaks[i], amount.weight);
-            subject->amounts[i] = (struct amount){0};
-        }
+    for (size_t i = 0; i < MEASURES; i++) {
+        struct amount amount = tally->amounts[i];
+        if (amount.samples)
+            vec_push(&subject->series[i], (struct timed_amount){0, interval, amount});
+        subject->peaks[i] = MAX(subject->peaks[i], amount.weight);
     }
+    *tally = (struct tally){0};
 }
 
 static void sum_intervals(struct activity_table *activity)
 {
+    AUTO_FREE struct tally *tallies = xcalloc(activity->subjects.count, sizeof *tallies);
+    /* A stack's nodes mostly lie together, so walking them in order spares cache misses. */
+    timed_amounts_sum(&activity->times);
+    timed_amounts_sort_by_interval(&activity->times);
     const struct timed_amount *times = activity->times.list.items;
-    size_t count = activity->times.list.count, ends[MOST_INTERVALS + 1] = {0};
-    for (size_t i = 0; i < count; i++)
-        ends[times[i].interval + 1]++;
-    for (u32 interval = 1; interval < MOST_INTERVALS; interval++)
-        ends[interval] += ends[interval - 1];
-    /* Each starts as its interval's beginning. */
-    AUTO_FREE size_t *order = xcalloc(count, sizeof *order);
-    for (size_t i = 0; i < count; i++)
-        order[ends[times[i].interval]++] = i;
-    for (size_t interval = 0, i = 0; interval < MOST_INTERVALS; interval++) {
-        for (; i < ends[interval]; i++)
-            count_stack(activity, order[i]);
-        end_interval(activity, (u32)interval);
+    for (size_t i = 0, count = activity->times.list.count; i < count;) {
+        u32 interval = times[i].interval;
+        for (; i < count && times[i].interval == interval; i++)
+            count_stack(activity, tallies, i);
+        for (size_t k = 0; k < activity->subjects.count; k++)
+            if (tallies[k].last_seen)
+                end_interval(&activity->subjects.items[k], &tallies[k], interval);
     }
 }
 
@@ -204,8 +209,8 @@ static bool finish(struct view_run *run, struct table *table)
         return false;
     struct activity_table activity = {0};
     activity.tree = stacks_fold_with_times(run->shared->stacks, shape_of(), &activity.times);
-    AUTO_FREE u32 *subject_of = xcalloc(activity.tree.nodes.count, sizeof *subject_of);
-    activity.subject_of = subject_of;
+    AUTO_FREE struct rung *rungs = xcalloc(activity.tree.nodes.count, sizeof *rungs);
+    activity.rungs = rungs;
     if (activity.times.list.count && activity.times.first < activity.times.last) {
         list_subjects(&activity);
         sum_intervals(&activity);

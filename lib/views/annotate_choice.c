@@ -1,5 +1,6 @@
 #include "views/annotate_choice.h"
 
+#include "base/sort.h"
 #include "symbols/labels.h"
 #include "table/leaders.h"
 
@@ -73,7 +74,7 @@ static void choose_places(struct chooser *chooser, bool inside_ranges)
     if (run->has_selection && chooser->places.count)
         chooser->places.count =
             run->choose_places(run->chosen_context, chooser->places.items, chooser->places.count);
-    vec_sort(&chooser->places, compare_places);
+    vec_sort_in_parallel(&chooser->places, compare_places, run->jobs);
 }
 
 static bool chose_inlined(const struct chooser *chooser)

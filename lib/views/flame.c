@@ -78,22 +78,43 @@ static size_t add_row(struct table *table, u32 event, u64 depth, struct amount a
     return row;
 }
 
+/* The roots and the frames that are kept, depth first. The others are most of a large tree, and
+ * are not sorted. Returns how many there are. */
+static size_t order_kept(const struct flame *flame, u32 *order)
+{
+    const struct stack_tree *tree = flame->tree;
+    AUTO_STACK_TREE kept = {0};
+    AUTO_FREE u32 *copies = xcalloc(tree->nodes.count, sizeof *copies),
+                  *originals = xcalloc(tree->nodes.count, sizeof *originals);
+    for (u32 i = 0; i < tree->nodes.count; i++) {
+        const struct stack_node *node = &tree->nodes.items[i];
+        if (node->depth && flame->shares[i] <= flame->floor)
+            continue;
+        copies[i] = node->depth ? stack_tree_child(&kept, copies[node->parent], node->function)
+                                : stack_tree_root(&kept, node_root(tree, node));
+        originals[copies[i]] = i;
+    }
+    AUTO_FREE u32 *order_of_copies = stack_tree_order(&kept, compare_by_code, &kept);
+    for (size_t i = 0; i < kept.nodes.count; i++)
+        order[i] = originals[order_of_copies[i]];
+    return kept.nodes.count;
+}
+
 static void add_frames(struct table *table, struct flame *flame)
 {
-    struct stack_tree tree = *flame->tree;
-    AUTO_FREE u32 *order = stack_tree_order(&tree, compare_by_code, &tree);
+    const struct stack_tree *tree = flame->tree;
+    AUTO_FREE u32 *order = xcalloc(tree->nodes.count, sizeof *order);
     size_t root = 0;
-    for (size_t i = 0; i < tree.nodes.count; i++) {
-        const struct stack_node *node = &tree.nodes.items[order[i]];
-        const char *command = node_root(&tree, node)->comm;
-        u32 event = node_event(&tree, node);
+    for (size_t i = 0, count = order_kept(flame, order); i < count; i++) {
+        const struct stack_node *node = &tree->nodes.items[order[i]];
+        const char *command = node_root(tree, node)->comm;
+        u32 event = node_event(tree, node);
         struct table_event *totals = &table->events.items[event];
         if (!totals->rows) {
             root = add_row(table, event, 0, (struct amount){totals->weight, totals->observations});
             totals->rows++;
         }
         flame->rows[order[i]] = root;
-        totals->rows += node->depth || command;
         if (flame->shares[order[i]] <= flame->floor || (!node->depth && !command))
             continue;
         size_t row = flame->rows[order[i]] =
@@ -103,6 +124,9 @@ static void add_frames(struct table *table, struct flame *flame)
         else
             table_set_text(table, row, COMMAND_COLUMN, command);
     }
+    vec_each (node, &tree->nodes)
+        table->events.items[node_event(tree, node)].rows +=
+            node->depth || node_root(tree, node)->comm;
 }
 
 /* Hands the times of frames that are no wider than `floor` to their parents. */
