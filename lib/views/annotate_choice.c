@@ -23,9 +23,21 @@ struct chooser {
     VEC(struct place) places;
 };
 
+/* Unless a filter asks about single places, a function's start stands for all of them. That leaves
+ * far fewer to keep and to sort. */
+static struct heat *heat_at(struct chooser *chooser, u32 event, struct place place)
+{
+    const struct view_run *run = chooser->run;
+    const struct symbol *symbol = run->has_selection ? NULL : symbols_function(run->symbols, place);
+    struct place start = {place.module, symbol ? symbol->start : 0};
+    /* Symbols may overlap. */
+    bool start_serves = symbol && symbols_function(run->symbols, start) == symbol;
+    return map_put(&chooser->heats, {event, place_key(start_serves ? start : place)});
+}
+
 static void add_leaf(void *context, u32 event, struct place place, struct amount amount)
 {
-    struct heat *heat = map_put(&((struct chooser *)context)->heats, {event, place_key(place)});
+    struct heat *heat = heat_at(context, event, place);
     heat->weight = add_saturating(heat->weight, amount.weight);
 }
 
@@ -33,10 +45,10 @@ static void add_step(void *context, const struct step *step, const struct step_c
 {
     struct chooser *chooser = context;
     if (!step_range_ran(&chooser->run->shared->totals.repeats, step)) {
-        map_put(&chooser->heats, {step->event, place_key(step->from)});
+        heat_at(chooser, step->event, step->from);
         return;
     }
-    struct heat *heat = map_put(&chooser->heats, {step->event, place_key(step->to)});
+    struct heat *heat = heat_at(chooser, step->event, step->to);
     u64 size = step->end.offset - step->to.offset + 1;
     heat->bytes += size * counts->count;
     heat->longest = MAX(heat->longest, size);
