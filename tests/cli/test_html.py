@@ -134,6 +134,7 @@ def test_newcomer_finds_the_hottest_line_and_its_caller(bsdecode, show, live):
     assert page.each("#callers .direct a") == ["main"]
     assert "shop::Basket<long>::total" in page.each("#callees a")
     page.click("#callees a", "shop::Basket<long>::total")
+    assert "its own code, without what is inlined" in page.each("#callees .faint")
     # An inlined function's code is in the function that holds it.
     page.click("#callees a", "shop::discount (inlined)")
     assert page.each("#code .summary a") == ["shop::Basket<long>::total"]
@@ -253,6 +254,8 @@ def test_more_rows_and_those_left_out(show):
     assert len(page.each("#branches tbody tr")) == 12
     page.click("#branches .more")
     assert len(page.each("#branches tbody tr")) == 30
+    page.click("#functions a")
+    assert "among the page's top 30 rows" in page.each("#own-branches .remark")[0]
 
 
 def test_sorting_by_inclusive_finds_what_has_no_samples_of_its_own(show, stacks):
@@ -376,6 +379,12 @@ def test_tracepoints_are_listed_by_name(bsdecode, show):
     assert words(page, "#tracepoints tbody tr") == [[row["event"], str(row["samples"])]]
 
 
+def test_a_table_of_one_event_does_not_choose_the_event_of_the_page(show):
+    page = show(require_corpus() / "simpleperf" / "perf_with_trace_offcpu_v2.data")
+    assert page.each("#tracepoints td a") == ["sched:sched_switch"]
+    assert page.each("nav select", "e.value") == ["cpu-clock"]
+
+
 def test_a_rows_histogram_opens_beside_it_and_takes_keys(show):
     loads = [ibs.Op(ip, data3=ibs.LOAD | ibs.L1_MISS | cycles << 32)
              for ip, cycles in [(0x1000, 20)] * 3 + [(0x2000, 300)] * 2]
@@ -417,6 +426,11 @@ def test_long_names_keep_their_method_and_their_share(show, tmp_path):
                         said(page, "flame"))
     page.click("#flame .detail a")
     assert page.each("h1") == [names[0]]
+    narrow = {"std::_Invoker<std::tuple<main()::<lambda()> > >::run": "std::_Invoker::run",
+              "std::operator< <char, std::allocator<char> >": "std::operator<",
+              "Log<int>::operator<<(char const*, int) const": "Log::operator<<",
+              "main(int, char **)::<lambda(int)>::operator()": "<lambda>::operator()"}
+    assert {name: page.evaluate(f"fitted({name!r}, 20)") for name in narrow} == narrow
 
 
 def test_the_longest_interrupt_is_easy_to_reach(bsdecode, show, tmp_path):

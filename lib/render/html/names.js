@@ -39,13 +39,28 @@ function functionLink(code, place) {
   return made;
 }
 
-/* A name ends with what matters most, so arguments and parameters go first, and then the outer scopes. */
+/* The brackets in an operator's name open and close nothing. */
+const NAME_TOKENS = /operator(\(\)|<=>|<<=?|>>=?|[<>]=?|->) ?|->|\)( const)?|\w+|./g;
+
+/* Brackets that follow no name, as in <lambda>, are a name themselves and stay. */
+function withoutArguments(name)
+{
+    let [plain, depth, isAfterName] = [ "", 0, false ];
+    for (const [token] of name.matchAll(NAME_TOKENS)) {
+        if ("<(".includes(token) && (depth || isAfterName))
+            depth++;
+        else if (depth)
+            depth -= ">)".includes(token[0]);
+        else
+            [plain, isAfterName] = [ plain + token, /^\w/.test(token) ];
+    }
+    return depth ? name : plain.trimEnd();
+}
+
+/* A name ends with what matters most, so arguments go first, and then the outer scopes. */
 function fitted(name, room) {
   if (name.length <= room) return name;
-  let plain = name;
-  for (let before; before !== plain;)
-    [before, plain] = [plain, plain.replace(/(?<=\w)(<[^<>]*>|\([^()]+\)( const)?)/g, "")];
-  const scopes = plain.split("::");
+  const scopes = withoutArguments(name).split("::");
   while (scopes.length > 1 && scopes.join("::").length > room) scopes.shift();
   return scopes.join("::");
 }

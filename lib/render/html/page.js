@@ -53,9 +53,10 @@ class Page {
       (table) => table?.events.length,
     );
     this.eventNames = new Set(sources.flatMap(({ events }) => events.map(({ name }) => name)));
-    this.usualEvent = sources.length
-      ? greatest(sources[0].events, (event) => event.observations).name
-      : "";
+    /* The other tables look the same for any event, so they have no say. */
+    const lead =
+        TABLES.find((table) => table.events.length > 1 && !isEventList(table)) ?? sources[0];
+    this.usualEvent = lead ? greatest(lead.events, (event) => event.observations).name : "";
     this.chooser = fill(
       element("select", { ariaLabel: "Event" }),
       [...this.eventNames].map((name) => element("option", { value: name }, name)),

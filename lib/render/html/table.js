@@ -260,11 +260,16 @@ function eventList(table, firstRows) {
   return new TableView(new Table({ ...table, columns }), { name: "" }, { rows, firstRows });
 }
 
+function isEventList({has_keys : hasKeys, events})
+{
+    return !hasKeys && events.length > 0 && events.every(({first, end}) => end === first + 1);
+}
+
 function tableSection(table, eventName) {
   const firstRows = TABLES.length > 1 ? FIRST_ROWS : MORE_ROWS;
   const [only, another] = table.events;
-  if (!table.has_keys && only && table.events.every(({ first, end }) => end === first + 1)) {
-    return section(table.view, table.title, eventList(table, firstRows), table.remark);
+  if (isEventList(table)) {
+      return section(table.view, table.title, eventList(table, firstRows), table.remark);
   }
   /* Waits and interrupts have an event of their own, and would be overlooked behind the menu. */
   if (only && !another && only.name !== eventName) {
