@@ -27,13 +27,14 @@ struct search {
     struct deferred_chains *found; /* by the pipeline's slot */
     struct open_chunk *chunks;     /* the same: those that the found frames lie in */
     struct deferred_chains wanted; /* keys alone */
+    size_t first;                  /* chunk; a pipe has forgotten those before it */
 };
 
 static void find_wanted(void *context, UNUSED unsigned worker, size_t index, size_t slot)
 {
     const struct search *search = context;
     const struct perf_data *perf = search->perf;
-    const struct perf_chunk *chunk = &perf->chunks.items[index];
+    const struct perf_chunk *chunk = &perf->chunks.items[search->first + index];
     AUTO_FREE struct parsed_sample *parsed = xreallocarray(NULL, 1, sizeof *parsed);
     parsed->sample = (struct sample){0};
     OPEN_CHUNK records = chunk_open(perf, chunk);
@@ -62,7 +63,7 @@ static bool keep_wanted(void *context, UNUSED size_t index, size_t slot)
 static void find_records(void *context, UNUSED unsigned worker, size_t index, size_t slot)
 {
     const struct search *search = context;
-    const struct perf_chunk *chunk = &search->perf->chunks.items[index];
+    const struct perf_chunk *chunk = &search->perf->chunks.items[search->first + index];
     search->chunks[slot] = chunk_open(search->perf, chunk);
     search->found[slot] = deferred_chains_of(search->chunks[slot]);
 }
@@ -85,12 +86,12 @@ void index_deferred_chains(struct perf_data *perf)
         return;
     size_t slots = pipeline_slots(perf->jobs);
     struct search search = {perf, xcalloc(slots, sizeof *search.found),
-                            xcalloc(slots, sizeof *search.chunks)};
-    run_pipeline(perf->jobs, perf->chunks.count,
-                 &(struct pipeline){find_wanted, keep_wanted, &search});
+                            xcalloc(slots, sizeof *search.chunks),
+                            .first = perf->source.first_chunk};
+    size_t count = perf->chunks.count - search.first;
+    run_pipeline(perf->jobs, count, &(struct pipeline){find_wanted, keep_wanted, &search});
     if (map_count(&search.wanted.frames))
-        run_pipeline(perf->jobs, perf->chunks.count,
-                     &(struct pipeline){find_records, keep_records, &search});
+        run_pipeline(perf->jobs, count, &(struct pipeline){find_records, keep_records, &search});
     vec_each (file, &perf->files)
         mapped_release(&(*file)->content, 0, (*file)->content.bytes.size);
     map_free(&search.wanted.frames);

@@ -1,4 +1,5 @@
 /* What the first pass learns from the kernel's records. */
+#include "decoders/perf/rounds.h"
 #include "decoders/perf/sideband.h"
 
 enum {
@@ -176,7 +177,8 @@ bool index_sideband(struct perf_data *perf, const struct sideband *sideband, str
         break;
     case RECORD_SWITCH:
     case RECORD_SWITCH_CPU_WIDE:
-        perf->late_records += perf->has_begun && !perf->has_switch_records;
+        /* The first decides how waits are paired, which those who print samples do not do. */
+        perf->late_records += perf->has_begun && !perf->has_switch_records && !is_printed(perf);
         perf->has_switch_records = true;
         perf->marks_preemptions |= !!(sideband->record.misc & MISC_PREEMPTED);
         index_switch(perf, sideband, &body);

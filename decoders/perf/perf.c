@@ -149,7 +149,7 @@ static bool offer_chunks(struct perf_data *perf, struct error *error)
                 : !tasks_settle(&recording->tasks, clock_after(perf, count - 1), error))
         return false;
     index_counters(perf, source->chunk_count, count);
-    if (is_last && !source->first_chunk)
+    if (is_last)
         index_deferred_chains(perf);
     if (is_last)
         report_losses(perf);

@@ -137,9 +137,27 @@ static bool comes_too_late(const struct perf_data *perf, const struct record *re
             record->type == RECORD_AUXTRACE);
 }
 
+/*
+ * A slow pipe's rounds must not wait for those that would fill their chunk. All but the last are
+ * settled together, so they share one: perf record --no-buffering can write thousands a second, and
+ * each chunk leaves an entry behind.
+ */
+static struct span rounds_for_a_chunk(const struct perf_data *perf, struct span bytes)
+{
+    size_t last = 0, before_last = 0;
+    struct record record;
+    for (size_t at = 0; next_record(perf, bytes, &at, &record) == FRAMED;) {
+        if (record.type == RECORD_FINISHED_ROUND) {
+            before_last = last;
+            last = at;
+        }
+    }
+    return (struct span){bytes.data, before_last ? before_last : last ? last : bytes.size};
+}
+
 /* Indexes the plain records at the start of the window, and says how many bytes they take. */
-static bool index_window(struct record_reader *reader, struct span bytes, bool ends_with_round,
-                         size_t *size, struct error *error)
+static bool index_window(struct record_reader *reader, struct span bytes, size_t *size,
+                         struct error *error)
 {
     struct perf_data *perf = reader->perf;
     const struct stretch *plain = &reader->plain;
@@ -154,8 +172,6 @@ static bool index_window(struct record_reader *reader, struct span bytes, bool e
         if (!index_record(&indexer, &record, error))
             return false;
         *size = at;
-        if (ends_with_round && record.type == RECORD_FINISHED_ROUND)
-            break;
     }
     if (!indexer_end_chunk(&indexer, position + *size))
         return true;
@@ -195,10 +211,10 @@ bool record_reader_step(struct record_reader *reader, u64 deadline, struct error
     struct feed *feed = reader->plain.feed;
     size_t wanted = MAX(reader->chunk_size, reader->needed), size;
     struct window window = peek_window(feed, wanted, reader->plain.end, deadline);
-    /* A slow pipe's round must not wait for the rounds that would fill its chunk. */
     bool is_slow = window.bytes.size < wanted && !window.is_last;
     reader->needed = 0;
-    if (!index_window(reader, window.bytes, is_slow, &size, error))
+    struct span bytes = is_slow ? rounds_for_a_chunk(reader->perf, window.bytes) : window.bytes;
+    if (!index_window(reader, bytes, &size, error))
         return false;
     reader->is_starved = is_slow && !size;
     if (!size)

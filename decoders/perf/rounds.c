@@ -1,7 +1,5 @@
 #include "decoders/perf/rounds.h"
 
-#include <unistd.h>
-
 enum {
     MILLISECOND = 1000000,
     BATCH_MS = 200,     /* the longest that printing waits for a full batch */
@@ -52,9 +50,14 @@ static const char *why_start_cannot_be_settled(const struct perf_data *perf)
         return "its mappings may follow its samples";
     if (perf->build_ids.count)
         return "its build ids follow its mappings";
-    if (perf->has_deferred_chains)
-        return "its call chains follow their samples";
     return lacks_first_payload(perf) ? "one of its events has no sample yet" : NULL;
+}
+
+static bool has_jit_map(const struct perf_data *perf, struct module module)
+{
+    /* That is settled later. If it is wrong, the worst outcome is a needless wait. */
+    module.is_local = true;
+    return perf->code.has_jit_map && perf->code.has_jit_map(perf->code.context, &module);
 }
 
 /* A compiler adds to its list of names for as long as it runs, and may write it only at the end. */
@@ -64,8 +67,8 @@ static bool has_new_generated_code(struct perf_data *perf)
     bool found = perf->dumps.count;
     for (; rounds->modules_judged < perf->mapped->modules.count; rounds->modules_judged++) {
         const struct module *module = &perf->mapped->modules.items[rounds->modules_judged];
-        found |=
-            module->kind == MODULE_KIND_JIT && !(rounds->is_live && access(module->path, F_OK));
+        found = found || (module->kind == MODULE_KIND_JIT &&
+                          (!rounds->is_live || has_jit_map(perf, *module)));
     }
     return found && perf->wants_symbols;
 }
@@ -130,8 +133,11 @@ static bool read_batch(struct perf_data *perf, struct error *error)
             return false;
         bool is_due = rounds->reader.is_starved;
         bool is_full = !rounds->reader.has_ended && has_batch(perf, is_due);
-        if (has_new_generated_code(perf))
+        /* Printing looks for a map as late as it can, since the code may be mapped first. */
+        if ((is_full || !rounds->is_live) && has_new_generated_code(perf))
             rounds->whole_because = "generated code has all its names only at the end";
+        else if (perf->has_deferred_chains)
+            rounds->whole_because = "its call chains follow their samples";
         else if (!perf->has_begun && (is_full || cannot_have_rounds(perf)))
             rounds->whole_because = why_start_cannot_be_settled(perf);
         if (is_full && !rounds->whole_because)

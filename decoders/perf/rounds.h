@@ -30,6 +30,12 @@ static inline bool is_arriving(const struct perf_data *perf)
     return perf->rounds && !perf->rounds->reader.has_ended;
 }
 
+/* Whether samples are printed as they come. */
+static inline bool is_printed(const struct perf_data *perf)
+{
+    return perf->rounds && perf->rounds->is_live;
+}
+
 /* The chunks before this one can be decoded. */
 static inline size_t settled_chunks(const struct perf_data *perf)
 {

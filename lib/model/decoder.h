@@ -16,6 +16,8 @@ struct code_reader {
     void *context;
     /* Optional: the offset and the size of the function that holds `place`, if that is known. */
     bool (*find_function)(void *context, struct place place, u64 *start, u64 *size);
+    /* Optional: whether a module of generated code has a map of names by now. It is not read. */
+    bool (*has_jit_map)(void *context, const struct module *module);
 };
 
 struct open_request {

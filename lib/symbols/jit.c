@@ -1,4 +1,6 @@
 /* Generated code: a process's JIT map or jitdump file, and the ELF files that perf inject makes. */
+#include <unistd.h>
+
 #include "base/text.h"
 #include "model/layout.h"
 #include "symbols/store.h"
@@ -45,6 +47,27 @@ static char *path_in_container(const struct module *module)
                : NULL;
 }
 
+static void propose_jit_maps(struct candidates *candidates, const struct symbols *symbols,
+                             const struct module *module)
+{
+    propose_rooted(candidates, symbols, module->path, true);
+    propose(candidates, path_in_container(module));
+}
+
+/* Any given map counts, since only the whole recording tells whose it is. */
+bool jit_map_exists(const struct symbols *symbols, const struct module *module)
+{
+    vec_each (binary, &symbols->binaries)
+        if (binary->jit_map)
+            return true;
+    AUTO_CANDIDATES candidates = {0};
+    propose_jit_maps(&candidates, symbols, module);
+    vec_each (path, &candidates.paths)
+        if (!access(*path, F_OK))
+            return true;
+    return false;
+}
+
 static const struct listing *find_jit_map(const struct symbols *symbols,
                                           struct loaded_module *loaded)
 {
@@ -58,8 +81,7 @@ static const struct listing *find_jit_map(const struct symbols *symbols,
     if (module->is_guest)
         return NULL;
     AUTO_CANDIDATES candidates = {0};
-    propose_rooted(&candidates, symbols, module->path, true);
-    propose(&candidates, path_in_container(module));
+    propose_jit_maps(&candidates, symbols, module);
     vec_each (path, &candidates.paths) {
         struct error error;
         if ((loaded->jit_map = listing_find(*path, LISTING_JIT, &error)))

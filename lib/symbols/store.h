@@ -149,6 +149,7 @@ struct image *add_image(const struct symbols *symbols, struct loaded_module *loa
 char *cache_path(const struct symbols *symbols, const struct build_id *id, const char *name);
 
 /* jit.c */
+bool jit_map_exists(const struct symbols *symbols, const struct module *module);
 bool is_map_of(const struct symbols *symbols, const struct given_binary *binary,
                const struct module *module);
 void load_jit_map(const struct symbols *symbols, struct loaded_module *loaded);

@@ -355,7 +355,12 @@ static bool find_function(void *symbols, struct place place, u64 *start, u64 *si
     return symbol;
 }
 
+static bool has_jit_map(void *symbols, const struct module *module)
+{
+    return jit_map_exists(symbols, module);
+}
+
 struct code_reader symbols_code_reader(struct symbols *symbols)
 {
-    return (struct code_reader){read_code, symbols, find_function};
+    return (struct code_reader){read_code, symbols, find_function, has_jit_map};
 }

@@ -257,16 +257,17 @@ class Live:
         return self.text.decode()
 
 
-@pytest.mark.parametrize("words", ["script -F tid,ip", "dump --event cycles"])
+@pytest.mark.parametrize("words, rounds", [("script -F tid,ip", 9), ("dump --event cycles", 2)])
 @pytest.mark.parametrize("is_packed", [False, True], ids=["plain", "z"])
-def test_settled_rounds_are_printed_while_the_pipe_is_open(bsdecode, tool, words, is_packed):
+def test_settled_rounds_are_printed_while_the_pipe_is_open(bsdecode, tool, words, rounds,
+                                                           is_packed):
     recording = started()
-    rounds_of_samples(recording, 2)
+    rounds_of_samples(recording, rounds)
     live = Live(bsdecode, *words.split())
     data = (compressed(recording, tool) if is_packed else recording).pipe()
     live.process.stdin.write(data)
-    live.wait_for(lambda text: text.count(b"70000008") >= 20)
-    assert live.text.count(b"70000008") == 20
+    live.wait_for(lambda text: text.count(b"70000008") >= 20 * (rounds - 1))
+    assert live.text.count(b"70000008") == 20 * (rounds - 1)
     assert live.end() == bsdecode(*words.split(), "-i", "-", stdin=data).stdout
 
 
@@ -281,6 +282,39 @@ def test_generated_code_is_named_by_the_map_as_it_is_at_the_end(bsdecode, tmp_pa
     live.wait_for(lambda text: b"generated code has all its names only at the end" in text)
     (tmp_path / f"tmp/perf-{PID}.map").write_text(f"{LIBRARY:x} 100 compiled_last\n")
     assert "compiled_last" in live.end()
+
+
+def test_printing_waits_for_a_map_that_is_still_growing_under_symfs(bsdecode, tmp_path):
+    (tmp_path / "tmp").mkdir()
+    (names := tmp_path / f"tmp/perf-{PID}.map").write_text(f"{LIBRARY + 256:x} 10 first\n")
+    recording = started()
+    recording.mmap2(LIBRARY, 0x1000, "//anon")
+    rounds_of_samples(recording, 100)
+    live = Live(bsdecode, "script", "-F", "ip,sym", "--symfs", tmp_path, *SMALL)
+    live.process.stdin.write(recording.pipe())
+    live.wait_for(lambda text: b"\n" in text)
+    names.write_text(names.read_text() + f"{LIBRARY:x} 100 compiled_last\n")
+    assert live.end().count("compiled_last") == 2000
+
+
+def test_call_chains_that_are_deferred_only_later_are_joined(bsdecode):
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.CALLCHAIN)
+    recording.mmap2(0x1000, 0x1000, "/bin/app")
+    rounds_of_samples(recording, 100, callchain=[Context.USER, 0x1100])
+    for cookie in range(1, 51):
+        rounds_of_samples(recording, 1, callchain=[Context.USER_DEFERRED, cookie])
+        recording.callchain_deferred(cookie, [0x1234])
+    result = bsdecode("script", "-F", "ip", *SMALL, "-i", "-", stdin=recording.pipe())
+    assert result.stdout.split().count("1234") == 1000 and "warning" not in result.stderr
+
+
+def test_printing_does_not_call_a_first_context_switch_late(bsdecode):
+    recording = started()
+    rounds_of_samples(recording, 100)
+    recording.kernel_record(Kind.SWITCH, b"")
+    result = bsdecode("script", "--show-switch-events", *SMALL, "-i", "-", stdin=recording.pipe())
+    assert result.stdout.count("PERF_RECORD_SWITCH") == 1 and "concern" not in result.stderr
 
 
 def test_printing_says_why_it_waits(bsdecode):
