@@ -39,7 +39,7 @@
 
 static const struct fuzz_target targets[] = {
     {"perf", "input", LIST(EVERYTHING, BRANCHES, MEMORY, SCRIPT, OPTIMIZERS), LIST(DEMO)},
-    {"perf-feed", "input", LIST(EVERYTHING, SCRIPT, "buildid-list", "report --view counters"),
+    {"perf-feed", "input", LIST(EVERYTHING, SCRIPT, "report --view counters"),
      LIST("--buffer 1K " DEMO, "--buffer 1K --binary demo -i -", "--buffer 4K --spool -i -")},
     {"perf-payloads", "input",
      LIST(EVERYTHING, "script", "report --view memory", "report --view fetch", "dump --imc",
