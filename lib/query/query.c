@@ -163,10 +163,10 @@ void query_count_kinds(struct query *query, u32 kinds)
 /* NULL if a pipe can be counted batch by batch. */
 static const char *why_whole(const struct query *query, const struct recording *recording)
 {
-    if (recording->offers & HAS_ADDRESS)
-        return "data is named by mappings that may follow its samples";
     vec_each (each, &query->views) {
         const struct view_run *run = &(*each)->run;
+        if (run->grouping.keys & GROUP_KEYS(GROUP_DATA))
+            return "data is named by mappings that may follow its samples";
         u32 keys = run->grouping.keys & GROUP_KEYS_OF_TASKS;
         if (keys && !(keys & GROUP_KEYS(GROUP_COMM)))
             return "a thread is shown under the name that it had last";

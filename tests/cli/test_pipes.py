@@ -217,6 +217,18 @@ def test_a_mapping_later_than_its_rounds_allow_is_counted(bsdecode):
     assert samples_by_file(result) == {"/lib/late.so": 2000} and "concern" not in result.stderr
 
 
+def test_data_addresses_need_a_copy_only_for_rows_by_data(bsdecode):
+    """perf records them with every --call-graph dwarf."""
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.ADDR | Sample.DATA_SRC)
+    recording.mmap2(LIBRARY, 0x1000, "/bin/app")
+    rounds_of_samples(recording, 100, addr=0x5000)
+    summary = bsdecode("report", *SMALL, "-", stdin=recording.pipe())
+    assert "2,000 samples" in summary.stdout and "copy" not in summary.stderr
+    by_data = bsdecode("report", "--by", "data", *SMALL, "-", stdin=recording.pipe())
+    assert "since data is named by mappings" in by_data.stderr
+
+
 def test_an_event_that_is_announced_late_ends_the_reading(bsdecode):
     recording, other = started(), Recording()
     rounds_of_samples(recording, 100)
