@@ -200,13 +200,11 @@ static inline void sort_by(struct timed_amounts *amounts, u32 (*key)(const struc
         starts[key(part) + 1]++;
     for (size_t i = 1; i < keys; i++)
         starts[i] += starts[i - 1];
-    __auto_type unsorted = amounts->list;
-    memset(&amounts->list, 0, sizeof amounts->list);
-    vec_reserve(&amounts->list, unsorted.count);
-    amounts->list.count = unsorted.count;
-    vec_each (part, &unsorted)
-        amounts->list.items[starts[key(part)]++] = *part;
-    vec_free(&unsorted);
+    AUTO_FREE struct timed_amount *sorted = xcalloc(amounts->list.count, sizeof *sorted);
+    vec_each (part, &amounts->list)
+        sorted[starts[key(part)]++] = *part;
+    for (size_t i = 0; i < amounts->list.count; i++)
+        amounts->list.items[i] = sorted[i];
 }
 
 void timed_amounts_sort_by_interval(struct timed_amounts *amounts)
