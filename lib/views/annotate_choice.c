@@ -381,6 +381,14 @@ static bool overlaps(const struct parts *parts, const struct parts *others)
     return false;
 }
 
+static u64 estimate_rows(const struct chooser *chooser, const struct parts *parts, u32 events)
+{
+    u64 rows = 0;
+    vec_each (part, &parts->list)
+        rows += part_code(&chooser->disassembler, part).bytes.size / BYTES_OF_AN_INSTRUCTION + 1;
+    return rows * (u64)__builtin_popcount(events);
+}
+
 /* Returns about how many rows that takes, or 0 if it was not added. */
 static u64 add_unit(struct parts *all, const struct chooser *chooser,
                     const struct hot_functions *hot, const struct hot_function *function, u32 unit,
@@ -388,14 +396,14 @@ static u64 add_unit(struct parts *all, const struct chooser *chooser,
 {
     struct parts own = {0};
     parts_add_function(&own, chooser->run->symbols, function->place);
-    parts_complete(&own, &chooser->disassembler);
-    parts_add_cold(&own, &chooser->disassembler, hot->cold_parts.items, hot->cold_parts.count);
-    u64 rows = 0;
-    vec_each (part, &own.list) {
-        part->unit = unit;
-        rows += (part_code(&chooser->disassembler, part).bytes.size / BYTES_OF_AN_INSTRUCTION + 1) *
-                (u64)__builtin_popcount(function->events);
+    /* Finding its other parts takes decoding, and most functions come when there is no room. */
+    if (estimate_rows(chooser, &own, function->events) <= room) {
+        parts_complete(&own, &chooser->disassembler);
+        parts_add_cold(&own, &chooser->disassembler, hot->cold_parts.items, hot->cold_parts.count);
     }
+    vec_each (part, &own.list)
+        part->unit = unit;
+    u64 rows = estimate_rows(chooser, &own, function->events);
     if (rows > room || overlaps(&own, all))
         rows = 0;
     for (size_t i = 0; rows && i < own.list.count; i++)
