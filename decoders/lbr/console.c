@@ -55,6 +55,14 @@ static size_t bracketed_size(struct span line)
     return size && !is_number((struct span){line.data + 1, size - 2}) ? size : 0;
 }
 
+/* dmesg marks what an interrupt printed with its CPU, as "[    C3]", which is also a hex number. */
+static size_t caller_size(struct span line, i32 *cpu)
+{
+    size_t size = span_starts_with(line, "[ ") ? end_of(line, "]") : 0;
+    struct span caller = size ? span_trim((struct span){line.data + 1, size - 2}) : span_of("");
+    return span_starts_with(caller, "C") && parse_cpu(after(caller, 1), cpu) ? size : 0;
+}
+
 static size_t label_size(struct span line)
 {
     size_t size = end_of(line, ": ");
@@ -68,7 +76,8 @@ static size_t label_size(struct span line)
 
 bool strip_console_prefix(struct span *line, i32 *cpu)
 {
-    size_t size = bracketed_size(*line);
+    size_t size = caller_size(*line, cpu);
+    size = size ? size : bracketed_size(*line);
     size = size ? size : label_size(*line);
     size = size ? size : end_of(*line, " kernel: ");
     find_cpu((struct span){line->data, size}, cpu);

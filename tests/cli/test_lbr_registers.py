@@ -225,6 +225,7 @@ def test_console_spellings(bsdecode, branches, line):
     "   perf    12 [{cpu:03}]    12.345678: msr:read_msr: {msr:x}, value {value:x}",
     "[   12.345678] CPU {cpu}: {msr:x} {value:x}",
     "(XEN) cpu{cpu}: {msr:x} {value:x}",
+    "[   12.345678][   C{cpu}] {msr:x} {value:x}",
 ])
 def test_lines_of_two_cpus_interleaved(dump, line):
     data = "# tracer: nop\n"
