@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -140,6 +141,16 @@ static bool start_thread(struct pipe_feed *self)
     return has_started;
 }
 
+/* A short pipe touches little of it, and malloc would refuse more than the machine has. */
+static char *map_ring(size_t capacity)
+{
+    void *ring = mmap(NULL, capacity, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (ring == MAP_FAILED)
+        out_of_memory();
+    return ring;
+}
+
 static void read_ahead_by(struct pipe_feed *self, size_t capacity)
 {
     pthread_condattr_t attributes;
@@ -148,7 +159,7 @@ static void read_ahead_by(struct pipe_feed *self, size_t capacity)
     pthread_cond_init(&self->changed, &attributes);
     pthread_condattr_destroy(&attributes);
     pthread_mutex_init(&self->lock, NULL);
-    self->ring = xreallocarray(NULL, capacity, 1);
+    self->ring = map_ring(capacity);
     self->capacity = capacity;
     self->stop = eventfd(0, EFD_CLOEXEC);
     if (self->stop >= 0 && start_thread(self))
@@ -169,7 +180,8 @@ static void close_pipe(struct feed *feed)
     if (self->stop >= 0)
         close(self->stop);
     close(self->fd);
-    free(self->ring);
+    if (self->ring)
+        munmap(self->ring, self->capacity);
 }
 
 struct feed *feed_from_fd(int fd, size_t read_ahead)

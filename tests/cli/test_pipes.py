@@ -338,6 +338,12 @@ def test_printing_says_why_it_waits(bsdecode):
     live.end()
 
 
+def test_a_buffer_may_be_larger_than_memory(bsdecode):
+    recording = started()
+    rounds_of_samples(recording, 2)
+    assert "40 samples" in bsdecode("report", "--buffer", "64G", "-", stdin=recording.pipe()).stdout
+
+
 @pytest.mark.parametrize("value", ["", "100", "0K", "1T", "K"])
 def test_a_buffer_needs_a_size(bsdecode, value):
     assert "such as 256M" in bsdecode("info", f"--buffer={value}", "-", status=2).stderr
