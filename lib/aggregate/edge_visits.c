@@ -56,56 +56,50 @@ void edges_visit_parts(const struct edges *edges, edge_visitor *visit, void *con
 
 enum {
     KEY_WORDS = sizeof(struct pair_key) / 8,
-    SUM_BATCH = 32
+    INDEX_WORDS = KEY_WORDS + 1
 };
 
 struct summing {
     const struct edges *edges;
     const struct step_summer *summer;
     void *context;
-    struct hashmap *maps; /* by worker */
+    struct hashmap *indexes; /* by worker: where in the list each key's sum is */
     struct sum_list {
         VEC(u64) words;      /* each key, and then its sum */
     } lists[2 * PARTITIONS]; /* by the pipeline's slot */
 };
 
-/* Steps wait here while their sums are fetched from memory. */
-struct sum_batch {
+/* Copies, because the originals share cache lines with those of other workers. */
+struct partition_sum {
     const struct summing *summing;
-    struct hashmap *map;
-    size_t count;
-    struct {
-        struct pair_key key;
-        size_t home;
-        struct step step;
-        struct step_counts counts;
-    } waiting[SUM_BATCH];
+    struct hashmap index;
+    struct sum_list list;
 };
 
-static void add_batch(struct sum_batch *batch)
+static size_t entry_words(const struct summing *summing)
 {
-    struct hashmap *map = batch->map;
-    for (size_t i = 0; i < batch->count; i++)
-        batch->summing->summer->add(hashmap_put_at(map, batch->waiting[i].home,
-                                                   (const hash_word *)&batch->waiting[i].key,
-                                                   KEY_WORDS, map->slot_words),
-                                    &batch->waiting[i].step, &batch->waiting[i].counts);
-    batch->count = 0;
-    hashmap_reserve(map, SUM_BATCH);
+    return KEY_WORDS + summing->summer->sum_size / 8;
 }
 
-static void enter_batch(void *context, const struct step *step, const struct step_counts *counts)
+static void add_to_sum(void *context, const struct step *step, const struct step_counts *counts)
 {
-    struct sum_batch *batch = context;
-    __auto_type entry = &batch->waiting[batch->count];
-    if (!batch->summing->summer->choose_key(batch->summing->context, step, &entry->key))
+    struct partition_sum *own = context;
+    const struct summing *summing = own->summing;
+    struct pair_key key;
+    if (!summing->summer->choose_key(summing->context, step, &key))
         return;
-    entry->home =
-        hashmap_home(batch->map, (const hash_word *)&entry->key, KEY_WORDS, batch->map->slot_words);
-    entry->step = *step;
-    entry->counts = *counts;
-    if (++batch->count == SUM_BATCH)
-        add_batch(batch);
+    const hash_word *words = (const hash_word *)&key;
+    hashmap_reserve(&own->index, 1);
+    hash_word *sum =
+        hashmap_put_at(&own->index, hashmap_home(&own->index, words, KEY_WORDS, INDEX_WORDS), words,
+                       KEY_WORDS, INDEX_WORDS);
+    /* Every step writes the next entry's key, and a new one keeps it, which saves a jump. */
+    size_t end = own->list.words.count;
+    memcpy(own->list.words.items + end, &key, sizeof key);
+    bool is_new = !*sum;
+    *sum += (end + KEY_WORDS) * is_new;
+    own->list.words.count += entry_words(summing) * is_new;
+    summing->summer->add(own->list.words.items + *sum, step, counts);
 }
 
 static struct pair_key key_at(const u64 *words)
@@ -116,27 +110,27 @@ static struct pair_key key_at(const u64 *words)
 static void sum_partition(void *context, unsigned worker, size_t partition, size_t slot)
 {
     struct summing *summing = context;
-    struct hashmap *map = &summing->maps[worker];
-    struct sum_batch batch = {summing, map};
-    hashmap_reserve(map, SUM_BATCH);
-    step_table_visit(edges_table(summing->edges), (unsigned)partition, enter_batch, &batch);
-    add_batch(&batch);
+    const struct step_table *table = edges_table(summing->edges);
+    struct partition_sum own = {summing, summing->indexes[worker], summing->lists[slot]};
+    size_t most = (step_table_count(table, (unsigned)partition) + 1) * entry_words(summing);
+    vec_reserve(&own.list.words, most);
+    memset(own.list.words.items, 0, most * sizeof(u64));
+    step_table_visit(table, (unsigned)partition, add_to_sum, &own);
 
-    struct sum_list *list = &summing->lists[slot];
-    vec_reserve(&list->words, (map->count + 1) * map->slot_words);
-    hashmap_copy_out(map, list->words.items);
-    list->words.count = map->count * map->slot_words;
-    for (size_t at = 0; summing->summer->complete && at < list->words.count; at += map->slot_words)
-        summing->summer->complete(summing->context, key_at(list->words.items + at),
-                                  list->words.items + at + KEY_WORDS);
-    hashmap_clear(map);
+    u64 *words = own.list.words.items;
+    for (size_t at = 0; summing->summer->complete && at < own.list.words.count;
+         at += entry_words(summing))
+        summing->summer->complete(summing->context, key_at(words + at), words + at + KEY_WORDS);
+    hashmap_clear(&own.index);
+    summing->indexes[worker] = own.index;
+    summing->lists[slot] = own.list;
 }
 
 static bool take_sums(void *context, UNUSED size_t partition, size_t slot)
 {
     struct summing *summing = context;
     struct sum_list *list = &summing->lists[slot];
-    for (size_t at = 0; at < list->words.count; at += KEY_WORDS + summing->summer->sum_size / 8)
+    for (size_t at = 0; at < list->words.count; at += entry_words(summing))
         summing->summer->take(summing->context, key_at(list->words.items + at),
                               list->words.items + at + KEY_WORDS);
     list->words.count = 0;
@@ -145,14 +139,14 @@ static bool take_sums(void *context, UNUSED size_t partition, size_t slot)
 
 void edges_sum(const struct edges *edges, const struct step_summer *summer, void *context)
 {
-    struct hashmap maps[PARTITIONS];
+    struct hashmap indexes[PARTITIONS];
     for (unsigned i = 0; i < PARTITIONS; i++)
-        hashmap_init(&maps[i], KEY_WORDS, (unsigned)summer->sum_size / 8);
-    struct summing summing = {edges, summer, context, maps};
+        hashmap_init(&indexes[i], KEY_WORDS, 1);
+    struct summing summing = {edges, summer, context, indexes};
     run_pipeline(edges_jobs(edges), PARTITIONS,
                  &(struct pipeline){sum_partition, take_sums, &summing});
     for (unsigned i = 0; i < PARTITIONS; i++)
-        hashmap_free(&maps[i]);
+        hashmap_free(&indexes[i]);
     for (size_t i = 0; i < ARRAY_SIZE(summing.lists); i++)
         vec_free(&summing.lists[i].words);
 }

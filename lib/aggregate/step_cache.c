@@ -351,31 +351,36 @@ u32 step_cache_add(struct step_cache *cache, struct scan_worker *worker,
     return add_runs(cache, worker, sample, begin, details, NULL);
 }
 
-/* Free slots get a partition of their own, after the others, which saves a jump for each slot. */
-static ALWAYS_INLINE unsigned partition_of_slot(const struct count_cache *counts, size_t slot)
+/* Each slot in use, with its partition in the low bits. A free one is overwritten, to save a jump.
+ */
+static size_t list_used_slots(const struct count_cache *counts, u32 *used)
 {
-    const struct cache_bucket *bucket = bucket_of_slot(counts, slot);
-    unsigned own = step_partition(bucket->to[slot % CACHE_WAYS]),
-             is_free = !bucket->tag[slot % CACHE_WAYS];
-    return (own & (is_free - 1)) + is_free * PARTITIONS;
+    size_t count = 0;
+    for (size_t first = 0; first < count_cache_slots(counts); first += CACHE_WAYS) {
+        const struct cache_bucket *bucket = bucket_of_slot(counts, first);
+#pragma GCC unroll 4
+        for (unsigned way = 0; way < CACHE_WAYS; way++) {
+            used[count] = (u32)(first + way) * PARTITIONS + step_partition(bucket->to[way]);
+            count += bucket->tag[way] != 0;
+        }
+    }
+    return count;
 }
 
 void step_cache_settle(struct step_cache *cache)
 {
     count_cache_settle(&cache->counts);
-    const size_t count = count_cache_slots(&cache->counts);
-    u32 next[PARTITIONS + 1] = {0};
-    for (size_t slot = 0; slot < count; slot++)
-        next[partition_of_slot(&cache->counts, slot)]++;
+    AUTO_FREE u32 *used = xreallocarray(NULL, count_cache_slots(&cache->counts), sizeof *used);
+    size_t count = list_used_slots(&cache->counts, used);
+    u32 next[PARTITIONS] = {0};
+    for (size_t i = 0; i < count; i++)
+        next[used[i] % PARTITIONS]++;
     for (unsigned partition = 0; partition < PARTITIONS; partition++)
         cache->starts[partition + 1] = cache->starts[partition] + next[partition];
     memcpy(next, cache->starts, sizeof next);
-    cache->slots = xreallocarray(NULL, cache->starts[PARTITIONS] + 1, sizeof *cache->slots);
-    for (size_t slot = 0; slot < count; slot++) {
-        unsigned partition = partition_of_slot(&cache->counts, slot);
-        cache->slots[next[partition]] = (u32)slot;
-        next[partition] += partition < PARTITIONS;
-    }
+    cache->slots = xreallocarray(NULL, count + 1, sizeof *cache->slots);
+    for (size_t i = 0; i < count; i++)
+        cache->slots[next[used[i] % PARTITIONS]++] = used[i] / PARTITIONS;
 }
 
 size_t step_cache_count(const struct step_cache *cache, unsigned partition)

@@ -170,6 +170,11 @@ void step_queues_free(struct step_queues *queues)
     queues_free(&queues->wide);
 }
 
+size_t step_table_count(const struct step_table *table, unsigned partition)
+{
+    return table->narrow.partitions[partition].count + table->wide.partitions[partition].count;
+}
+
 void step_table_visit(const struct step_table *table, unsigned partition, step_visitor *visit,
                       void *context)
 {

@@ -107,6 +107,9 @@ void step_table_expect(struct step_table *table, unsigned partition, size_t coun
 void step_table_seal(struct step_table *table, unsigned partition);
 void step_queues_free(struct step_queues *queues);
 
+/* Of a sealed partition. */
+size_t step_table_count(const struct step_table *table, unsigned partition);
+
 typedef void step_visitor(void *context, const struct step *step, const struct step_counts *counts);
 /* Of a sealed partition, in no order. */
 void step_table_visit(const struct step_table *table, unsigned partition, step_visitor *visit,
