@@ -53,6 +53,14 @@ def measure(command: Command, runs: int = 5, feeder: Command | None = None) -> T
     return Timing(median.seconds, median.cpu_seconds, max(t.megabytes for t in timings))
 
 
+def evict(path: Path) -> None:
+    """Linux caches a file in the pieces that it was written in, and small pieces are slow to map.
+    Read back from the disk, it is held the same way whether it is new or from an earlier day."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def cached(name: str, make: Callable[[Path], None]) -> Path:
     """The input called `name`, made if it is not there yet, and read into the page cache."""
     path = WORK / name
@@ -61,6 +69,7 @@ def cached(name: str, make: Callable[[Path], None]) -> Path:
         WORK.mkdir(parents=True, exist_ok=True)
         partial = path.with_name(name + ".partial")
         make(partial)
+        evict(partial)
         partial.rename(path)
     run_once(["cat", path])
     return path
