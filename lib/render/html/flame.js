@@ -149,7 +149,7 @@ class FlameView {
     const drawn = shareOf(weightOfMatches(this.frames, matches), this.frames[0].weight);
     /* A function that is too light for the list may still have a frame. */
     const isOneFunction =
-        found.length === 1 && matches.every(({code}) => code && code === (found[0].code ?? code));
+      found.length === 1 && matches.every(({ code }) => code && code === (found[0].code ?? code));
     if (isOneFunction) return `${found[0].text} matches`;
     /* A frame of code without symbols holds more than the addresses that were asked for. */
     const isByAddress = found.length && found.every(({ code }) => !code);

@@ -27,11 +27,11 @@ function relatedSections(code, eventName) {
     const rows = rowsAbout(table, event, code);
     if (table.view === "lines" || rows.length < (table.view === "functions" ? 2 : 1)) return [];
     const id = `own-${table.view}`;
-    const view = new TableView(table, event, {id, rows, firstRows : 6});
+    const view = new TableView(table, event, { id, rows, firstRows: 6 });
     const remark =
-        event.total_rows > event.counted_rows &&
-        `Only those among the page's top ${quantity(event.counted_rows, "row")} (see --top).`;
-    return [ section(id, table.title, view, remark) ];
+      event.total_rows > event.counted_rows &&
+      `Only those among the page's top ${quantity(event.counted_rows, "row")} (see --top).`;
+    return [section(id, table.title, view, remark)];
   });
 }
 

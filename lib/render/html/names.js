@@ -43,18 +43,14 @@ function functionLink(code, place) {
 const NAME_TOKENS = /operator(\(\)|<=>|<<=?|>>=?|[<>]=?|->) ?|->|\)( const)?|\w+|./g;
 
 /* Brackets that follow no name, as in <lambda>, are a name themselves and stay. */
-function withoutArguments(name)
-{
-    let [plain, depth, isAfterName] = [ "", 0, false ];
-    for (const [token] of name.matchAll(NAME_TOKENS)) {
-        if ("<(".includes(token) && (depth || isAfterName))
-            depth++;
-        else if (depth)
-            depth -= ">)".includes(token[0]);
-        else
-            [plain, isAfterName] = [ plain + token, /^\w/.test(token) ];
-    }
-    return depth ? name : plain.trimEnd();
+function withoutArguments(name) {
+  let [plain, depth, isAfterName] = ["", 0, false];
+  for (const [token] of name.matchAll(NAME_TOKENS)) {
+    if ("<(".includes(token) && (depth || isAfterName)) depth++;
+    else if (depth) depth -= ">)".includes(token[0]);
+    else [plain, isAfterName] = [plain + token, /^\w/.test(token)];
+  }
+  return depth ? name : plain.trimEnd();
 }
 
 /* A name ends with what matters most, so arguments go first, and then the outer scopes. */

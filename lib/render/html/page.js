@@ -55,7 +55,7 @@ class Page {
     this.eventNames = new Set(sources.flatMap(({ events }) => events.map(({ name }) => name)));
     /* The other tables look the same for any event, so they have no say. */
     const lead =
-        TABLES.find((table) => table.events.length > 1 && !isEventList(table)) ?? sources[0];
+      TABLES.find((table) => table.events.length > 1 && !isEventList(table)) ?? sources[0];
     this.usualEvent = lead ? greatest(lead.events, (event) => event.observations).name : "";
     this.chooser = fill(
       element("select", { ariaLabel: "Event" }),

@@ -122,25 +122,27 @@ function remainder(event, whole, parts, label) {
 }
 
 function calleeList(event, own, records) {
-    /* Self, above, counts inlined code too. */
-    const hasInlined = records.some(
-        (record) => record.relation !== "self" && FUNCTIONS[record.function].isInlined,
+  /* Self, above, counts inlined code too. */
+  const hasInlined = records.some(
+    (record) => record.relation !== "self" && FUNCTIONS[record.function].isInlined,
+  );
+  const ownCode = hasInlined ? "its own code, without what is inlined" : "its own code";
+  const lines = records
+    .toSorted((a, b) => Number(b.weight) - Number(a.weight))
+    .map((record) =>
+      relativeLine(
+        event,
+        record,
+        record.relation === "self"
+          ? element("span.faint", {}, ownCode)
+          : functionLink(FUNCTIONS[record.function]),
+      ),
     );
-    const ownCode = hasInlined ? "its own code, without what is inlined" : "its own code";
-    const lines = records.toSorted((a, b) => Number(b.weight) - Number(a.weight))
-                      .map(
-                          (record) => relativeLine(
-                              event,
-                              record,
-                              record.relation === "self" ? element("span.faint", {}, ownCode)
-                                                         : functionLink(FUNCTIONS[record.function]),
-                              ),
-                      );
-    const body = fill(element("tbody"), [
-        ...lines,
-        remainder(event, own, records, "callees too light to keep"),
-    ]);
-    return {content : [ relativesTable(event, "Calls", body) ]};
+  const body = fill(element("tbody"), [
+    ...lines,
+    remainder(event, own, records, "callees too light to keep"),
+  ]);
+  return { content: [relativesTable(event, "Calls", body)] };
 }
 
 function relativesSections(code, eventName) {

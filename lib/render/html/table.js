@@ -260,16 +260,15 @@ function eventList(table, firstRows) {
   return new TableView(new Table({ ...table, columns }), { name: "" }, { rows, firstRows });
 }
 
-function isEventList({has_keys : hasKeys, events})
-{
-    return !hasKeys && events.length > 0 && events.every(({first, end}) => end === first + 1);
+function isEventList({ has_keys: hasKeys, events }) {
+  return !hasKeys && events.length > 0 && events.every(({ first, end }) => end === first + 1);
 }
 
 function tableSection(table, eventName) {
   const firstRows = TABLES.length > 1 ? FIRST_ROWS : MORE_ROWS;
   const [only, another] = table.events;
   if (isEventList(table)) {
-      return section(table.view, table.title, eventList(table, firstRows), table.remark);
+    return section(table.view, table.title, eventList(table, firstRows), table.remark);
   }
   /* Waits and interrupts have an event of their own, and would be overlooked behind the menu. */
   if (only && !another && only.name !== eventName) {
