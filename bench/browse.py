@@ -90,8 +90,10 @@ TOUR = [
     ("Escape, back to the branches", ESCAPE, False),
     ("all rows of the branches", "L0\r", True),
     ("End, among all rows", END, False),
-    ("a search of all rows that fails", "/?\r", False),
+    ("a search of all rows that fails, at once", "/?\r", False),
+    ("another, of the rows that are now written", "/!\r", False),
     ("Right, among all rows", RIGHT, False),
+    ("Left, which fits them to the width again", LEFT, False),
     ("sorting all rows", "sCount\r", False),
 ]
 
@@ -105,8 +107,8 @@ def main() -> None:
         firsts.append(browser.first_screen)
         browser.close()
     summary, first = statistics.median(summaries), statistics.median(firsts)
-    print(f"{'bsdecode report':<40} {summary:7.3f} s")
-    print(f"{'the first screen of browse':<40} {first:7.3f} s  "
+    print(f"{'bsdecode report':<42} {summary:7.3f} s")
+    print(f"{'the first screen of browse':<42} {first:7.3f} s  "
           + verdict(f"{first / summary:.2f} of the summary's time, target 1", first <= summary))
 
     tours = []
@@ -116,7 +118,7 @@ def main() -> None:
         browser.close()
     for (name, _, scans), times in zip(TOUR, zip(*tours)):
         seconds = statistics.median(times)
-        print(f"{name:<40} {seconds:7.3f} s  "
+        print(f"{name:<42} {seconds:7.3f} s  "
               + (f"a scan; {seconds / summary:.2f} of the summary's time" if scans else
                  verdict(f"{seconds / KEY_TARGET:.2f} of 100 ms", seconds <= KEY_TARGET)))
 

@@ -7,10 +7,17 @@ enum {
     BAR_WIDTH = 20
 };
 
+/* The time between keys goes to writing the page's rows, so a long table may end the wait early. */
+static int wait_for_key(struct browser *browser)
+{
+    bool has_work = pane_write_ahead(&current_page(browser)->pane);
+    return terminal_key(browser->terminal, -1, has_work ? 0 : -1);
+}
+
 int next_key(struct browser *browser)
 {
     int *keys = browser->typed_ahead.items;
-    int key = browser->typed_ahead.count ? *keys : terminal_key(browser->terminal, -1, -1);
+    int key = browser->typed_ahead.count ? *keys : wait_for_key(browser);
     if (browser->typed_ahead.count)
         memmove(keys, keys + 1, --browser->typed_ahead.count * sizeof *keys);
     browser->is_leaving |= key == TERMINAL_GONE;

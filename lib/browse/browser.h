@@ -49,7 +49,7 @@ enum tone {
 struct screen_content {
     const char *title;
     size_t warnings;
-    const struct pane *pane; /* may be NULL, as may `pattern` and `command` */
+    struct pane *pane; /* may be NULL, as may `pattern` and `command` */
     bool has_cursor;
     const char *pattern; /* to highlight */
     const char *command;

@@ -70,7 +70,7 @@ static void draw_text(struct terminal *terminal, size_t row, const char *text, s
 static void draw_line(struct terminal *terminal, const struct screen_content *content, size_t row,
                       size_t number)
 {
-    const struct pane *pane = content->pane;
+    struct pane *pane = content->pane;
     const struct pane_line *line = &pane->lines.items[number];
     bool is_current = content->has_cursor && number == pane->cursor;
     const char gutter[] = {is_current ? '>' : ' ', line->is_collapsed ? '+' : ' ', 0};
@@ -209,7 +209,7 @@ void draw_page(struct browser *browser, const char *last_line, enum tone tone)
     struct screen_content content = {browser->answerer->title, .last_line = last_line, tone};
     AUTO_BUFFER title = {0}, command = {0};
     if (browser->pages.count) {
-        const struct page *page = current_page(browser);
+        struct page *page = current_page(browser);
         struct question question = page_command(page, pane_line(&page->pane).part);
         put_title(&title, browser, &page->spec);
         put_text(&command, "$ ");

@@ -39,7 +39,7 @@ static void scroll_right(struct browser *browser)
     struct pane *pane = &page->pane;
     if (!page->is_uncut) {
         toggle_uncut(browser);
-        if (pane->width <= page->width)
+        if (pane_width(pane, body_height(browser)) <= page->width)
             toggle_uncut(browser);
     } else if (pane->left + page->width < pane->width) {
         pane->left += SIDEWAYS_STEP;

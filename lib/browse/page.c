@@ -116,7 +116,16 @@ static void take_lines(struct line_sink *sink, struct span text, struct line_mea
         model.is_collapsed = is_collapsed[meaning.row];
         composer->hidden_depth = model.is_collapsed ? depth + 1 : UINT64_MAX;
     }
-    pane_add(&composer->page->pane, text, model);
+    if (text.size)
+        pane_add(&composer->page->pane, text, model);
+    else
+        pane_add_unwritten(&composer->page->pane, model);
+}
+
+static void write_row(struct pane *pane, const struct pane_line *line, struct buffer *out)
+{
+    const struct page *page = CONTAINER_OF(pane, struct page, pane);
+    text_sheet_put_row(page->parts[line->part].sheet, out, line->meaning.row);
 }
 
 static bool source_line(const void *sources, const char *path, unsigned number, struct span *text)
@@ -124,7 +133,7 @@ static bool source_line(const void *sources, const char *path, unsigned number, 
     return source_files_line(sources, path, number, text);
 }
 
-static void print_part(const struct page *page, size_t part, const struct answerer *answerer,
+static void print_part(struct page *page, size_t part, const struct answerer *answerer,
                        struct text_style style, struct output *output)
 {
     const struct query_answer *answer = page->parts[part].answer;
@@ -137,7 +146,12 @@ static void print_part(const struct page *page, size_t part, const struct answer
         return;
     }
     style.width = page->is_uncut ? 0 : style.width;
-    if (answer->table)
+    struct text_sheet **sheet = &page->parts[part].sheet;
+    if (answer->table && !*sheet)
+        *sheet = text_sheet_new(answer->table);
+    if (*sheet)
+        text_sheet_outline(*sheet, page_event(page, part), &style, output);
+    else if (answer->table)
         render_text(answer->table, page_event(page, part), &style, output);
     else
         answerer->print_summary(answer, &style, output);
@@ -154,6 +168,7 @@ void page_lay_out(struct page *page, const struct answerer *answerer)
     struct composer composer = {{take_lines}, page};
     struct output output = {-1};
     pane_clear(&page->pane);
+    page->pane.write = write_row;
     if (page->spec.kind == PAGE_FUNCTION) {
         const struct subject *subject = &page->spec.subject;
         AUTO_FREE char *file =
@@ -176,6 +191,7 @@ void page_lay_out(struct page *page, const struct answerer *answerer)
 void page_drop_parts(struct page *page)
 {
     for (size_t i = 0; i < page->part_count; i++) {
+        text_sheet_free(page->parts[i].sheet);
         page->parts[i].answer->users--;
         free(page->parts[i].is_collapsed);
         page->parts[i] = (struct page_part){0};

@@ -5,6 +5,7 @@
 #include "browse/pane.h"
 #include "browse/subject.h"
 #include "render/listing.h"
+#include "render/text.h"
 
 enum page_kind {
     PAGE_SUMMARY,
@@ -39,7 +40,8 @@ struct code_style {
 
 struct page_part {
     struct query_answer *answer;
-    bool *is_collapsed; /* by row of a tree; NULL if none is */
+    struct text_sheet *sheet; /* of a table whose rows are written on demand, or NULL */
+    bool *is_collapsed;       /* by row of a tree; NULL if none is */
 };
 
 struct page {

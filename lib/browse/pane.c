@@ -7,6 +7,10 @@ enum {
     MARGIN = 2
 };
 
+enum {
+    LINES_AHEAD = 2048
+};
+
 void pane_free(struct pane *pane)
 {
     buffer_free(&pane->text);
@@ -16,7 +20,7 @@ void pane_free(struct pane *pane)
 
 void pane_clear(struct pane *pane)
 {
-    pane->text.size = pane->lines.count = pane->width = 0;
+    pane->text.size = pane->lines.count = pane->written = pane->width = 0;
     free(pane->absent);
     pane->absent = NULL;
 }
@@ -30,6 +34,12 @@ static size_t titles_above(const struct pane *pane, enum line_role role)
                : vec_last(&pane->lines)->titles;
 }
 
+static void widen(struct pane *pane, struct span line)
+{
+    if (line.size > pane->width)
+        pane->width = MAX(pane->width, text_width(line));
+}
+
 void pane_add(struct pane *pane, struct span text, struct pane_line model)
 {
     model.titles = titles_above(pane, model.meaning.role);
@@ -40,10 +50,42 @@ void pane_add(struct pane *pane, struct span text, struct pane_line model)
         vec_push(&pane->lines, model);
         put_bytes(&pane->text, line.data, line.size);
         put_char(&pane->text, 0);
-        if (line.size > pane->width)
-            pane->width = MAX(pane->width, text_width(line));
+        widen(pane, line);
         at += line.size + 1;
     }
+}
+
+void pane_add_unwritten(struct pane *pane, struct pane_line model)
+{
+    model.titles = titles_above(pane, model.meaning.role);
+    model.start = UNWRITTEN;
+    vec_push(&pane->lines, model);
+}
+
+const char *pane_text(struct pane *pane, size_t line)
+{
+    struct pane_line *own = &pane->lines.items[line];
+    if (own->start == UNWRITTEN) {
+        own->start = pane->text.size;
+        pane->write(pane, own, &pane->text);
+        pane->text.data[pane->text.size - 1] = 0;
+        widen(pane, span_of(pane->text.data + own->start));
+    }
+    return pane->text.data + own->start;
+}
+
+size_t pane_width(struct pane *pane, size_t height)
+{
+    for (size_t line = pane->top; line < MIN(pane->top + height, pane->lines.count); line++)
+        pane_text(pane, line);
+    return pane->width;
+}
+
+bool pane_write_ahead(struct pane *pane)
+{
+    for (size_t end = MIN(pane->written + LINES_AHEAD, pane->lines.count); pane->written < end;)
+        pane_text(pane, pane->written++);
+    return pane->written < pane->lines.count;
 }
 
 struct pane_line pane_line(const struct pane *pane)
@@ -58,7 +100,7 @@ static size_t less(size_t number, size_t amount)
 }
 
 /* A line before the first wraps around to beyond the last. */
-static size_t stop_from(const struct pane *pane, size_t line, bool backwards)
+static size_t stop_from(struct pane *pane, size_t line, bool backwards)
 {
     while (line < pane->lines.count &&
            (!*pane_text(pane, line) || pane->lines.items[line].meaning.role == LINE_TITLES))
@@ -150,7 +192,7 @@ static bool names_have(struct line_meaning meaning, const char *pattern)
     return false;
 }
 
-static bool has_pattern(const struct pane *pane, size_t line, const char *pattern)
+static bool has_pattern(struct pane *pane, size_t line, const char *pattern)
 {
     struct line_meaning meaning = pane->lines.items[line].meaning;
     const char *text = pane_text(pane, line);

@@ -1,12 +1,16 @@
-/* Lines of text that scroll, and the line that the cursor is on. */
+/*
+ * Lines of text that scroll, and the line that the cursor is on. A line's text may be written only
+ * when it is first needed, so that a table of any length is laid out in the time of one screen.
+ */
 #pragma once
 
 #include "render/line_sink.h"
 
 #define NO_LINE SIZE_MAX
+#define UNWRITTEN SIZE_MAX
 
 struct pane_line {
-    size_t start; /* in the pane's text, where it ends with a NUL */
+    size_t start; /* in the pane's text, where it ends with a NUL; or UNWRITTEN */
     struct line_meaning meaning;
     size_t titles; /* the line that names its columns, or NO_LINE */
     unsigned part; /* which of a page's commands prints it */
@@ -17,7 +21,10 @@ struct pane_line {
 struct pane {
     struct buffer text;
     VEC(struct pane_line) lines;
-    size_t width; /* of the widest line */
+    /* Puts the text of an unwritten line, and a newline. */
+    void (*write)(struct pane *pane, const struct pane_line *line, struct buffer *out);
+    size_t written; /* no line before this one is unwritten */
+    size_t width;   /* of the widest line that has been written */
     size_t cursor, top, left;
     char *absent; /* a pattern that no line has, and so none that starts with it */
 };
@@ -27,11 +34,14 @@ void pane_free(struct pane *pane);
 void pane_clear(struct pane *pane);
 /* One line or several, which are all like `model`. The text must be printable. */
 void pane_add(struct pane *pane, struct span text, struct pane_line model);
+void pane_add_unwritten(struct pane *pane, struct pane_line model);
 
-static inline const char *pane_text(const struct pane *pane, size_t line)
-{
-    return pane->text.data + pane->lines.items[line].start;
-}
+/* It lasts until another line is added or written. */
+const char *pane_text(struct pane *pane, size_t line);
+/* At least that of the widest line in sight. */
+size_t pane_width(struct pane *pane, size_t height);
+/* Writes lines for a few milliseconds, which a search is then spared. False once none are left. */
+bool pane_write_ahead(struct pane *pane);
 
 /* The cursor's. In an empty pane it is plain text. */
 struct pane_line pane_line(const struct pane *pane);

@@ -29,7 +29,7 @@ struct line_meaning {
 #define HEAT_MODERATE 0.5
 
 struct line_sink {
-    /* The text is whole lines, and printable. */
+    /* The text is whole lines, and printable. A row of an outline has none: see text.h. */
     void (*take)(struct line_sink *sink, struct span text, struct line_meaning meaning);
 };
 

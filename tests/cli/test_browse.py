@@ -80,8 +80,8 @@ def equals_report(bsdecode):
             shown = body(lines)[2 if ": calls of " in lines[0] else 0:]
             # annotate ends a line that it cuts with two dots.
             return len(shown) >= min(len(expected), terminal.rows - 6) and (
-                [line[:width - 2] for line in shown]
-                == [line[:width - 2] for line in expected[:len(shown)]])
+                [line[:width - 2].rstrip() for line in shown]
+                == [line[:width - 2].rstrip() for line in expected[:len(shown)]])
 
         terminal.wait(agrees, "\n".join(expected))
         return commands
@@ -354,6 +354,19 @@ def test_search_and_scrolling_reach_rows_that_were_left_out(browse, many_functio
     terminal.press("/ STEP Enter", r"^Not found: STEP")
     terminal.press("Escape v functions Enter End", r"^>.* step499 ")
     terminal.press("Down", r"^>.* step500 (.*\n)+.*--top 5000")
+
+
+def test_a_long_table_equals_its_report_wherever_it_is_entered(browse, bsdecode, tmp_path):
+    """Its rows are written out of order. The names differ only where they are shortened."""
+    names = [f"{'long' * 9}_{number:04}_{'name' * 15}" for number in range(5000)]
+    samples = [([name], {}) for name in [*names, *names[2000:2010]]]
+    terminal = browse(*generated(tmp_path, names, samples), "--view", "functions", "-n", "0")
+    for keys, name in [("End", "4999"), ("/ _1023_ Enter", "1023"), ("s Function Enter", "0000"),
+                       ("Right End Left", "4999"), ("/ _2048_ Enter", "2048")]:
+        terminal.press(keys, rf"^>.*{name}_")
+        text = bsdecode(*commands_of(terminal)[0], "--width", 78, cwd=tmp_path).stdout
+        terminal.wait(lambda lines: "\n".join(body(lines)[1:]) in text, "the report's rows")
+    assert len(set(text.splitlines())) == len(names) + 2
 
 
 def test_trees_collapse(browse):

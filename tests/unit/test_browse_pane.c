@@ -102,6 +102,30 @@ START_TEST(an_empty_pane_takes_any_move)
 }
 END_TEST
 
+static void write_number(UNUSED struct pane *pane, const struct pane_line *line, struct buffer *out)
+{
+    put_format(out, "Row %zu.\n", line->meaning.row);
+}
+
+START_TEST(lines_are_written_only_when_they_are_needed)
+{
+    const size_t many = 20000;
+    CLEANUP(pane_free) struct pane pane = {.write = write_number};
+    for (size_t row = 0; row < many; row++)
+        pane_add_unwritten(&pane, (struct pane_line){.meaning = {LINE_ROW, .row = row}});
+    ck_assert_uint_eq(pane_width(&pane, HEIGHT), strlen("Row 9."));
+    pane_go_to_end(&pane, false, HEIGHT);
+    ck_assert_str_eq(pane_text(&pane, pane.cursor), "Row 19999.");
+    ck_assert_uint_eq(pane_find(&pane, "row 9010.", 9000, false), 9010);
+    ck_assert_uint_lt(pane.text.size, 1000);
+    ck_assert(pane_write_ahead(&pane));
+    while (pane_write_ahead(&pane))
+        continue;
+    vec_each (line, &pane.lines)
+        ck_assert(line->start != UNWRITTEN);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, the_cursor_passes_over_titles_and_blank_lines);
@@ -109,4 +133,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, titles_are_pinned_only_above_their_own_rows);
     tcase_add_test(tests, a_search_wraps_and_minds_case_only_after_a_capital);
     tcase_add_test(tests, an_empty_pane_takes_any_move);
+    tcase_add_test(tests, lines_are_written_only_when_they_are_needed);
 }
