@@ -215,16 +215,60 @@ static int key_of(int code)
     return code > 0 && code <= UINT8_MAX ? code : PRESSED_NOTHING;
 }
 
+/* The forms in which terminals send keys, after the Escape. */
+static int key_of_sequence(const char *sequence)
+{
+    static const struct {
+        const char *ending;
+        int key;
+    } keys[] = {{"A", PRESSED_UP},       {"B", PRESSED_DOWN},     {"C", PRESSED_RIGHT},
+                {"D", PRESSED_LEFT},     {"H", PRESSED_HOME},     {"F", PRESSED_END},
+                {"1~", PRESSED_HOME},    {"4~", PRESSED_END},     {"7~", PRESSED_HOME},
+                {"8~", PRESSED_END},     {"5~", PRESSED_PAGE_UP}, {"6~", PRESSED_PAGE_DOWN},
+                {"Z", PRESSED_BACK_TAB}, {"M", PRESSED_ENTER}};
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+        if (!strcmp(sequence + 1, keys[i].ending))
+            return keys[i].key;
+    return PRESSED_NOTHING;
+}
+
+/*
+ * Curses knows only the sequences that $TERM lists, and over ssh that is often not quite the real
+ * terminal. It passes any other on as Escape and letters, each of which would then be a command.
+ */
+static int key_after_escape(void)
+{
+    int code = getch();
+    if (code != '[' && code != 'O') {
+        if (code != ERR)
+            ungetch(code);
+        return PRESSED_ESCAPE;
+    }
+    char sequence[16] = {(char)code};
+    for (size_t size = 1; size + 1 < sizeof sequence && (code = getch()) != ERR;) {
+        sequence[size++] = (char)code;
+        /* Parameters come before '@'. The Linux console's function keys have a second bracket. */
+        if (code >= '@' && code != '[')
+            break;
+    }
+    return key_of_sequence(sequence);
+}
+
+static int read_key(int code)
+{
+    return code == PRESSED_ESCAPE ? key_after_escape() : key_of(code);
+}
+
 int terminal_key(struct terminal *terminal, int wakeup, int milliseconds)
 {
     int code = getch();
     if (code != ERR)
-        return key_of(code);
+        return read_key(code);
     struct pollfd watched[] = {{terminal->keyboard_fd, POLLIN}, {wakeup, POLLIN}};
     struct timespec limit = {milliseconds / 1000, milliseconds % 1000 * 1000000L};
     ppoll(watched, ARRAY_SIZE(watched), milliseconds < 0 ? NULL : &limit, &terminal->old_mask);
     follow_size();
-    return watched[0].revents & (POLLHUP | POLLERR | POLLNVAL) ? TERMINAL_GONE : key_of(getch());
+    return watched[0].revents & (POLLHUP | POLLERR | POLLNVAL) ? TERMINAL_GONE : read_key(getch());
 }
 
 void terminal_erase(UNUSED struct terminal *terminal)

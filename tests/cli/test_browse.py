@@ -419,6 +419,15 @@ def test_resizing(browse, equals_report):
     equals_report(terminal)
 
 
+def test_keys_that_the_terminal_type_lacks_are_not_taken_for_escape(browse):
+    terminal = browse(*OF_DEMO, env={"TERM": "vt100"})
+    terminal.press("v functions Enter", r"^>.* interpret")
+    control_right, f5 = "\x1b[1;5C", "\x1b[15~"
+    terminal.press("End", r"\Ademo.data: functions (.*\n)+>.* _start")
+    terminal.press("Home Down", r"^>.* interpret")
+    terminal.press(f"{control_right} {f5} \x1b[B", r"\Ademo.data: functions (.*\n)+>.* collatz")
+
+
 def test_colours(browse):
     colour = re.compile(r"\x1b\[(\d+;)*[34][0-7]m")
     for env, has_colour in [({}, True), ({"NO_COLOR": "1"}, False)]:
