@@ -50,6 +50,18 @@ static size_t row_at(const struct page *page, struct place place)
     return found;
 }
 
+/* With the source that the instruction belongs to, if both fit under the pinned titles. */
+static void jump_with_source(struct browser *browser, size_t line)
+{
+    struct pane *pane = &current_page(browser)->pane;
+    size_t height = body_height(browser), above = line;
+    pane_jump(pane, line, height);
+    while (above && pane->lines.items[above].meaning.role == LINE_ROW)
+        above--;
+    if (above && pane->lines.items[above].meaning.role == LINE_SOURCE && line - above + 1 < height)
+        pane->top = MIN(pane->top, above - 1);
+}
+
 /* It undoes whatever hides the instruction. */
 static void show_instruction(struct browser *browser, size_t row)
 {
@@ -60,7 +72,7 @@ static void show_instruction(struct browser *browser, size_t row)
     if (page->pane.lines.items[line_of_instruction(page, row)].meaning.role == LINE_FOLD)
         browser->code_style.folds = false;
     fit_page(browser);
-    pane_jump(&page->pane, line_of_instruction(page, row), body_height(browser));
+    jump_with_source(browser, line_of_instruction(page, row));
 }
 
 bool jump_to_place(struct browser *browser, struct place place)
@@ -132,7 +144,7 @@ void show_spot(struct browser *browser, const struct spot *spot)
     size_t line = hottest_line(page, spot->line);
     line = line != NO_LINE ? line : hottest_line(page, NULL);
     if (line != NO_LINE)
-        pane_jump(&page->pane, line, body_height(browser));
+        jump_with_source(browser, line);
     if (!spot->line)
         tell_hottest_line(browser);
 }
@@ -171,7 +183,7 @@ static void step_by_heat(struct browser *browser, bool backwards)
             next = i;
     }
     if (first != NO_LINE)
-        pane_jump(pane, next != NO_LINE ? next : first, body_height(browser));
+        jump_with_source(browser, next != NO_LINE ? next : first);
 }
 
 void go_to_next_hot(struct browser *browser)

@@ -251,6 +251,12 @@ def test_jumps_calls_and_returns_are_followed(browse, bsdecode):
     terminal.press("Escape", r"^>.* call fibonacci")
 
 
+def test_the_hottest_instruction_comes_with_its_source(browse):
+    terminal = browse(*OF_DEMO, size=(80, 8))
+    terminal.press("Down a", r"^>.* \+0xd ")
+    terminal.press("End H Tab Tab Tab", r"demo\.c:89 .*\n.*\+0x10 .*\n>.*\+0x13 ")
+
+
 def test_a_jump_into_cold_code_unfolds_it(browse):
     terminal = browse(*OF_DEMO, size=WIDE)
     terminal.press("/ checksum Enter", r": functions ")
