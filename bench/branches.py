@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The branch report and the summary beside perf, on 412 MB of branch stacks over a large library."""
+"""The branch report and the summary beside perf, on 412 MB of branch stacks."""
 import argparse
 import hashlib
 import os
