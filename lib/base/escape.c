@@ -155,16 +155,16 @@ static size_t columns_at(struct span text, size_t at)
 
 size_t text_width(struct span text)
 {
-    size_t width = 0;
-    for (size_t i = 0; i < text.size; i++)
+    size_t width = plain_prefix(text.data, text.size, false);
+    for (size_t i = width; i < text.size; i++)
         width += columns_at(text, i);
     return width;
 }
 
 size_t text_prefix_size(struct span text, size_t width)
 {
-    size_t size = 0;
-    for (size_t taken = 0; size < text.size && (taken += columns_at(text, size)) <= width;)
+    size_t size = plain_prefix(text.data, MIN(text.size, width), false);
+    for (size_t taken = size; size < text.size && (taken += columns_at(text, size)) <= width;)
         size++;
     return size;
 }
