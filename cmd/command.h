@@ -25,6 +25,7 @@ struct arguments {
     struct settings settings;
     VEC(const char *) files;
     bool lacks_default_file; /* so standard input was taken in its place */
+    bool passes_over_pipe;   /* the default file was taken, though standard input is a pipe */
     bool as_perf;            /* the program was started through a link named perf */
 };
 

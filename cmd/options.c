@@ -218,8 +218,10 @@ static bool parse_short(struct parser *parser, const char *word)
 static void add_default_file(struct arguments *arguments)
 {
     struct stat status;
-    arguments->lacks_default_file =
-        lstat(DEFAULT_FILE, &status) && errno == ENOENT && input_is_pipe("-");
+    bool is_missing = lstat(DEFAULT_FILE, &status) && errno == ENOENT,
+         is_piped = input_is_pipe("-");
+    arguments->lacks_default_file = is_missing && is_piped;
+    arguments->passes_over_pipe = !is_missing && is_piped;
     vec_push(&arguments->files, arguments->lacks_default_file ? "-" : DEFAULT_FILE);
 }
 

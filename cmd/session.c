@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "base/workers.h"
@@ -101,6 +102,9 @@ bool session_start(struct session *session, const struct arguments *arguments)
     vec_each (path, &arguments->files)
         session->unread_pipes += input_is_pipe(*path);
     survive_one_interrupt(session->unread_pipes);
+    /* Scripts often inherit a pipe that means nothing, so only a person is told. */
+    if (arguments->passes_over_pipe && isatty(STDERR_FILENO))
+        print_message("reading " DEFAULT_FILE "; to read the pipe instead, give -i -");
     session->shows_progress = progress_start(&session->progress);
     return (apply_settings(session, &session->error) &&
             destination_open(&session->destination, arguments, &session->error)) ||

@@ -15,7 +15,7 @@ import termios
 
 import pytest
 
-from support.harness import DEMO, DEMO_DATA
+from support.harness import DEMO, DEMO_DATA, ROOT
 from support.perfdata import BASIC, Branch, Recording, Sample
 
 HOSTILE = '=cmd|"\x1b[2J\udcff</script>,\n\u202e'
@@ -292,6 +292,29 @@ def on_terminal(bsdecode, columns, *arguments, **env):
                 output += block
     os.close(master)
     return output.decode().replace("\r", "")
+
+
+def test_a_person_is_told_when_perf_data_hides_a_pipe(bsdecode, tmp_path):
+    (tmp_path / "perf.data").symlink_to(ROOT / DEMO_DATA)
+
+    def run(stderr, **source):
+        return subprocess.run([bsdecode.path, "info"], cwd=tmp_path, stdout=subprocess.DEVNULL,
+                              stderr=stderr, check=True, **source).stderr
+
+    def on_screen(**source):
+        master, slave = pty.openpty()
+        run(slave, **source)
+        os.write(slave, b"end")
+        shown = b""
+        while not shown.endswith(b"end"):
+            shown += os.read(master, 4096)
+        os.close(slave)
+        os.close(master)
+        return shown
+
+    assert b"reading perf.data; to read the pipe" in on_screen(input=b"")
+    assert b"pipe" not in on_screen(stdin=subprocess.DEVNULL)
+    assert b"pipe" not in run(subprocess.PIPE, input=b"")
 
 
 def test_colour_and_width_follow_the_terminal(bsdecode):
