@@ -172,7 +172,7 @@ def with_ever_more_memory(bsdecode, words):
         options = "allocator_may_return_null=1:max_allocation_size_mb=1"
         yield Program(require_tool("env"), bsdecode.home)(
             f"ASAN_OPTIONS={options}:log_path=stdout", f"TSAN_OPTIONS={options}:log_path=stdout",
-            bsdecode.path, "info", "-", stdin=gzip.compress(bytes(4 << 20)), status=None)
+            bsdecode.path, "info", "-", stdin=lzma.compress(bytes(9)), status=None)
         yield bsdecode(*words)
         return
     prlimit = Program(require_tool("prlimit"), bsdecode.home)
