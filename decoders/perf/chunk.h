@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/pieces.h"
+#include "base/prefetch.h"
 #include "decoders/perf/framing.h"
 
 struct open_chunk {
@@ -23,6 +24,7 @@ static inline struct open_chunk chunk_open(const struct perf_data *perf,
     else if (!pieces_borrow(chunk->file->pieces, chunk->piece, &open.piece, &error))
         recording_fail(perf->recording, &error);
     mapped_prepare(open.piece.bytes);
+    prefetch_start(open.piece.bytes);
     return open;
 }
 

@@ -8,7 +8,7 @@ enum {
     SEGMENT_SIZE = 4 << 20,
     SHORTEST_RUN = 4 << 10, /* which bounds the list's size */
     CONVINCING_RECORDS = 8,
-    PREFETCH_RECORDS = 16,
+    PREFETCH_RECORDS = 40,
 };
 
 struct search {

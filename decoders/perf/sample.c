@@ -273,9 +273,15 @@ static void take_trailing_fields(struct parser *parser)
     }
 }
 
-static struct parser parse(const struct perf_data *perf, const struct perf_event *event,
-                           const struct record *record, struct parsed_sample *out,
-                           bool empty_stack_has_index)
+struct outcome {
+    enum sample_fit fit;
+    bool met_empty_stack, is_exact;
+};
+
+/* Flat, so that the parser stays in registers. */
+__attribute__((flatten)) static struct outcome
+parse(const struct perf_data *perf, const struct perf_event *event, const struct record *record,
+      struct parsed_sample *out, bool empty_stack_has_index)
 {
     struct parser parser = {perf,
                             event,
@@ -300,7 +306,8 @@ static struct parser parse(const struct perf_data *perf, const struct perf_event
         take_raw(&parser);
     if ((parser.wanted & ~(u64)SAMPLE_IDENTIFIER) >= SAMPLE_REGS_USER)
         take_trailing_fields(&parser);
-    return parser;
+    return (struct outcome){parser.fit, parser.met_empty_stack,
+                            parser.fit == SAMPLE_FITS && !parser.cursor.left};
 }
 
 enum sample_fit parse_sample(const struct perf_data *perf, const struct perf_event *event,
@@ -318,13 +325,13 @@ enum sample_fit parse_sample(const struct perf_data *perf, const struct perf_eve
     sample->source = "perf";
     sample->details = (struct details){NULL, describe_sample, &parsed->fields};
 
-    struct parser first = parse(perf, event, record, parsed, true);
-    if (LIKELY(!first.met_empty_stack) || (first.fit == SAMPLE_FITS && !first.cursor.left))
+    struct outcome first = parse(perf, event, record, parsed, true);
+    if (LIKELY(!first.met_empty_stack) || first.is_exact)
         return first.fit;
     /* A driver's empty stack has an index, but the kernel's "no stack" has none. Only size tells.
      */
-    struct parser second = parse(perf, event, record, parsed, false);
-    if (first.fit != SAMPLE_FITS || (second.fit == SAMPLE_FITS && !second.cursor.left))
+    struct outcome second = parse(perf, event, record, parsed, false);
+    if (first.fit != SAMPLE_FITS || second.is_exact)
         return second.fit;
     return parse(perf, event, record, parsed, true).fit;
 }

@@ -57,18 +57,13 @@ void number_cache_free(struct number_cache *cache)
 }
 
 /* Its tag is 0 if the key does not fit. Offsets are signed, so that a kernel's addresses do. */
-static ALWAYS_INLINE struct cache_entry entry_for(const struct number_cache *cache,
-                                                  struct pair_key key)
+static ALWAYS_INLINE struct cache_entry entry_for(struct pair_key key)
 {
     u32 from = pair_first(key).module, to = pair_second(key).module, event = pair_event(key);
     u64 excess = ((key.first + BIT(31)) | (key.second + BIT(31))) >> 32 |
                  (from | to) >> TAG_MODULE_BITS | event >> TAG_EVENT_BITS;
-    struct cache_entry entry = {(u32)key.first, (u32)key.second,
-                                excess ? 0
-                                       : (event << TAG_MODULE_BITS | from) << TAG_MODULE_BITS | to};
-    entry.home =
-        &cache->buckets[cache_hash(entry.from, entry.to, entry.tag) >> (32 - cache->bucket_bits)];
-    return entry;
+    u32 tag = (event << TAG_MODULE_BITS | from) << TAG_MODULE_BITS | to;
+    return (struct cache_entry){(u32)key.first, (u32)key.second, excess ? 0 : tag};
 }
 
 static void number_by_map(struct number_cache *cache, const struct pair_key *keys, size_t count,
@@ -84,11 +79,10 @@ static void number_by_map(struct number_cache *cache, const struct pair_key *key
 }
 
 /* A full bucket overflows into its neighbour, and only then is another entry thrown out. */
-static u32 number_on_miss(struct number_cache *cache, const struct cache_entry *entry,
-                          struct pair_key key)
+static u32 number_on_miss(struct number_cache *cache, struct cache_bucket *bucket,
+                          const struct cache_entry *entry, struct pair_key key)
 {
-    struct cache_bucket *bucket = entry->home,
-                        *neighbour = &cache->buckets[(size_t)(bucket - cache->buckets) ^ 1];
+    struct cache_bucket *neighbour = &cache->buckets[(size_t)(bucket - cache->buckets) ^ 1];
     unsigned found = top_bits(ways_holding(neighbour, entry));
     if (found)
         return neighbour->counts[__builtin_ctz(found)];
@@ -106,19 +100,22 @@ static void number_by_buckets(struct number_cache *cache, const struct pair_key 
                               u32 *numbers)
 {
     struct cache_entry entries[MAP_BATCH];
+    struct cache_bucket *homes[MAP_BATCH];
     struct pair_key others[MAP_BATCH];
     size_t other_count = 0;
     for (size_t i = 0; i < count; i++) {
-        entries[i] = entry_for(cache, keys[i]);
-        __builtin_prefetch(entries[i].home);
+        entries[i] = entry_for(keys[i]);
+        homes[i] =
+            &cache->buckets[CACHE_INDEX(cache, entries[i].from, entries[i].to, entries[i].tag)];
+        __builtin_prefetch(homes[i]);
     }
     for (size_t i = 0; i < count; i++) {
-        unsigned found = top_bits(ways_holding(entries[i].home, &entries[i]));
+        unsigned found = top_bits(ways_holding(homes[i], &entries[i]));
         if (UNLIKELY(!entries[i].tag))
             others[other_count++] = keys[i];
         else
-            numbers[i] = LIKELY(found) ? entries[i].home->counts[__builtin_ctz(found)]
-                                       : number_on_miss(cache, &entries[i], keys[i]);
+            numbers[i] = LIKELY(found) ? homes[i]->counts[__builtin_ctz(found)]
+                                       : number_on_miss(cache, homes[i], &entries[i], keys[i]);
     }
     if (LIKELY(!other_count))
         return;

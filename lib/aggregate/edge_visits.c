@@ -1,6 +1,7 @@
 /* The edge count's steps, summed in the ways that its readers want. */
 #include "aggregate/edges.h"
 
+#include "aggregate/step_keys.h"
 #include "base/workers.h"
 
 void edges_visit_steps(const struct edges *edges, step_visitor *visit, void *context)
@@ -55,51 +56,35 @@ void edges_visit_parts(const struct edges *edges, edge_visitor *visit, void *con
 }
 
 enum {
-    KEY_WORDS = sizeof(struct pair_key) / 8,
-    INDEX_WORDS = KEY_WORDS + 1
+    KEY_WORDS = sizeof(struct pair_key) / 8
 };
 
 struct summing {
     const struct edges *edges;
     const struct step_summer *summer;
     void *context;
-    struct hashmap *indexes; /* by worker: where in the list each key's sum is */
-    struct sum_list {
-        VEC(u64) words;      /* each key, and then its sum */
-    } lists[2 * PARTITIONS]; /* by the pipeline's slot */
+    struct key_list lists[2 * PARTITIONS]; /* by the pipeline's slot */
 };
 
-/* Copies, because the originals share cache lines with those of other workers. */
 struct partition_sum {
-    const struct summing *summing;
-    struct hashmap index;
-    struct sum_list list;
+    const struct step_summer *summer;
+    void *context;
+    struct key_list list; /* a copy, because the originals share cache lines */
 };
 
-static size_t entry_words(const struct summing *summing)
+static ALWAYS_INLINE size_t entry_words(const struct step_summer *summer)
 {
-    return KEY_WORDS + summing->summer->sum_size / 8;
+    return KEY_WORDS + summer->sum_size / 8;
 }
 
-static void add_to_sum(void *context, const struct step *step, const struct step_counts *counts)
+static ALWAYS_INLINE void add_to_sum(struct partition_sum *own, const struct step_summer *summer,
+                                     const struct step *step, const struct step_counts *counts)
 {
-    struct partition_sum *own = context;
-    const struct summing *summing = own->summing;
     struct pair_key key;
-    if (!summing->summer->choose_key(summing->context, step, &key))
-        return;
-    const hash_word *words = (const hash_word *)&key;
-    hashmap_reserve(&own->index, 1);
-    hash_word *sum =
-        hashmap_put_at(&own->index, hashmap_home(&own->index, words, KEY_WORDS, INDEX_WORDS), words,
-                       KEY_WORDS, INDEX_WORDS);
-    /* Every step writes the next entry's key, and a new one keeps it, which saves a jump. */
-    size_t end = own->list.words.count;
-    memcpy(own->list.words.items + end, &key, sizeof key);
-    bool is_new = !*sum;
-    *sum += (end + KEY_WORDS) * is_new;
-    own->list.words.count += entry_words(summing) * is_new;
-    summing->summer->add(own->list.words.items + *sum, step, counts);
+    if (summer->choose_key(own->context, step, &key))
+        summer->add(
+            key_list_put(&own->list, (const hash_word *)&key, KEY_WORDS, entry_words(summer)), step,
+            counts);
 }
 
 static struct pair_key key_at(const u64 *words)
@@ -107,48 +92,62 @@ static struct pair_key key_at(const u64 *words)
     return (struct pair_key){words[0], words[1], words[2]};
 }
 
-static void sum_partition(void *context, unsigned worker, size_t partition, size_t slot)
+static ALWAYS_INLINE void sum_partition(struct summing *summing, unsigned partition, size_t slot,
+                                        step_visitor *add)
 {
-    struct summing *summing = context;
     const struct step_table *table = edges_table(summing->edges);
-    struct partition_sum own = {summing, summing->indexes[worker], summing->lists[slot]};
-    size_t most = (step_table_count(table, (unsigned)partition) + 1) * entry_words(summing);
-    vec_reserve(&own.list.words, most);
-    memset(own.list.words.items, 0, most * sizeof(u64));
-    step_table_visit(table, (unsigned)partition, add_to_sum, &own);
-
-    u64 *words = own.list.words.items;
-    for (size_t at = 0; summing->summer->complete && at < own.list.words.count;
-         at += entry_words(summing))
-        summing->summer->complete(summing->context, key_at(words + at), words + at + KEY_WORDS);
-    hashmap_clear(&own.index);
-    summing->indexes[worker] = own.index;
+    const struct step_summer *summer = summing->summer;
+    struct partition_sum own = {summer, summing->context, summing->lists[slot]};
+    key_list_start(&own.list, step_table_count(table, partition), entry_words(summer));
+    visit_steps_inline(table, partition, add, &own);
+    for (size_t i = 0; summer->complete && i < own.list.count; i++) {
+        u64 *entry = own.list.words.items + i * entry_words(summer);
+        summer->complete(summing->context, key_at(entry), entry + KEY_WORDS);
+    }
     summing->lists[slot] = own.list;
 }
 
-static bool take_sums(void *context, UNUSED size_t partition, size_t slot)
+static void add_to_any_sum(void *context, const struct step *step, const struct step_counts *counts)
 {
-    struct summing *summing = context;
-    struct sum_list *list = &summing->lists[slot];
-    for (size_t at = 0; at < list->words.count; at += entry_words(summing))
-        summing->summer->take(summing->context, key_at(list->words.items + at),
-                              list->words.items + at + KEY_WORDS);
-    list->words.count = 0;
+    struct partition_sum *own = context;
+    add_to_sum(own, own->summer, step, counts);
+}
+
+static void sum_anything(void *summing, UNUSED unsigned worker, size_t partition, size_t slot)
+{
+    sum_partition(summing, (unsigned)partition, slot, add_to_any_sum);
+}
+
+static ALWAYS_INLINE bool take_sums(const struct summing *summing, const struct step_summer *summer,
+                                    size_t slot)
+{
+    const struct key_list *list = &summing->lists[slot];
+    for (size_t i = 0; i < list->count; i++) {
+        const u64 *entry = list->words.items + i * entry_words(summer);
+        summer->take(summing->context, key_at(entry), entry + KEY_WORDS);
+    }
     return true;
+}
+
+static bool take_any_sums(void *context, UNUSED size_t partition, size_t slot)
+{
+    const struct summing *summing = context;
+    return take_sums(summing, summing->summer, slot);
+}
+
+static void run_sums(const struct edges *edges, const struct step_summer *summer, void *context,
+                     struct pipeline pipeline)
+{
+    struct summing summing = {edges, summer, context};
+    pipeline.context = &summing;
+    run_pipeline(edges_jobs(edges), PARTITIONS, &pipeline);
+    for (size_t i = 0; i < ARRAY_SIZE(summing.lists); i++)
+        key_list_free(&summing.lists[i]);
 }
 
 void edges_sum(const struct edges *edges, const struct step_summer *summer, void *context)
 {
-    struct hashmap indexes[PARTITIONS];
-    for (unsigned i = 0; i < PARTITIONS; i++)
-        hashmap_init(&indexes[i], KEY_WORDS, 1);
-    struct summing summing = {edges, summer, context, indexes};
-    run_pipeline(edges_jobs(edges), PARTITIONS,
-                 &(struct pipeline){sum_partition, take_sums, &summing});
-    for (unsigned i = 0; i < PARTITIONS; i++)
-        hashmap_free(&indexes[i]);
-    for (size_t i = 0; i < ARRAY_SIZE(summing.lists); i++)
-        vec_free(&summing.lists[i].words);
+    run_sums(edges, summer, context, (struct pipeline){sum_anything, take_any_sums});
 }
 
 struct branch_sum {
@@ -193,13 +192,33 @@ static void take_branch(void *context, struct pair_key key, const void *sum)
                                         branch->after_miss});
 }
 
+static const struct step_summer branch_summer = {sizeof(struct branch_sum), key_of_branch,
+                                                 add_to_branch, NULL, take_branch};
+
+/* Most reports sum branches, so these get loops of their own, with no calls. */
+static void add_to_branch_sum(void *own, const struct step *step, const struct step_counts *counts)
+{
+    add_to_sum(own, &branch_summer, step, counts);
+}
+
+__attribute__((flatten)) static void sum_branches(void *summing, UNUSED unsigned worker,
+                                                  size_t partition, size_t slot)
+{
+    sum_partition(summing, (unsigned)partition, slot, add_to_branch_sum);
+}
+
+__attribute__((flatten)) static bool take_branches(void *summing, UNUSED size_t partition,
+                                                   size_t slot)
+{
+    return take_sums(summing, &branch_summer, slot);
+}
+
 void edges_visit_branches(const struct edges *edges,
                           void (*visit)(void *context, const struct branch_count *branch),
                           void *context)
 {
-    static const struct step_summer summer = {sizeof(struct branch_sum), key_of_branch,
-                                              add_to_branch, NULL, take_branch};
-    edges_sum(edges, &summer, &(struct branch_visit){visit, context});
+    run_sums(edges, &branch_summer, &(struct branch_visit){visit, context},
+             (struct pipeline){sum_branches, take_branches});
 }
 
 struct range_sum {

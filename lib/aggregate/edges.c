@@ -14,6 +14,7 @@ struct edge_counter {
     const struct edges *edges;
     struct step_queues queues;
     struct step_cache *cache;
+    struct step_sealer sealer;
     u64 entries, call_stack_entries;
 };
 
@@ -31,6 +32,7 @@ static void destroy(void *state)
     struct edge_counter *counter = state;
     step_cache_free(counter->cache);
     step_queues_free(&counter->queues);
+    key_list_free(&counter->sealer.narrow);
     free(counter);
 }
 
@@ -210,7 +212,6 @@ struct consumer *edges_consumer(struct edges *edges)
 }
 
 struct sealing {
-    struct edges *edges;
     VEC(struct edge_counter *) counters;
 };
 
@@ -226,26 +227,23 @@ static void settle_counter(void *context, UNUSED unsigned worker, size_t index)
 static void seal_partition(void *context, unsigned worker, size_t index)
 {
     const struct sealing *sealing = context;
-    struct step_table *table = &sealing->edges->table;
-    struct step_queues *queues = &sealing->counters.items[worker]->queues;
+    struct edge_counter *own = sealing->counters.items[worker];
     unsigned partition = (unsigned)index;
-    vec_each (counter, &sealing->counters) {
-        const struct step_cache *cache = (*counter)->cache;
-        size_t count = cache ? step_cache_count(cache, partition) : 0;
-        if (!count)
-            continue;
-        step_table_expect(table, partition, count + count / 4);
-        step_cache_drain(cache, partition, queues);
-    }
-    step_queues_flush(queues);
-    step_table_seal(table, partition);
+    size_t cached = 0;
+    vec_each (counter, &sealing->counters)
+        cached += (*counter)->cache ? step_cache_count((*counter)->cache, partition) : 0;
+    step_sealer_start(&own->sealer, &own->queues, partition, cached);
+    vec_each (counter, &sealing->counters)
+        if ((*counter)->cache)
+            step_cache_drain((*counter)->cache, &own->sealer);
+    step_sealer_finish(&own->sealer);
 }
 
 void edges_seal(struct edges *edges)
 {
     if (!edges->consumer.states)
         return;
-    struct sealing sealing = {edges};
+    struct sealing sealing = {0};
     for (unsigned worker = 0; worker <= edges->jobs; worker++) {
         struct edge_counter *counter = edges->consumer.states[worker];
         if (counter) {

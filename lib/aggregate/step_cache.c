@@ -1,8 +1,10 @@
 #include "aggregate/step_cache.h"
 
+#include "aggregate/step_keys.h"
 #include "base/count_cache.h"
 #include "base/huge.h"
 #include "base/map.h"
+#include "base/prefetch.h"
 #include "model/ranges.h"
 
 enum {
@@ -10,6 +12,8 @@ enum {
     LENGTH_BITS = 10,
     SCOPE_SHIFT = COMMON_STEP_BITS + LENGTH_BITS,
     SCOPES = 1 << (32 - SCOPE_SHIFT),
+
+    BLOCK_SLOTS = 1 << 14, /* they fit a core's own cache, with a copy */
 };
 
 #define RARE_FLAGS (BRANCH_NOT_TAKEN | UINT64_C(15) << BRANCH_NEW_TYPE_SHIFT)
@@ -24,11 +28,19 @@ struct scope {
     struct window from, to;
 };
 
-/* Addresses that lie in one region and one window, and on one side of the kernel's border. */
+/*
+ * Addresses that lie in one region, one window and one aligned block of two gigabytes. So they are
+ * on one side of the kernel's border, and their lower halves tell how far apart they are.
+ */
 struct stretch {
     u64 start, size;
     u32 bias;
     struct window window;
+};
+
+/* Where each partition's entries begin in a block, and where the last ends. */
+struct block_starts {
+    u16 at[PARTITIONS + 1];
 };
 
 struct step_cache {
@@ -39,9 +51,8 @@ struct step_cache {
     MAP(struct scope, u32) scope_numbers;
     struct scope scopes[SCOPES]; /* from 1 */
     u32 last_scope;
-    /* Once it is settled: the slots in use, by partition. */
-    u32 *slots;
-    u32 starts[PARTITIONS + 1];
+    /* Once it is settled, each block of slots holds its entries side by side, by partition. */
+    VEC(struct block_starts) blocks;
 };
 
 static struct place place_in(struct window window, u32 lower_half)
@@ -49,23 +60,28 @@ static struct place place_in(struct window window, u32 lower_half)
     return (struct place){window.module, (u64)window.upper_half << 32 | lower_half};
 }
 
-static ALWAYS_INLINE void pass_on(const struct step_cache *cache, const struct cache_entry *entry,
-                                  struct step_queues *queues)
+static ALWAYS_INLINE struct step step_of(const struct step_cache *cache,
+                                         const struct cache_entry *entry)
 {
     const struct scope *scope = &cache->scopes[entry->tag >> SCOPE_SHIFT];
     u32 end = entry->to + (u32)bits_of(entry->tag, COMMON_STEP_BITS, LENGTH_BITS);
-    struct step step = {(u32)scope->event, (u32)bits_of(entry->tag, 0, COMMON_STEP_BITS),
-                        place_in(scope->from, entry->from), place_in(scope->to, entry->to),
-                        place_in(scope->to, end)};
-    step_queues_add(queues, &step,
-                    &(struct step_counts){entry_count(entry), entry_mispredicts(entry),
-                                          entry->cycles, entry->timed});
+    return (struct step){(u32)scope->event, (u32)bits_of(entry->tag, 0, COMMON_STEP_BITS),
+                         place_in(scope->from, entry->from), place_in(scope->to, entry->to),
+                         place_in(scope->to, end)};
+}
+
+static ALWAYS_INLINE struct step_counts counts_of(const struct cache_entry *entry)
+{
+    return (struct step_counts){entry_count(entry), entry_mispredicts(entry), entry->cycles,
+                                entry->timed};
 }
 
 static void spill(struct count_cache *counts, const struct cache_entry *entry)
 {
     struct step_cache *cache = CONTAINER_OF(counts, struct step_cache, counts);
-    pass_on(cache, entry, cache->queues);
+    struct step step = step_of(cache, entry);
+    struct step_counts sums = counts_of(entry);
+    step_queues_add(cache->queues, &step, &sums);
 }
 
 struct step_cache *step_cache_new(size_t bytes, unsigned details, struct step_queues *queues)
@@ -91,7 +107,7 @@ void step_cache_free(struct step_cache *cache)
         return;
     count_cache_free(&cache->counts);
     map_free(&cache->scope_numbers);
-    free(cache->slots);
+    vec_free(&cache->blocks);
     free(cache);
 }
 
@@ -125,13 +141,12 @@ static ALWAYS_INLINE u32 number_scope(struct step_cache *cache, u32 event, struc
 /* Never holds address 0, so that padding takes the slow way. May be empty. */
 static ALWAYS_INLINE struct stretch stretch_at(struct locator *locator, u64 address)
 {
-    u64 offset = locate(locator, address).offset, side = address & BIT(63);
+    u64 offset = locate(locator, address).offset, in_block = address % BIT(31);
     const struct region *region = &locator->last;
     if (!address || address >= region->end)
         return (struct stretch){0};
-    u64 before = MIN(address - MAX(region->start, MAX(side, 1)), (u32)offset);
-    u64 after =
-        MIN((side ? region->end : MIN(region->end, BIT(63))) - address, BIT(32) - (u32)offset);
+    u64 before = MIN(MIN(address - MAX(region->start, 1), in_block), (u32)offset);
+    u64 after = MIN(MIN(region->end - address, BIT(31) - in_block), BIT(32) - (u32)offset);
     return (struct stretch){
         address - before, before + after, (u32)region->bias, {region->module, (u32)(offset >> 32)}};
 }
@@ -169,7 +184,7 @@ static ALWAYS_INLINE bool put_step(struct run *run, u32 index, u32 scope, u32 fr
 {
     const bool ranges = details & EDGES_RANGES, timed = details & EDGES_CYCLES;
     struct branch branch = run->entries[index];
-    prefetch_input(&run->entries[index]);
+    prefetch_ahead(&run->entries[index], sizeof branch);
     u64 flags = branch.flags & run->known_flags,
         length = ranges && run->range ? run->end - branch.to : 0;
     if (UNLIKELY((flags & RARE_FLAGS) || length >> LENGTH_BITS ||
@@ -190,54 +205,64 @@ static ALWAYS_INLINE bool put_step(struct run *run, u32 index, u32 scope, u32 fr
     return true;
 }
 
+/* Not zero in the lanes of addresses that lie outside. */
+static WIDE_INLINE wide_halves outside(struct stretch stretch, struct halves addresses)
+{
+    wide_halves offset = addresses.lower - (u32)stretch.start;
+    return (offset | ((u32)stretch.size - 1 - offset)) >> 31 |
+           (addresses.upper ^ (u32)(stretch.start >> 32));
+}
+
 /*
- * The same for the entries from `i` on, four at a time, while all lie in the stretch as the one
- * before `i` does. Returns the first that it did not count.
+ * The same for the entries from `i` on, of which there must be eight, while they lie in the
+ * stretch. Returns the first that it did not count.
  */
 static WIDE_INLINE u32 put_steps_widely(const struct run *run, u32 i, u32 scope,
                                         const struct stretch *within, unsigned details)
 {
     const bool ranges = details & EDGES_RANGES, timed = details & EDGES_CYCLES;
-    const u32 count = run->stack->count;
+    const u32 count = run->stack->count, history = run->history ? UINT32_MAX : 0;
+    const u32 known = (u32)run->known_flags,
+              rare_upper = (u32)((run->known_flags & RARE_FLAGS) >> 32);
     const struct stretch stretch = *within;
     const struct branch *all = run->entries;
     struct count_cache *counts = run->counts;
-    const u64 known = run->known_flags, history = run->history ? UINT64_MAX : 0;
-    const u64 constant = scope | (ranges ? run->history : 0), last = stretch.size - 1;
-    for (u32 at; i < count; i = at + LANES) {
-        /* The last four may overlap those before them. */
-        at = MIN(i, count - LANES);
-        const struct branch *entries = &all[at];
-        prefetch_input(entries);
-        prefetch_input(entries + 2);
-        wide_lanes from = member_of_four(entries, from), to = member_of_four(entries, to);
-        wide_lanes flags = member_of_four(entries, flags) & known;
-        wide_lanes length = (member_of_four(entries - 1, from) - to) & (ranges ? history : 0);
-        wide_lanes kind = flags >> BRANCH_TYPE_SHIFT & STEP_TYPE_AND_SPECULATION;
-        wide_lanes source = from - stretch.start, target = to - stretch.start;
-        wide_lanes faults = (source | (last - source) | target | (last - target)) >> 32 |
-                            (flags & RARE_FLAGS) | length >> LENGTH_BITS;
+    for (u32 at; i < count; i = at + HALVES) {
+        /* The last eight may overlap those before them. */
+        at = MIN(i, count - HALVES);
+        const struct branch *entries = &all[at], *newer = entries - !!at;
+        prefetch_ahead(entries, HALVES * sizeof *entries);
+        struct halves from = member_of_eight(entries, from), to = member_of_eight(entries, to),
+                      all_flags = member_of_eight(entries, flags);
+        wide_halves index = HALF_ORDER + at, has_range = (wide_halves)(index != 0) & history;
+        wide_halves flags = all_flags.lower & known, length = {0};
+        if (ranges)
+            length = (values_before(from.lower, (u32)newer->from) - to.lower) & has_range;
+        wide_halves kind = flags >> BRANCH_TYPE_SHIFT & STEP_TYPE_AND_SPECULATION;
+        wide_halves faults = outside(stretch, from) | outside(stretch, to) | length >> LENGTH_BITS |
+                             (flags & (u32)RARE_FLAGS) | (all_flags.upper & rare_upper);
         if (ranges || timed)
             faults |=
-                (wide_lanes)((flags >> BRANCH_SPECULATION_SHIFT & 3) == SPECULATION_WRONG_PATH);
+                (wide_halves)((flags >> BRANCH_SPECULATION_SHIFT & 3) == SPECULATION_WRONG_PATH);
         if (details & EDGES_EVIDENCE)
-            faults |= (wide_lanes)((kind & BRANCH_EXTENDED) == 0);
-        if (UNLIKELY(any_lane(faults)))
+            faults |= (wide_halves)((kind & BRANCH_EXTENDED) == 0);
+        if (UNLIKELY(any_lane((wide_lanes)faults)))
             break;
 
-        struct four_entries four = {(from + stretch.bias) & UINT32_MAX,
-                                    (to + stretch.bias) & UINT32_MAX,
-                                    .missed = flags & BRANCH_MISPREDICTED,
-                                    .is_counted = (wide_lanes)(LANE_ORDER + at >= i)};
-        four.tag = constant | kind | length << COMMON_STEP_BITS |
-                   (four.missed | (flags & BRANCH_PREDICTED) >> 1) * STEP_HAS_PREDICTION;
+        struct eight_executions eight = {from.lower + stretch.bias, to.lower + stretch.bias,
+                                         .missed = flags & (u32)BRANCH_MISPREDICTED,
+                                         .is_counted = (wide_halves)(index >= i)};
+        eight.tag = scope | kind | length << COMMON_STEP_BITS |
+                    (eight.missed | (flags & (u32)BRANCH_PREDICTED) >> 1) * STEP_HAS_PREDICTION;
+        if (ranges)
+            eight.tag |= has_range & STEP_HAS_RANGE;
         if (details & EDGES_PENALTIES)
-            four.tag |= four.missed * STEP_MISSED;
+            eight.tag |= eight.missed * STEP_MISSED;
         if (timed)
-            four.cycles =
-                (member_of_four(entries - 1, flags) & (known & history & BRANCH_CYCLES_MASK)) >>
-                BRANCH_CYCLES_SHIFT;
-        count_cache_put_four(counts, &four, timed);
+            eight.cycles = (values_before(flags, (u32)newer->flags & known) & has_range &
+                            (u32)BRANCH_CYCLES_MASK) >>
+                           BRANCH_CYCLES_SHIFT;
+        count_cache_put_eight(counts, &eight, timed);
     }
     return i;
 }
@@ -280,6 +305,8 @@ static ALWAYS_INLINE u32 add_runs(struct step_cache *cache, struct scan_worker *
                       worker->machine,
                       stack->known_flags,
                       stack_is_history(stack) ? STEP_HAS_RANGE : 0};
+    /* What precedes the stack in its record. */
+    prefetch_ahead((const void *)((uintptr_t)entries - CACHE_LINE), CACHE_LINE);
     while (i < count) {
         struct stretch target = stretch_at(&worker->locator, entries[i].to), source = target;
         bool crosses = !holds(target, entries[i].from);
@@ -291,12 +318,13 @@ static ALWAYS_INLINE u32 add_runs(struct step_cache *cache, struct scan_worker *
         if (!scope || !begin_run(&run, i, target, details))
             break;
         scope |= stack_flags;
-        if (!put_step(&run, i, scope, source.bias, target.bias, details))
-            break;
-        if (++i + LANES <= count && put_widely && !crosses) {
+        const u32 first = i;
+        if (put_widely && !crosses && i + HALVES <= count)
             i = put_widely(&run, i, scope, &source);
+        if (i > first)
             close_range_at(&run, i - 1);
-        }
+        else if (!put_step(&run, i++, scope, source.bias, target.bias, details))
+            return first;
         while (!crosses && i < count &&
                LIKELY(holds(source, entries[i].from) && holds(source, entries[i].to)) &&
                put_step(&run, i, scope, source.bias, source.bias, details))
@@ -351,53 +379,87 @@ u32 step_cache_add(struct step_cache *cache, struct scan_worker *worker,
     return add_runs(cache, worker, sample, begin, details, NULL);
 }
 
-/* Each slot in use, with its partition in the low bits. A free one is overwritten, to save a jump.
- */
-static size_t list_used_slots(const struct count_cache *counts, u32 *used)
+static ALWAYS_INLINE size_t entry_size(bool timed)
 {
+    return bucket_size(timed) / CACHE_WAYS;
+}
+
+static ALWAYS_INLINE u8 *block_at(const struct step_cache *cache, size_t block)
+{
+    return (u8 *)bucket_of_slot(&cache->counts, block * BLOCK_SLOTS);
+}
+
+/* In place, since fresh memory would cost more than the sorting. */
+static ALWAYS_INLINE void sort_block(struct step_cache *cache, size_t block,
+                                     struct cache_entry *used, bool timed)
+{
+    u8 *bytes = block_at(cache, block);
     size_t count = 0;
-    for (size_t first = 0; first < count_cache_slots(counts); first += CACHE_WAYS) {
-        const struct cache_bucket *bucket = bucket_of_slot(counts, first);
+    for (size_t index = 0; index < BLOCK_SLOTS / CACHE_WAYS; index++) {
 #pragma GCC unroll 4
         for (unsigned way = 0; way < CACHE_WAYS; way++) {
-            used[count] = (u32)(first + way) * PARTITIONS + step_partition(bucket->to[way]);
-            count += bucket->tag[way] != 0;
+            /* A free way is overwritten, to save a jump. */
+            used[count] = entry_at(bucket_at(bytes, index, timed), way, timed);
+            count += used[count].tag != 0;
         }
     }
-    return count;
+    u32 next[PARTITIONS + 1] = {0};
+    for (size_t i = 0; i < count; i++)
+        next[step_partition(used[i].to) + 1]++;
+    struct block_starts starts = {0};
+    for (unsigned partition = 1; partition <= PARTITIONS; partition++)
+        starts.at[partition] = (u16)(next[partition] += next[partition - 1]);
+    vec_push(&cache->blocks, starts);
+    for (size_t i = 0; i < count; i++)
+        memcpy(bytes + next[step_partition(used[i].to)]++ * entry_size(timed), &used[i],
+               entry_size(timed));
 }
 
 void step_cache_settle(struct step_cache *cache)
 {
     count_cache_settle(&cache->counts);
-    AUTO_FREE u32 *used = xreallocarray(NULL, count_cache_slots(&cache->counts), sizeof *used);
-    size_t count = list_used_slots(&cache->counts, used);
-    u32 next[PARTITIONS] = {0};
-    for (size_t i = 0; i < count; i++)
-        next[used[i] % PARTITIONS]++;
-    for (unsigned partition = 0; partition < PARTITIONS; partition++)
-        cache->starts[partition + 1] = cache->starts[partition] + next[partition];
-    memcpy(next, cache->starts, sizeof next);
-    cache->slots = xreallocarray(NULL, count + 1, sizeof *cache->slots);
-    for (size_t i = 0; i < count; i++)
-        cache->slots[next[used[i] % PARTITIONS]++] = used[i] / PARTITIONS;
+    AUTO_FREE struct cache_entry *used = xreallocarray(NULL, BLOCK_SLOTS, sizeof *used);
+    for (size_t block = 0; block < count_cache_slots(&cache->counts) / BLOCK_SLOTS; block++)
+        if (cache->counts.is_timed)
+            sort_block(cache, block, used, true);
+        else
+            sort_block(cache, block, used, false);
 }
 
 size_t step_cache_count(const struct step_cache *cache, unsigned partition)
 {
-    return cache->starts[partition + 1] - cache->starts[partition];
+    size_t count = 0;
+    vec_each (starts, &cache->blocks)
+        count += (size_t)(starts->at[partition + 1] - starts->at[partition]);
+    return count;
 }
 
-void step_cache_drain(const struct step_cache *cache, unsigned partition,
-                      struct step_queues *queues)
+static ALWAYS_INLINE void drain(const struct step_cache *cache, struct step_sealer *shared,
+                                bool timed)
 {
-    const u32 look_ahead = 16, end = cache->starts[partition + 1];
-    for (u32 i = cache->starts[partition]; i < end; i++) {
-        const u8 *ahead =
-            (u8 *)bucket_of_slot(&cache->counts, cache->slots[MIN(i + look_ahead, end - 1)]);
-        __builtin_prefetch(ahead);
-        __builtin_prefetch(ahead + bucket_size(cache->counts.is_timed) - 1);
-        struct cache_entry entry = count_cache_entry(&cache->counts, cache->slots[i]);
-        pass_on(cache, &entry, queues);
+    /* A copy, whose members stay in registers. */
+    struct step_sealer sealer = *shared;
+    const size_t size = entry_size(timed), count = cache->blocks.count;
+    for (size_t block = 0; block < count; block++) {
+        const u16 *at = &cache->blocks.items[block].at[sealer.partition];
+        size_t next = MIN(block + 1, count - 1);
+        const u8 *entries = block_at(cache, block) + at[0] * size,
+                 *ahead =
+                     block_at(cache, next) + cache->blocks.items[next].at[sealer.partition] * size;
+        for (size_t offset = 0; offset < (at[1] - at[0]) * size; offset += size) {
+            __builtin_prefetch((const void *)((uintptr_t)ahead + offset));
+            struct cache_entry entry = {0};
+            memcpy(&entry, entries + offset, size);
+            step_sealer_add(&sealer, step_of(cache, &entry), counts_of(&entry), timed);
+        }
     }
+    *shared = sealer;
+}
+
+void step_cache_drain(const struct step_cache *cache, struct step_sealer *sealer)
+{
+    if (cache->counts.is_timed)
+        drain(cache, sealer, true);
+    else
+        drain(cache, sealer, false);
 }

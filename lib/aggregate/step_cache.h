@@ -31,5 +31,4 @@ u32 step_cache_add(struct step_cache *cache, struct scan_worker *worker,
 void step_cache_settle(struct step_cache *cache);
 /* After that, these are safe from many threads. */
 size_t step_cache_count(const struct step_cache *cache, unsigned partition);
-void step_cache_drain(const struct step_cache *cache, unsigned partition,
-                      struct step_queues *queues);
+void step_cache_drain(const struct step_cache *cache, struct step_sealer *sealer);

@@ -1,31 +1,9 @@
-#include "aggregate/steps.h"
+#include "aggregate/step_keys.h"
 
-#include "model/catalog.h"
 #include "model/ranges.h"
 
 enum {
     RETURN_WINDOW = 64, /* the most entries that are searched for a return */
-
-    NARROW_LENGTH_BITS = 16,
-    NARROW_EVENT_BITS = 14,
-    NARROW_LENGTH_SHIFT = COMMON_STEP_BITS,
-    NARROW_EVENT_SHIFT = NARROW_LENGTH_SHIFT + NARROW_LENGTH_BITS,
-    NARROW_MODULE_SHIFT = NARROW_EVENT_SHIFT + NARROW_EVENT_BITS,
-    NARROW_MODULE_BITS = 64 - NARROW_MODULE_SHIFT,
-};
-
-_Static_assert(MAX_EVENTS <= 1 << NARROW_EVENT_BITS, "every event must fit a narrow key");
-
-struct narrow_key {
-    i32 from, to; /* signed, so that a kernel's addresses fit too */
-    u64 packed;   /* the flags, the range's length, the event and the module */
-};
-
-struct wide_key {
-    u32 event, flags;
-    u32 from_module, to_module;
-    u64 end_module;
-    u64 from, to, end;
 };
 
 /*
@@ -54,11 +32,6 @@ u32 weigh_evidence(const struct branch_stack *stack, u32 index, const struct mac
     return 0;
 }
 
-static size_t counts_size(bool is_timed)
-{
-    return is_timed ? sizeof(struct step_counts) : offsetof(struct step_counts, cycles);
-}
-
 void step_table_init(struct step_table *table, bool is_timed)
 {
     table->is_timed = is_timed;
@@ -79,55 +52,6 @@ void step_queues_init(struct step_queues *queues, struct step_table *table)
     queues->is_timed = table->is_timed;
     queues_init(&queues->narrow, &table->narrow);
     queues_init(&queues->wide, &table->wide);
-}
-
-static bool make_narrow(const struct step *step, struct narrow_key *key)
-{
-    u64 module = step->to.module, length = step->end.offset - step->to.offset;
-    *key = (struct narrow_key){(i32)step->from.offset, (i32)step->to.offset,
-                               step->flags | length << NARROW_LENGTH_SHIFT |
-                                   (u64)step->event << NARROW_EVENT_SHIFT |
-                                   module << NARROW_MODULE_SHIFT};
-    return step->from.module == module && step->end.module == module &&
-           (u64)key->from == step->from.offset && (u64)key->to == step->to.offset &&
-           !(step->flags >> COMMON_STEP_BITS | length >> NARROW_LENGTH_BITS |
-             module >> NARROW_MODULE_BITS);
-}
-
-static struct step from_narrow(struct narrow_key key)
-{
-    u32 module = (u32)(key.packed >> NARROW_MODULE_SHIFT);
-    return (struct step){
-        (u32)bits_of(key.packed, NARROW_EVENT_SHIFT, NARROW_EVENT_BITS),
-        (u32)bits_of(key.packed, 0, COMMON_STEP_BITS),
-        {module, (u64)key.from},
-        {module, (u64)key.to},
-        {module, (u64)key.to + bits_of(key.packed, NARROW_LENGTH_SHIFT, NARROW_LENGTH_BITS)}};
-}
-
-static struct wide_key make_wide(const struct step *step)
-{
-    return (struct wide_key){step->event,     step->flags,      step->from.module,
-                             step->to.module, step->end.module, step->from.offset,
-                             step->to.offset, step->end.offset};
-}
-
-static struct step from_wide(struct wide_key key)
-{
-    return (struct step){key.event,
-                         key.flags,
-                         {key.from_module, key.from},
-                         {key.to_module, key.to},
-                         {(u32)key.end_module, key.end}};
-}
-
-/* With constant sizes, which the compiler turns into moves. */
-static void copy_counts(void *into, const void *from, bool is_timed)
-{
-    if (is_timed)
-        memcpy(into, from, counts_size(true));
-    else
-        memcpy(into, from, counts_size(false));
 }
 
 void step_queues_add(struct step_queues *queues, const struct step *step,
@@ -152,16 +76,30 @@ void step_queues_flush(struct step_queues *queues)
     queues_flush(&queues->wide);
 }
 
-void step_table_expect(struct step_table *table, unsigned partition, size_t count)
+void step_sealer_start(struct step_sealer *sealer, struct step_queues *queues, unsigned partition,
+                       size_t more)
 {
-    struct hashmap *counts = &table->narrow.partitions[partition].counts;
-    hashmap_reserve(counts, count - MIN(count, counts->count));
+    struct partitioned *narrow = queues->narrow.table;
+    sealer->queues = queues;
+    sealer->partition = partition;
+    partitioned_seal(narrow, partition);
+    size_t words = narrow_words(queues->is_timed);
+    key_list_start(&sealer->narrow, more ? narrow->partitions[partition].count + more : 0, words);
+    if (!more)
+        return;
+    sealed_each (entry, narrow, partition)
+        memcpy(key_list_put(&sealer->narrow, entry, NARROW_KEY_WORDS, words),
+               entry + NARROW_KEY_WORDS, counts_size(queues->is_timed));
 }
 
-void step_table_seal(struct step_table *table, unsigned partition)
+void step_sealer_finish(struct step_sealer *sealer)
 {
-    partitioned_seal(&table->narrow, partition);
-    partitioned_seal(&table->wide, partition);
+    struct step_queues *queues = sealer->queues;
+    if (sealer->narrow.count)
+        partitioned_replace(queues->narrow.table, sealer->partition, sealer->narrow.words.items,
+                            sealer->narrow.count);
+    queues_flush(&queues->wide);
+    partitioned_seal(queues->wide.table, sealer->partition);
 }
 
 void step_queues_free(struct step_queues *queues)
@@ -178,17 +116,5 @@ size_t step_table_count(const struct step_table *table, unsigned partition)
 void step_table_visit(const struct step_table *table, unsigned partition, step_visitor *visit,
                       void *context)
 {
-    struct step_counts counts = {0};
-    sealed_each (slot, &table->narrow, partition) {
-        const struct narrow_key *key = (const void *)slot;
-        struct step step = from_narrow(*key);
-        copy_counts(&counts, key + 1, table->is_timed);
-        visit(context, &step, &counts);
-    }
-    sealed_each (slot, &table->wide, partition) {
-        const struct wide_key *key = (const void *)slot;
-        struct step step = from_wide(*key);
-        copy_counts(&counts, key + 1, table->is_timed);
-        visit(context, &step, &counts);
-    }
+    visit_steps_inline(table, partition, visit, context);
 }

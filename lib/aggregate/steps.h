@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/key_list.h"
 #include "base/partitioned.h"
 #include "model/machine.h"
 #include "model/sample.h"
@@ -102,10 +103,19 @@ void step_queues_init(struct step_queues *queues, struct step_table *table);
 void step_queues_add(struct step_queues *queues, const struct step *step,
                      const struct step_counts *counts);
 void step_queues_flush(struct step_queues *queues);
-/* Makes room in a partition that nobody else adds to now. */
-void step_table_expect(struct step_table *table, unsigned partition, size_t count);
-void step_table_seal(struct step_table *table, unsigned partition);
 void step_queues_free(struct step_queues *queues);
+
+/* Seals one partition after another, each with some last steps. Free its list at the end. */
+struct step_sealer {
+    struct step_queues *queues;
+    unsigned partition;
+    struct key_list narrow;
+};
+
+/* Nobody else may add to the partition any more. `more` steps may follow, by step_sealer_add. */
+void step_sealer_start(struct step_sealer *sealer, struct step_queues *queues, unsigned partition,
+                       size_t more);
+void step_sealer_finish(struct step_sealer *sealer);
 
 /* Of a sealed partition. */
 size_t step_table_count(const struct step_table *table, unsigned partition);

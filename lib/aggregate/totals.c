@@ -32,7 +32,7 @@ static void destroy(void *totals)
     free(totals);
 }
 
-static struct event_totals *event_of(struct totals *totals, size_t event)
+static ALWAYS_INLINE struct event_totals *event_of(struct totals *totals, size_t event)
 {
     while (UNLIKELY(totals->events.count <= event))
         vec_push(&totals->events, (struct event_totals){0});
@@ -87,30 +87,43 @@ static struct stack_sums sum_entries(const struct branch_stack *stack)
     return sums;
 }
 
+struct lane_sums {
+    wide_lanes mispredicts, hits, all_flags;
+    wide_lanes oddities, padding; /* in the top bits */
+};
+
+/* `entries` must have one before them. */
+static WIDE_INLINE void add_four(struct lane_sums *sums, const struct branch *entries,
+                                 wide_lanes is_new)
+{
+    wide_lanes from = member_of_four(entries, from), newer_from = member_of_four(entries - 1, from);
+    wide_lanes flags = member_of_four(entries, flags) & is_new;
+    sums->mispredicts += flags & BRANCH_MISPREDICTED;
+    sums->hits += flags & BRANCH_PREDICTED;
+    sums->all_flags |= flags;
+    /* A range counts as backward only on one side of the kernel's border, where the sign tells. */
+    sums->oddities |= (newer_from - member_of_four(entries, to)) | (wide_lanes)(from == newer_from);
+    sums->padding |= (wide_lanes)(from == 0);
+}
+
 /* For more than LANES entries. */
 WITH_WIDE_INSTRUCTIONS static struct stack_sums sum_entries_widely(const struct branch_stack *stack)
 {
     const struct branch newest = stack->entries[0];
-    wide_lanes mispredicts = {0}, hits = {0}, all_flags = {0}, oddities = {0}, padding = {0};
-    for (u32 i = 1, at; i < stack->count; i = at + LANES) {
-        at = MIN(i, stack->count - LANES);
-        const struct branch *entries = &stack->entries[at];
-        wide_lanes from = member_of_four(entries, from),
-                   newer_from = member_of_four(entries - 1, from);
-        wide_lanes flags = member_of_four(entries, flags) & (wide_lanes)(LANE_ORDER + at >= i);
-        mispredicts += flags & BRANCH_MISPREDICTED;
-        hits += flags & BRANCH_PREDICTED;
-        all_flags |= flags;
-        oddities |= (wide_lanes)((member_of_four(entries, to) > newer_from) | (from == newer_from));
-        padding |= (wide_lanes)(from == 0);
-    }
-    if (UNLIKELY(!newest.from || any_lane(padding)))
+    const size_t last = stack->count - LANES;
+    struct lane_sums sums = {0};
+    size_t i = 1;
+    for (; i < last; i += LANES)
+        add_four(&sums, &stack->entries[i], ~(wide_lanes){0});
+    add_four(&sums, &stack->entries[last], (wide_lanes)(LANE_ORDER + last >= i));
+    if (UNLIKELY(!newest.from || any_lane(sums.padding)))
         return sum_entries(stack);
+    wide_lanes flags = sums.all_flags;
     return (struct stack_sums){
-        stack->count, sum_of_lanes(mispredicts) + (newest.flags & BRANCH_MISPREDICTED),
-        (sum_of_lanes(hits) + (newest.flags & BRANCH_PREDICTED)) / BRANCH_PREDICTED,
-        all_flags[0] | all_flags[1] | all_flags[2] | all_flags[3] | newest.flags,
-        any_lane(oddities)};
+        stack->count, sum_of_lanes(sums.mispredicts) + (newest.flags & BRANCH_MISPREDICTED),
+        (sum_of_lanes(sums.hits) + (newest.flags & BRANCH_PREDICTED)) / BRANCH_PREDICTED,
+        flags[0] | flags[1] | flags[2] | flags[3] | newest.flags,
+        any_lane(sums.oddities & BIT(63))};
 }
 
 static void count_stack(struct totals *totals, struct event_totals *event, struct locator *locator,

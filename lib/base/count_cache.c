@@ -1,11 +1,14 @@
 #include "base/count_cache.h"
 
 #include "base/huge.h"
+#include "base/prefetch.h"
 
 enum {
     MOST_BUCKET_BITS = 17,
     NEIGHBOURS = 4, /* the buckets in which a key may lie */
 };
+
+_Static_assert(CACHE_BATCH == 64, "a word has a bit for each entry of a batch");
 
 static size_t size_of(unsigned bucket_bits, bool timed)
 {
@@ -18,8 +21,6 @@ void count_cache_init(struct count_cache *cache, size_t bytes, bool timed, cache
     while (size_of(bits, timed) > MAX(bytes, LEAST_CACHE_BYTES))
         bits--;
     *cache = (struct count_cache){huge_alloc(size_of(bits, timed)), timed, bits, .spill = spill};
-    for (size_t at = 0; at < CACHE_BATCH; at++)
-        cache->batches[1].homes[at] = bucket_at(cache->buckets, 0, timed);
 }
 
 void count_cache_free(struct count_cache *cache)
@@ -33,9 +34,9 @@ void count_cache_free(struct count_cache *cache)
 static ALWAYS_INLINE void count_in_way(struct count_cache *cache, struct cache_bucket *bucket,
                                        unsigned way, const struct cache_entry *entry)
 {
-    struct cache_entry held = entry_at(cache, bucket, way);
+    struct cache_entry held = entry_at(bucket, way, cache->is_timed);
     cache->used += !held.tag;
-    if (UNLIKELY(held.counts & BIT(CACHE_COUNT_BITS - 1))) {
+    if (UNLIKELY(held.counts >> 31)) {
         cache->spill(cache, &held);
         held = (struct cache_entry){0};
     }
@@ -59,76 +60,110 @@ static ALWAYS_INLINE bool count_in_bucket(struct count_cache *cache, struct cach
     return ways;
 }
 
-static struct cache_bucket *neighbour_of(const struct count_cache *cache,
-                                         const struct cache_entry *entry, size_t neighbour)
+/* The plain way, which waits for memory. */
+static void count_at_once(struct count_cache *cache, struct cache_entry entry)
 {
-    size_t home = cache_hash(entry->from, entry->to, entry->tag) >> (32 - cache->bucket_bits);
-    return bucket_at(cache->buckets, home ^ neighbour, cache->is_timed);
-}
-
-static void count_near_home(struct count_cache *cache, const struct cache_entry *entry,
-                            size_t neighbour)
-{
-    for (; neighbour < NEIGHBOURS; neighbour++)
-        if (count_in_bucket(cache, neighbour_of(cache, entry, neighbour), entry))
+    u32 index = CACHE_INDEX(cache, entry.from, entry.to, entry.tag);
+    for (u32 neighbour = 0; neighbour < NEIGHBOURS; neighbour++)
+        if (count_in_bucket(cache, bucket_at(cache->buckets, index ^ neighbour, cache->is_timed),
+                            &entry))
             return;
-    cache->spill(cache, entry);
+    cache->spill(cache, &entry);
 }
 
 static ALWAYS_INLINE struct cache_entry entry_of(const struct cache_batch *batch, size_t at)
 {
-    return (struct cache_entry){batch->ends[at].from,      batch->ends[at].to,
-                                batch->tags[at].tag,       batch->tags[at].counts,
-                                batch->timings[at].cycles, batch->timings[at].timed,
-                                batch->homes[at]};
+    return (struct cache_entry){batch->from[at],   batch->to[at],     batch->tag[at],
+                                batch->counts[at], batch->cycles[at], batch->timed[at]};
 }
 
-/* For a key that is new, or whose count is getting large, or whose bucket is full. */
-__attribute__((noinline)) static void retire_slowly(struct count_cache *cache,
-                                                    const struct cache_batch *batch, size_t at)
+/*
+ * Takes the entries whose bits are set, from the top. Those whose buckets are full move to the
+ * start of the batch, to try a neighbour in its next turn. Returns how many these are.
+ */
+static ALWAYS_INLINE size_t count_misses(struct count_cache *cache, struct cache_batch *batch,
+                                         u64 missed, bool timed)
 {
-    const struct cache_entry own = entry_of(batch, at), *entry = &own;
-    if (!entry->tag || count_in_bucket(cache, entry->home, entry))
-        return;
-    for (size_t neighbour = 1; neighbour < NEIGHBOURS - 1; neighbour++) {
-        struct cache_bucket *bucket = neighbour_of(cache, entry, neighbour);
-        __builtin_prefetch(bucket);
-        __builtin_prefetch((u8 *)bucket + bucket_size(cache->is_timed) - 1);
+    size_t kept = 0;
+    for (size_t at; missed; missed ^= BIT(CACHE_BATCH - 1 - at)) {
+        at = (size_t)__builtin_clzll(missed);
+        const struct cache_entry entry = entry_of(batch, at);
+        if (!entry.tag ||
+            count_in_bucket(cache, (void *)(cache->buckets + batch->home[at]), &entry))
+            continue;
+        u32 index = CACHE_INDEX(cache, entry.from, entry.to, entry.tag);
+        u32 neighbour = (batch->home[at] / (u32)bucket_size(timed) ^ index) + 1;
+        if (neighbour < NEIGHBOURS)
+            set_in_batch(batch, kept++, &entry, index ^ neighbour, timed);
+        else
+            cache->spill(cache, (struct cache_entry[]){entry});
     }
-    struct cache_entry *detour = &cache->detours[cache->detour_count++ % CACHE_DETOURS];
-    if (detour->tag)
-        count_near_home(cache, detour, 1);
-    *detour = *entry;
+    return kept;
+}
+
+/* False if the key is not at home. `all_counts` gathers the bits of the counts that lie there. */
+static ALWAYS_INLINE bool count_at_home(u8 *buckets, const struct cache_batch *batch, size_t at,
+                                        lanes *all_counts, bool timed)
+{
+    struct cache_bucket *bucket = (void *)(buckets + batch->home[at]);
+    lanes found = ways_with(bucket, spread(batch->from + at), spread(batch->to + at),
+                            spread(batch->tag + at));
+    *all_counts |= bucket->counts += found & spread(batch->counts + at);
+    if (timed) {
+        timing_of(bucket)->cycles += found & spread(batch->cycles + at);
+        timing_of(bucket)->timed += found & spread(batch->timed + at);
+    }
+    return top_bits(found);
+}
+
+__attribute__((noinline)) static void spill_large_counts(struct count_cache *cache,
+                                                         const struct cache_batch *batch)
+{
+    for (size_t at = 0; at < CACHE_BATCH; at++) {
+        struct cache_bucket *bucket = (void *)(cache->buckets + batch->home[at]);
+        for (unsigned large = top_bits(bucket->counts); large; large &= large - 1) {
+            unsigned way = (unsigned)__builtin_ctz(large);
+            count_in_way(
+                cache, bucket, way,
+                &(struct cache_entry){bucket->from[way], bucket->to[way], bucket->tag[way]});
+        }
+    }
+}
+
+static ALWAYS_INLINE void carry_over(u32 *into, const u32 *from)
+{
+    memcpy(into, from + CACHE_BATCH, HALVES * sizeof *into);
 }
 
 static ALWAYS_INLINE void retire_batch(struct count_cache *cache, bool timed)
 {
     const struct cache_batch *next = &cache->batches[cache->filling];
     struct cache_batch *batch = &cache->batches[cache->filling ^= 1];
-#pragma GCC unroll 4
-    for (size_t at = 0; at < CACHE_BATCH; at++) {
-        __builtin_prefetch(next->homes[at]);
-        if (timed)
-            __builtin_prefetch(timing_of(next->homes[at]));
-        const struct cache_entry entry = entry_of(batch, at);
-        struct cache_bucket *bucket = entry.home;
-        lanes found = ways_holding(bucket, &entry), counts = bucket->counts;
-        if (UNLIKELY(!top_bits(found & ~(counts << CACHE_COUNT_BITS)))) {
-            retire_slowly(cache, batch, at);
-            continue;
-        }
-        bucket->counts = counts + (found & entry.counts);
-        if (timed) {
-            timing_of(bucket)->cycles += found & entry.cycles;
-            timing_of(bucket)->timed += found & entry.timed;
+    u8 *buckets = cache->buckets;
+    /* Misses wait for the end, because a jump that goes wrong would stop the prefetching. */
+    u64 missed = 0;
+    lanes all_counts = {0};
+    for (size_t first = 0; first < CACHE_BATCH; first += HALVES) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < HALVES; i++) {
+            const u8 *ahead = buckets + next->home[first + i];
+            __builtin_prefetch(ahead);
+            if (timed)
+                __builtin_prefetch(ahead + sizeof(struct cache_bucket));
+            missed += missed + !count_at_home(buckets, batch, first + i, &all_counts, timed);
         }
     }
-    /* Four entries may have run past the batch's end. */
-    memcpy(batch->ends, next->ends + CACHE_BATCH, LANES * sizeof *batch->ends);
-    memcpy(batch->tags, next->tags + CACHE_BATCH, LANES * sizeof *batch->tags);
-    memcpy(batch->timings, next->timings + CACHE_BATCH, LANES * sizeof *batch->timings);
-    memcpy(batch->homes, next->homes + CACHE_BATCH, LANES * sizeof(struct cache_bucket *));
-    cache->queued -= CACHE_BATCH;
+    if (UNLIKELY(top_bits(all_counts)))
+        spill_large_counts(cache, batch);
+    size_t kept = count_misses(cache, batch, missed, timed);
+    carry_over(batch->from + kept, next->from);
+    carry_over(batch->to + kept, next->to);
+    carry_over(batch->tag + kept, next->tag);
+    carry_over(batch->counts + kept, next->counts);
+    carry_over(batch->cycles + kept, next->cycles);
+    carry_over(batch->timed + kept, next->timed);
+    carry_over(batch->home + kept, next->home);
+    cache->queued += kept - CACHE_BATCH;
 }
 
 WITH_WIDE_INSTRUCTIONS static void retire_widely(struct count_cache *cache)
@@ -141,21 +176,25 @@ WITH_WIDE_INSTRUCTIONS static void retire_widely(struct count_cache *cache)
 
 void count_cache_retire(struct count_cache *cache)
 {
-    if (has_wide_instructions())
-        retire_widely(cache);
-    else
-        retire_batch(cache, cache->is_timed);
+    while (cache->queued >= CACHE_BATCH)
+        if (has_wide_instructions())
+            retire_widely(cache);
+        else
+            retire_batch(cache, cache->is_timed);
+}
+
+static void count_batch_at_once(struct count_cache *cache, const struct cache_batch *batch,
+                                size_t count)
+{
+    for (size_t at = 0; at < count; at++)
+        if (batch->tag[at])
+            count_at_once(cache, entry_of(batch, at));
 }
 
 void count_cache_settle(struct count_cache *cache)
 {
-    for (size_t at = 0; at < CACHE_BATCH; at++)
-        retire_slowly(cache, &cache->batches[!cache->filling], at);
-    for (size_t at = 0; at < cache->queued; at++)
-        retire_slowly(cache, &cache->batches[cache->filling], at);
-    for (size_t i = 0; i < CACHE_DETOURS; i++)
-        if (cache->detours[i].tag)
-            count_near_home(cache, &cache->detours[i], 1);
+    count_batch_at_once(cache, &cache->batches[!cache->filling], CACHE_BATCH);
+    count_batch_at_once(cache, &cache->batches[cache->filling], cache->queued);
 }
 
 void count_cache_grow(struct count_cache *cache, size_t bytes)
@@ -166,10 +205,12 @@ void count_cache_grow(struct count_cache *cache, size_t bytes)
     struct count_cache old = *cache;
     count_cache_init(cache, bytes, old.is_timed, old.spill);
     /* A hash's top bits choose the bucket, so this writes in order. */
+    const size_t bytes_a_slot = size_of(cache->bucket_bits, old.is_timed) / count_cache_slots(&old);
     for (size_t slot = 0; slot < count_cache_slots(&old); slot++) {
+        prefetch_ahead(cache->buckets + slot * bytes_a_slot, bytes_a_slot);
         struct cache_entry entry = count_cache_entry(&old, slot);
         if (entry.tag)
-            count_near_home(cache, &entry, 0);
+            count_at_once(cache, entry);
     }
     count_cache_free(&old);
 }

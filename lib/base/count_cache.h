@@ -9,8 +9,7 @@
 
 enum {
     CACHE_WAYS = LANES,
-    CACHE_BATCH = 64,  /* a batch is counted while the buckets of the next are fetched */
-    CACHE_DETOURS = 8, /* an entry whose bucket is full waits for so many more of its kind */
+    CACHE_BATCH = 64, /* a batch is counted while the buckets of the next are fetched */
     CACHE_COUNT_BITS = 16,
     /* Workers divide this among their caches of one kind, so that jobs add little memory. */
     CACHES_BYTES = 48 << 20,
@@ -22,19 +21,18 @@ enum {
 
 struct cache_entry {
     u32 from, to, tag; /* the key; the tag is never 0 */
-    u32 counts;        /* executions in the lower half, mispredicts in the upper */
+    u32 counts;        /* executions in the upper half, mispredicts in the lower */
     u32 cycles, timed; /* kept only by a timed cache */
-    struct cache_bucket *home;
 };
 
 static inline u64 entry_count(const struct cache_entry *entry)
 {
-    return bits_of(entry->counts, 0, CACHE_COUNT_BITS);
+    return entry->counts >> CACHE_COUNT_BITS;
 }
 
 static inline u64 entry_mispredicts(const struct cache_entry *entry)
 {
-    return entry->counts >> CACHE_COUNT_BITS;
+    return bits_of(entry->counts, 0, CACHE_COUNT_BITS);
 }
 
 struct cache_bucket {
@@ -61,18 +59,14 @@ static ALWAYS_INLINE struct cache_timing *timing_of(struct cache_bucket *bucket)
     return (void *)(bucket + 1);
 }
 
-/* A word of each entry apiece, so that wide lanes can add four entries at once. */
+enum {
+    BATCH_ROOM = CACHE_BATCH + HALVES /* the last eight entries may run past a batch's end */
+};
+
 struct cache_batch {
-    struct {
-        u32 from, to;
-    } ends[CACHE_BATCH + LANES];
-    struct {
-        u32 tag, counts;
-    } tags[CACHE_BATCH + LANES];
-    struct {
-        u32 cycles, timed;
-    } timings[CACHE_BATCH + LANES];
-    struct cache_bucket *homes[CACHE_BATCH + LANES];
+    u32 from[BATCH_ROOM], to[BATCH_ROOM], tag[BATCH_ROOM], counts[BATCH_ROOM];
+    u32 cycles[BATCH_ROOM], timed[BATCH_ROOM];
+    u32 home[BATCH_ROOM]; /* the offset in bytes of the bucket to try */
 };
 
 struct count_cache;
@@ -89,8 +83,6 @@ struct count_cache {
     unsigned filling;
     size_t queued;
     struct cache_batch batches[2];
-    size_t detour_count;
-    struct cache_entry detours[CACHE_DETOURS];
 };
 
 /* Takes at most `bytes`, or LEAST_CACHE_BYTES if that is more. */
@@ -114,96 +106,92 @@ static ALWAYS_INLINE struct cache_bucket *bucket_of_slot(const struct count_cach
     return bucket_at(cache->buckets, slot / CACHE_WAYS, cache->is_timed);
 }
 
-static ALWAYS_INLINE struct cache_entry entry_at(const struct count_cache *cache,
-                                                 struct cache_bucket *bucket, unsigned way)
+static ALWAYS_INLINE struct cache_entry entry_at(struct cache_bucket *bucket, unsigned way,
+                                                 bool timed)
 {
     return (struct cache_entry){bucket->from[way],
                                 bucket->to[way],
                                 bucket->tag[way],
                                 bucket->counts[way],
-                                cache->is_timed ? timing_of(bucket)->cycles[way] : 0,
-                                cache->is_timed ? timing_of(bucket)->timed[way] : 0};
+                                timed ? timing_of(bucket)->cycles[way] : 0,
+                                timed ? timing_of(bucket)->timed[way] : 0};
 }
 
 static ALWAYS_INLINE struct cache_entry count_cache_entry(const struct count_cache *cache,
                                                           size_t slot)
 {
-    return entry_at(cache, bucket_of_slot(cache, slot), slot % CACHE_WAYS);
+    return entry_at(bucket_of_slot(cache, slot), slot % CACHE_WAYS, cache->is_timed);
 }
 
 /* When a batch is full: counts the one before it, and starts to fill that. */
 void count_cache_retire(struct count_cache *cache);
 
+static ALWAYS_INLINE lanes ways_with(const struct cache_bucket *bucket, lanes from, lanes to,
+                                     lanes tag)
+{
+    return (lanes)((bucket->from == from) & (bucket->to == to) & (bucket->tag == tag));
+}
+
 static ALWAYS_INLINE lanes ways_holding(const struct cache_bucket *bucket,
                                         const struct cache_entry *entry)
 {
-    return (lanes)((bucket->from == entry->from) & (bucket->to == entry->to) &
-                   (bucket->tag == entry->tag));
+    return ways_with(bucket, spread(&entry->from), spread(&entry->to), spread(&entry->tag));
 }
 
-#define FROM_FACTOR 0x9e3779b1U
-#define TO_FACTOR 0x85ebca77U
-#define TAG_FACTOR 0xc2b2ae3dU
+/* A key's bucket. A macro, since it takes vectors too. */
+#define CACHE_INDEX(cache, from, to, tag)                                 \
+    ((0x9e3779b1U * (from) + 0x85ebca77U * (to) + 0xc2b2ae3dU * (tag)) >> \
+     (32 - (cache)->bucket_bits))
 
-/* Its top bits choose the bucket. */
-static ALWAYS_INLINE u32 cache_hash(u32 from, u32 to, u32 tag)
+static ALWAYS_INLINE void set_in_batch(struct cache_batch *batch, size_t at,
+                                       const struct cache_entry *entry, u32 index, bool timed)
 {
-    return from * FROM_FACTOR + to * TO_FACTOR + tag * TAG_FACTOR;
+    batch->from[at] = entry->from;
+    batch->to[at] = entry->to;
+    batch->tag[at] = entry->tag;
+    batch->counts[at] = entry->counts;
+    batch->home[at] = index * (u32)bucket_size(timed);
+    if (timed) {
+        batch->cycles[at] = entry->cycles;
+        batch->timed[at] = entry->timed;
+    }
 }
 
 /* Counts one execution. `missed` is 0 or 1, `cycles` fits 16 bits and is 0 if unknown. */
 static ALWAYS_INLINE void count_cache_put(struct count_cache *cache, u32 from, u32 to, u32 tag,
                                           u32 missed, u32 cycles, bool timed)
 {
-    struct cache_batch *batch = &cache->batches[cache->filling];
     size_t at = cache->queued++;
-    batch->ends[at].from = from;
-    batch->ends[at].to = to;
-    batch->tags[at].tag = tag;
-    batch->tags[at].counts = 1 | missed << CACHE_COUNT_BITS;
-    batch->homes[at] =
-        bucket_at(cache->buckets, cache_hash(from, to, tag) >> (32 - cache->bucket_bits), timed);
-    if (timed) {
-        batch->timings[at].cycles = cycles;
-        batch->timings[at].timed = cycles != 0;
-    }
+    const struct cache_entry entry = {from,   to,         tag, 1 << CACHE_COUNT_BITS | missed,
+                                      cycles, cycles != 0};
+    set_in_batch(&cache->batches[cache->filling], at, &entry, CACHE_INDEX(cache, from, to, tag),
+                 timed);
     if (UNLIKELY(at + 1 >= CACHE_BATCH))
         count_cache_retire(cache);
 }
 
-/* Four executions. Each lane's value fits 32 bits. */
-struct four_entries {
-    wide_lanes from, to, tag, missed, cycles;
-    wide_lanes is_counted; /* all ones, or zeros for a lane that only fills the vector */
+struct eight_executions {
+    wide_halves from, to, tag, missed, cycles;
+    wide_halves is_counted; /* all ones, or zeros for a lane whose key has been counted already */
 };
 
-static WIDE_INLINE void count_cache_put_four(struct count_cache *cache,
-                                             const struct four_entries *four, bool timed)
+static WIDE_INLINE void count_cache_put_eight(struct count_cache *cache,
+                                              const struct eight_executions *eight, bool timed)
 {
-    const wide_halves end_factors = {FROM_FACTOR, TO_FACTOR, FROM_FACTOR, TO_FACTOR,
-                                     FROM_FACTOR, TO_FACTOR, FROM_FACTOR, TO_FACTOR};
-    wide_lanes ends = four->from | four->to << 32;
-    wide_lanes terms =
-        (wide_lanes)((wide_halves)ends * end_factors + (wide_halves)four->tag * TAG_FACTOR);
-    wide_lanes index = (terms + (terms << 32)) >> (64 - cache->bucket_bits);
-    wide_lanes counts = (1 | four->missed << CACHE_COUNT_BITS) & four->is_counted;
     struct cache_batch *batch = &cache->batches[cache->filling];
     size_t at = cache->queued;
-    wide_lanes homes = (uintptr_t)cache->buckets + index * bucket_size(timed);
-    store_lanes(&batch->ends[at], ends);
-    store_lanes(&batch->tags[at], four->tag | counts << 32);
-    store_lanes(&batch->homes[at], homes);
-    if (timed)
-        store_lanes(&batch->timings[at],
-                    (four->cycles | ((wide_lanes)(four->cycles != 0) & BIT(32))) &
-                        four->is_counted);
-    cache->queued = at + LANES;
-    if (UNLIKELY(at + LANES >= CACHE_BATCH))
+    wide_halves index = CACHE_INDEX(cache, eight->from, eight->to, eight->tag);
+    store_halves(batch->from + at, eight->from);
+    store_halves(batch->to + at, eight->to);
+    store_halves(batch->tag + at, eight->tag);
+    store_halves(batch->counts + at, (1 << CACHE_COUNT_BITS | eight->missed) & eight->is_counted);
+    store_halves(batch->home + at, index * (u32)bucket_size(timed));
+    if (timed) {
+        wide_halves cycles = eight->cycles & eight->is_counted;
+        store_halves(batch->cycles + at, cycles);
+        store_halves(batch->timed + at, -cycles >> 31);
+    }
+    cache->queued = at + HALVES;
+    if (UNLIKELY(at + HALVES >= CACHE_BATCH))
         count_cache_retire(cache);
-}
-
-/* The hardware's own prefetching stops at each page of the input. */
-static ALWAYS_INLINE void prefetch_input(const void *at)
-{
-    __builtin_prefetch((const void *)((uintptr_t)at + 4096), 0, 0);
 }

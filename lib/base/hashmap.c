@@ -58,7 +58,7 @@ void hashmap_grow(struct hashmap *map, size_t count)
         ((volatile u8 *)map->slots)[at] = 0;
     /* One seed for life: the index is the hash's top bits, so growing then writes in order. */
     if (!old.slots)
-        map->seed = (uintptr_t)map->slots * 0xd6e8feb86659fd93;
+        map->seed = hash_seed(map->slots);
     map->count = 0;
     map->has_zero_key = false;
     size_t value_size = (map->slot_words - map->key_words) * sizeof(u64);

@@ -70,10 +70,16 @@ static inline void hashmap_reserve(struct hashmap *map, size_t extra)
         hashmap_grow(map, map->count + extra);
 }
 
-static ALWAYS_INLINE size_t hashmap_home(const struct hashmap *map, const hash_word *key,
-                                         unsigned key_words, unsigned slot_words)
+/* From the address of a table's memory, which changes from run to run. */
+static inline u64 hash_seed(const void *memory)
 {
-    u64 hash = map->seed;
+    return (uintptr_t)memory * 0xd6e8feb86659fd93;
+}
+
+/* Use its top bits. */
+static ALWAYS_INLINE u64 hash_key(u64 seed, const hash_word *key, unsigned key_words)
+{
+    u64 hash = seed;
 #pragma GCC unroll 4
     for (unsigned i = 0; i < key_words; i++) {
         /* The analyzer takes a struct that is read as words for one that was never set. */
@@ -81,7 +87,13 @@ static ALWAYS_INLINE size_t hashmap_home(const struct hashmap *map, const hash_w
         hash = (hash ^ key[i]) * 0x9e3779b97f4a7c15;
         hash ^= hash >> 32;
     }
-    size_t home = (hash * 0xd6e8feb86659fd93) >> map->shift;
+    return hash * 0xd6e8feb86659fd93;
+}
+
+static ALWAYS_INLINE size_t hashmap_home(const struct hashmap *map, const hash_word *key,
+                                         unsigned key_words, unsigned slot_words)
+{
+    size_t home = hash_key(map->seed, key, key_words) >> map->shift;
     __builtin_prefetch(map->slots + home * slot_words);
     /* The slot's end, or the next slot, where a collision leads. */
     __builtin_prefetch(map->slots + home * slot_words + MAX(slot_words, 8) - 1);

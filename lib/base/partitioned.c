@@ -36,6 +36,16 @@ void partitioned_seal(struct partitioned *table, unsigned partition)
     hashmap_free(&own->counts);
 }
 
+void partitioned_replace(struct partitioned *table, unsigned partition, const void *entries,
+                         size_t count)
+{
+    struct partition *own = &table->partitions[partition];
+    free(own->entries);
+    own->entries =
+        memcpy(xreallocarray(NULL, count, table->entry_size), entries, count * table->entry_size);
+    own->count = count;
+}
+
 size_t partitioned_count(const struct partitioned *table)
 {
     size_t count = 0;

@@ -39,6 +39,9 @@ void partitioned_free(struct partitioned *table);
  * the memory and is read faster. Partitions can be sealed in parallel.
  */
 void partitioned_seal(struct partitioned *table, unsigned partition);
+/* Gives a sealed partition a copy of these entries, in place of its own. */
+void partitioned_replace(struct partitioned *table, unsigned partition, const void *entries,
+                         size_t count);
 /* Once every queue has been flushed. */
 size_t partitioned_count(const struct partitioned *table);
 

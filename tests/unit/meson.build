@@ -1,7 +1,7 @@
 suites = [
   'buffer', 'count_cache', 'cpu_quota', 'cursor', 'cuts', 'edges', 'hashmap', 'histogram',
   'ibs_stream', 'labels', 'machine', 'notes', 'ranges', 'resolve', 'scan', 'sort', 'stacks',
-  'symbols_files', 'symbols_table', 'table_sort', 'tasks', 'text', 'unwind_step',
+  'step_cache', 'symbols_files', 'symbols_table', 'table_sort', 'tasks', 'text', 'unwind_step',
 ]
 if zydis.found()
   suites += 'x86'

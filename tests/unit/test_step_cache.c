@@ -1,0 +1,139 @@
+/*
+ * The cache must count each step as the slow way does, which test_edges holds to plain arrays.
+ * These stacks are mostly ordinary, so that the widest loops take them, with an odd entry in any
+ * lane.
+ */
+#include "aggregate/edges.h"
+#include "base/count_cache.h"
+#include "tests/unit/fixture.h"
+#include "tests/unit/random.h"
+#include "tests/unit/unit.h"
+
+enum {
+    DEEPEST = 41,
+    CONTEXT = 2,
+    COLD_STACKS = CACHE_WARM_UP / (DEEPEST + 1), /* so many never wake the cache */
+    ROUNDS = 100
+};
+
+/* In a file, across the borders of two and four gigabytes, and in the kernel. */
+static const u64 areas[] = {
+    APP, APP, 0x7f007fffff00, 0x7f00ffffff00, 0x7f0000000000, 0xffffffff81000000};
+
+static void make_odd(u64 *seed, struct branch *branch)
+{
+    static const u64 flags[] = {
+        BRANCH_NOT_TAKEN,
+        (u64)SPECULATION_WRONG_PATH << BRANCH_SPECULATION_SHIFT,
+        (u64)SPECULATION_RIGHT_PATH << BRANCH_SPECULATION_SHIFT,
+        (u64)BRANCH_EXTENDED << BRANCH_TYPE_SHIFT | BIT(BRANCH_NEW_TYPE_SHIFT),
+        BRANCH_CYCLES_MASK,
+    };
+    /* Some of these leave an address's lower half near where it was. */
+    static const u64 distances[] = {-0x3f8,          -0x3f7,  0x40,          BIT(31),  BIT(32),
+                                    BIT(32) - 0x200, BIT(63), LIBRARY - APP, FILE_SIZE};
+    u64 choice = next_random(seed);
+    switch (next_random(seed) % 6) {
+    case 0:
+        *branch = (struct branch){0};
+        break;
+    case 1:
+        branch->flags = 0;
+        break;
+    case 2:
+        branch->flags |= flags[choice % ARRAY_SIZE(flags)];
+        break;
+    case 3:
+        branch->from += distances[choice % ARRAY_SIZE(distances)];
+        break;
+    default:
+        branch->to += distances[choice % ARRAY_SIZE(distances)];
+    }
+}
+
+static struct sample make_sample(u64 *seed, struct branch *entries)
+{
+    static const enum stack_kind kinds[] = {STACK_HISTORY, STACK_HISTORY, STACK_CONTINUED,
+                                            STACK_FILTERED, STACK_CALLS};
+    const u64 area = areas[next_random(seed) % ARRAY_SIZE(areas)];
+    u64 newer_from = area + 8;
+    for (size_t i = 0; i < DEEPEST + CONTEXT; i++) {
+        u64 type = next_random(seed) % 2 ? BRANCH_CALL : BRANCH_CONDITIONAL;
+        entries[i] = (struct branch){
+            area + 8 + next_random(seed) % 8 * 0x40, newer_from - 8,
+            (next_random(seed) % 4 ? BRANCH_PREDICTED : BRANCH_MISPREDICTED) |
+                next_random(seed) % 9 << BRANCH_CYCLES_SHIFT | type << BRANCH_TYPE_SHIFT};
+        newer_from = entries[i].from;
+        if (next_random(seed) % 24 == 0)
+            make_odd(seed, &entries[i]);
+    }
+    if (next_random(seed) % 16 == 0)
+        entries[1] = entries[0];
+    struct sample sample = with_branches(entries, 1 + (u32)(next_random(seed) % DEEPEST),
+                                         kinds[next_random(seed) % ARRAY_SIZE(kinds)]);
+    sample.branches.context = sample.branches.kind == STACK_CONTINUED ? CONTEXT : 0;
+    if (next_random(seed) % 8 == 0)
+        sample.branches.known_flags = next_random(seed) & BRANCH_ALL_FLAGS;
+    return sample;
+}
+
+struct step_key {
+    u64 flags;
+    struct place_key from, to, end;
+};
+
+struct step_sums {
+    MAP(struct step_key, struct step_counts) map;
+    size_t visits;
+};
+
+static void add_step(void *context, const struct step *step, const struct step_counts *counts)
+{
+    struct step_sums *sums = context;
+    struct step_counts *sum = map_put(&sums->map, {step->flags, place_key(step->from),
+                                                   place_key(step->to), place_key(step->end)});
+    *sum = (struct step_counts){sum->count + counts->count, sum->mispredicts + counts->mispredicts,
+                                sum->cycles + counts->cycles, sum->timed + counts->timed};
+    sums->visits++;
+}
+
+static void count_stacks(struct step_sums *sums, unsigned details, u64 *seed, unsigned count)
+{
+    struct fixture *fixture = fixture_new(NULL, NULL);
+    struct edges *edges = edges_new(2);
+    edges_require(edges, details | EDGES_CALL_STACKS);
+    for (unsigned i = 0; i < count; i++) {
+        struct branch entries[DEEPEST + CONTEXT];
+        feed(fixture, edges_consumer(edges), i % 2, make_sample(seed, entries));
+    }
+    edges_seal(edges);
+    edges_visit_steps(edges, add_step, sums);
+    edges_free(edges);
+    fixture_free(fixture);
+}
+
+START_TEST(the_cache_counts_as_the_slow_way_does)
+{
+    const unsigned details = (unsigned)_i;
+    struct step_sums cached = {0}, slow = {0};
+    u64 seed = 1;
+    count_stacks(&cached, details, &(u64){seed}, ROUNDS * COLD_STACKS);
+    for (unsigned round = 0; round < ROUNDS; round++)
+        count_stacks(&slow, details, &seed, COLD_STACKS);
+
+    ck_assert_uint_eq(cached.visits, map_count(&slow.map));
+    size_t wrong = 0;
+    map_each (step, &slow.map) {
+        const struct step_counts *counts = map_get(&cached.map, step->key);
+        wrong += !counts || memcmp(counts, &step->value, sizeof *counts) != 0;
+    }
+    ck_assert_uint_eq(wrong, 0);
+    map_free(&cached.map);
+    map_free(&slow.map);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, the_cache_counts_as_the_slow_way_does, 0, 2 * EDGES_EVIDENCE);
+}
