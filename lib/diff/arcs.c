@@ -1,6 +1,7 @@
 #include "diff/arcs.h"
 
-#include "base/map.h"
+#include "base/escape.h"
+#include "base/key_list.h"
 #include "base/workers.h"
 #include "diff/figures.h"
 #include "diff/keys.h"
@@ -17,8 +18,11 @@ enum {
 /* What rows of either side fold to. They are numbered from 1, in the order of the result's keys. */
 struct name {
     struct folded_code code;
-    enum side side;
     u32 number; /* of one of the side's rows */
+};
+
+struct names {
+    VEC(struct name) list;
 };
 
 struct folded_block {
@@ -45,6 +49,7 @@ struct joining {
     u32 *names[SIDES];             /* by a row's number */
     VEC(struct folded_block) blocks;
     struct bucket buckets[BUCKETS];
+    struct key_list sums[MOST_JOBS]; /* by worker */
 };
 
 static int compare_texts(const char *a, const char *b)
@@ -60,27 +65,58 @@ static int compare_names(const void *left, const void *right)
                               : compare_texts(a->symbol, b->symbol);
 }
 
+static struct names list_names(struct comparer *comparer, enum side side)
+{
+    const struct table *table = comparer->tables[side];
+    struct names names = {0};
+    AUTO_BUFFER printable = {0};
+    for (size_t row = 0; row < table->rows.count; row++) {
+        if (comparer->event_of[side][table->rows.items[row]] == UNPAIRED)
+            continue;
+        struct folded_code code = fold_code(comparer, side, row, &comparer->keys.items[1]);
+        /* Nearly all names are printable as they are, and few will be shown, so few are copied. */
+        struct span symbol = span_of(code.symbol ? code.symbol : "");
+        printable.size = 0;
+        put_printable(&printable, symbol);
+        if (printable.size != symbol.size)
+            code.symbol = keep_printable(comparer, code.symbol);
+        vec_push(&names.list,
+                 (struct name){code, (u32)table_get(table, row, table->arcs->number_column)});
+    }
+    return names;
+}
+
+static void sort_names(void *sides, UNUSED unsigned worker, size_t side)
+{
+    vec_sort(&((struct names *)sides)[side].list, compare_names);
+}
+
 static void number_names(struct joining *joining, struct comparer *comparer)
 {
-    VEC(struct name) names = {0};
+    struct names sides[SIDES];
     for (enum side side = OLD; side < SIDES; side++) {
-        const struct table *table = comparer->tables[side];
-        joining->names[side] = xcalloc(table->rows.count + 1, sizeof(u32));
+        sides[side] = list_names(comparer, side);
+        joining->names[side] = xcalloc(comparer->tables[side]->rows.count + 1, sizeof(u32));
         /* An unknown place comes after all others. */
         joining->names[side][0] = UINT32_MAX;
-        for (size_t row = 0; row < table->rows.count; row++)
-            if (comparer->event_of[side][table->rows.items[row]] != UNPAIRED)
-                vec_push(&names, (struct name){
-                                     fold_code(comparer, side, row, &comparer->keys.items[1]), side,
-                                     (u32)table_get(table, row, table->arcs->number_column)});
     }
-    vec_sort(&names, compare_names);
-    vec_each (name, &names) {
-        if (name == names.items || compare_names(name - 1, name))
+    run_parallel(comparer->options->jobs, SIDES, sort_names, sides);
+    size_t next[SIDES] = {0};
+    const struct name *last = NULL;
+    while (next[OLD] < sides[OLD].list.count || next[NEW] < sides[NEW].list.count) {
+        bool takes_old = next[NEW] == sides[NEW].list.count ||
+                         (next[OLD] < sides[OLD].list.count &&
+                          compare_names(&sides[OLD].list.items[next[OLD]],
+                                        &sides[NEW].list.items[next[NEW]]) <= 0);
+        enum side side = takes_old ? OLD : NEW;
+        const struct name *name = &sides[side].list.items[next[side]++];
+        if (!last || compare_names(last, name))
             vec_push(&joining->codes, name->code);
-        joining->names[name->side][name->number] = (u32)joining->codes.count;
+        joining->names[side][name->number] = (u32)joining->codes.count;
+        last = name;
     }
-    vec_free(&names);
+    vec_free(&sides[OLD].list);
+    vec_free(&sides[NEW].list);
 }
 
 static const struct folded_code *code_named(const struct joining *joining, u32 name)
@@ -104,17 +140,18 @@ static void fold_block(void *context, UNUSED unsigned worker, size_t index)
     AUTO_FREE struct arc *arcs = xreallocarray(NULL, block->list.count + 1, sizeof *arcs);
     size_t count = 0, next[BUCKETS];
     vec_each (own, &block->list) {
-        struct arc arc = *own;
-        arc.event = joining->comparer->event_of[folded->side][arc.event];
-        if (arc.event == UNPAIRED)
+        struct arc *arc = &arcs[count];
+        *arc = *own;
+        arc->event = joining->comparer->event_of[folded->side][own->event];
+        if (arc->event == UNPAIRED)
             continue;
         for (size_t end = 0; end < ARC_ENDS; end++) {
-            arc.ends[end] = joining->names[folded->side][arc.ends[end]];
-            const struct folded_code *code = code_named(joining, arc.ends[end]);
-            arc.offsets[end] = code && code->keeps_offset ? arc.offsets[end] : 0;
+            arc->ends[end] = joining->names[folded->side][own->ends[end]];
+            const struct folded_code *code = code_named(joining, arc->ends[end]);
+            arc->offsets[end] = code && code->keeps_offset ? own->offsets[end] : 0;
         }
-        arcs[count++] = arc;
-        folded->starts[bucket_of(&arc) + 1]++;
+        count++;
+        folded->starts[bucket_of(arc) + 1]++;
     }
     for (size_t bucket = 0; bucket < BUCKETS; bucket++)
         folded->starts[bucket + 1] += next[bucket] = folded->starts[bucket];
@@ -185,37 +222,35 @@ static void consider(const struct comparer *comparer, struct bucket *bucket,
     }
 }
 
-static void sum_bucket(const struct joining *joining, size_t bucket, struct hashmap *sums)
+static void sum_bucket(const struct joining *joining, size_t bucket, struct key_list *sums)
 {
-    size_t counts[SIDES] = {0};
+    size_t count = 0;
     vec_each (folded, &joining->blocks)
-        counts[folded->side] += folded->starts[bucket + 1] - folded->starts[bucket];
-    hashmap_reserve(sums, MIN(MAX(counts[OLD], counts[NEW]), 1 << 16));
+        count += folded->starts[bucket + 1] - folded->starts[bucket];
+    key_list_start(sums, count, KEY_WORDS + SIDES);
     vec_each (folded, &joining->blocks) {
         for (size_t i = folded->starts[bucket]; i < folded->starts[bucket + 1]; i++) {
             const struct arc *arc = &folded->block->list.items[i];
-            const hash_word *key = (const void *)arc;
-            hashmap_reserve(sums, 1);
-            size_t home = hashmap_home(sums, key, KEY_WORDS, KEY_WORDS + SIDES);
-            hash_word *sum = hashmap_put_at(sums, home, key, KEY_WORDS, KEY_WORDS + SIDES);
+            hash_word *sum = key_list_put(sums, (const void *)arc, KEY_WORDS, KEY_WORDS + SIDES);
             sum[folded->side] = add_saturating(sum[folded->side], arc->weight);
         }
     }
 }
 
-static void join_bucket(void *context, UNUSED unsigned worker, size_t index)
+static void join_bucket(void *context, unsigned worker, size_t index)
 {
     struct joining *joining = context;
     const struct comparer *comparer = joining->comparer;
-    CLEANUP(hashmap_free) struct hashmap sums;
-    hashmap_init(&sums, KEY_WORDS, SIDES);
+    /* A copy, because the lists share cache lines. */
+    struct key_list sums = joining->sums[worker];
     sum_bucket(joining, index, &sums);
     struct bucket bucket = {.omitted = xcalloc(comparer->events.count, sizeof(size_t))};
     AUTO_FREE struct joined *last = xcalloc(comparer->events.count, sizeof *last);
     struct finalists finalists = {comparer->options->top, .last = last};
-    hashmap_each (slot, &sums) {
+    joining->sums[worker] = sums;
+    for (size_t i = 0; i < sums.count; i++) {
         struct joined row;
-        memcpy(&row, slot, offsetof(struct joined, rank));
+        memcpy(&row, sums.words.items + i * (KEY_WORDS + SIDES), offsetof(struct joined, rank));
         consider(comparer, &bucket, &finalists, &row);
     }
     cut_finalists(&finalists, bucket.omitted);
@@ -238,6 +273,8 @@ static void join_arcs(struct joining *joining)
                                   count / ARCS_WORTH_A_THREAD + 1);
     run_parallel(jobs, joining->blocks.count, fold_block, joining);
     run_parallel(jobs, BUCKETS, join_bucket, joining);
+    for (unsigned worker = 0; worker < jobs; worker++)
+        key_list_free(&joining->sums[worker]);
     vec_each (folded, &joining->blocks)
         vec_free(&folded->block->list);
 }

@@ -69,7 +69,7 @@ static void visit_places(struct comparer *comparer, enum side side,
             double whole = comparer->events.items[event].sides[side].rows_weight * places *
                            (double)comparer->events.count;
             struct sighting sighting = {side, file_number(comparer, side, row, columns[PART_DSO]),
-                                        compared_text(comparer, side, row, columns[PART_SYMBOL]),
+                                        table_get_text(table, row, columns[PART_SYMBOL]),
                                         table_has(table, row, columns[PART_OFFSET]),
                                         (double)table_get(table, row, comparer->weights[side]) /
                                             whole};
@@ -102,7 +102,8 @@ static void vote(struct comparer *comparer, const struct sighting *sighting, voi
     struct election *election = context;
     if (!sighting->symbol || !is_single(&comparer->files.items[sighting->file]))
         return;
-    u64 *owner = hashmap_put(&election->owners, (u64[]){(uintptr_t)sighting->symbol});
+    u64 *owner = hashmap_put(&election->owners,
+                             (u64[]){(uintptr_t)keep_printable(comparer, sighting->symbol)});
     if (sighting->side == OLD && !*owner)
         *owner = sighting->file + 1;
     else if (sighting->side == NEW && *owner)

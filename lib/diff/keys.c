@@ -22,9 +22,8 @@ char *place_part_name(const char *dso, size_t prefix, enum place_part part)
     return xasprintf("%.*s%s", (int)prefix, dso, names[part]);
 }
 
-const char *compared_text(struct comparer *comparer, enum side side, size_t row, size_t column)
+const char *keep_printable(struct comparer *comparer, const char *text)
 {
-    const char *text = table_get_text(comparer->tables[side], row, column);
     if (!text)
         return NULL;
     u64 *copy = hashmap_put(&comparer->texts, (u64[]){(uintptr_t)text});
@@ -34,6 +33,11 @@ const char *compared_text(struct comparer *comparer, enum side side, size_t row,
         *copy = (uintptr_t)table_keep(comparer->result, span_of(buffer_text(&printable)));
     }
     return (const char *)(uintptr_t)*copy;
+}
+
+const char *compared_text(struct comparer *comparer, enum side side, size_t row, size_t column)
+{
+    return keep_printable(comparer, table_get_text(comparer->tables[side], row, column));
 }
 
 static bool is_key(const struct table *table, size_t column)
@@ -154,16 +158,16 @@ struct folded_code fold_code(struct comparer *comparer, enum side side, size_t r
     struct folded_code code = {file_of(comparer, side, row, key)};
     if (code.file && file_is_lopsided(code.file))
         return code;
-    code.symbol = compared_text(comparer, side, row, key->columns[side][PART_SYMBOL]);
+    code.symbol = table_get_text(comparer->tables[side], row, key->columns[side][PART_SYMBOL]);
     code.keeps_offset = code.file && (!code.symbol || comparer->options->keeps_offsets);
     return code;
 }
 
-void put_place_words(const struct comparer *comparer, const struct folded_code *code, u64 offset,
+void put_place_words(struct comparer *comparer, const struct folded_code *code, u64 offset,
                      u64 *words)
 {
     words[FILE_WORD] = code->file ? (u64)(code->file - comparer->files.items) + 1 : 0;
-    words[SYMBOL_WORD] = (uintptr_t)code->symbol;
+    words[SYMBOL_WORD] = (uintptr_t)keep_printable(comparer, code->symbol);
     words[OFFSET_WORD] = code->keeps_offset ? offset + 1 : 0;
 }
 

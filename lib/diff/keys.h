@@ -20,13 +20,13 @@ unsigned key_words(const struct comparer *comparer);
 /* What is left of a row's place, but for its offset. */
 struct folded_code {
     const struct compared_file *file; /* NULL if the row has no such place */
-    const char *symbol;
+    const char *symbol;               /* as its side has it */
     bool keeps_offset;
 };
 
 struct folded_code fold_code(struct comparer *comparer, enum side side, size_t row,
                              const struct compared_key *key);
-void put_place_words(const struct comparer *comparer, const struct folded_code *code, u64 offset,
+void put_place_words(struct comparer *comparer, const struct folded_code *code, u64 offset,
                      u64 *words);
 /* Of a key that is a number. */
 u64 number_word(struct comparer *comparer, i64 number);

@@ -75,9 +75,11 @@ static inline bool includes_callees(const struct comparer *comparer)
 }
 
 /*
- * The result's copy of a text cell, or NULL. It is made printable, because a saved report has
+ * The result's copy of a side's text, or NULL. It is made printable, because a saved report has
  * already escaped the bytes that are not UTF-8.
  */
+const char *keep_printable(struct comparer *comparer, const char *text);
+/* The same, of a cell. */
 const char *compared_text(struct comparer *comparer, enum side side, size_t row, size_t column);
 
 bool pair_events(struct comparer *comparer, struct error *error);

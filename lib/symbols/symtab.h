@@ -57,6 +57,7 @@ void symtab_seal(struct symtab *table);
 void symtab_free(struct symtab *table);
 
 const struct symbol *symtab_find(const struct symtab *table, u64 offset);
+struct named_stretch symtab_stretch(const struct symtab *table, u64 offset);
 /* Returns how many other names the symbol that starts there has. */
 size_t symtab_aliases(const struct symtab *table, u64 start, const struct alias **first);
 

@@ -1,5 +1,6 @@
 #include "views/branch_arcs.h"
 
+#include "aggregate/step_keys.h"
 #include "base/workers.h"
 
 struct code_key {
@@ -7,14 +8,29 @@ struct code_key {
     const struct symbol *symbol; /* NULL for all code that has no name */
 };
 
-struct code {
+struct __attribute__((may_alias)) code {
     u64 weight;
     u64 offset; /* the lowest that was seen, or the symbol's start */
     u32 number;
 };
 
-struct codes {
-    MAP(struct code_key, struct code) map;
+/* The codes of one partition, which fit a core's own cache. Its arcs first have their positions. */
+struct __attribute__((may_alias)) listed_code {
+    struct code_key key;
+    struct code code;
+};
+
+enum {
+    CODE_KEY_WORDS = sizeof(struct code_key) / 8,
+    CODE_WORDS = sizeof(struct listed_code) / 8,
+    RECENT_BITS = 14,
+    GRAIN_BITS = 9 /* so much code mostly has one function */
+};
+
+/* The code of a place that was met in this partition, and how far around it that holds. */
+struct recent_code {
+    u64 first, last;
+    struct listed_code *listed;
 };
 
 struct gathering {
@@ -22,123 +38,118 @@ struct gathering {
     struct table *table;
     bool by_mispredicts;
     pthread_mutex_t lock; /* around `codes` */
-    struct codes codes;
+    MAP(struct code_key, struct code) codes;
     struct gatherer *gatherers; /* by worker */
 };
 
 struct gatherer {
     struct gathering *gathering;
-    struct codes codes;
+    struct key_list codes;
+    struct recent_code *recent;
     u64 *totals; /* by event */
     struct arc_block block;
-    /* The ends that have yet to be looked up. In a batch, their cache misses overlap. */
-    struct arc_end {
-        size_t arc, end;
-        struct place place;
-    } waiting[MAP_BATCH];
-    size_t waiting_count;
     u32 flags; /* of any step */
     bool has_call_stacks;
 };
 
-static u32 number_code(struct gathering *gathering, struct code_key key)
+static struct recent_code look_up_code(struct gatherer *gatherer, u32 event, struct place place)
 {
-    /* Demangled names are kept, and here all workers make them. */
-    if (key.symbol)
-        symbols_name(gathering->run->symbols, key.symbol, NAME_SHORT);
-    pthread_mutex_lock(&gathering->lock);
-    struct code *code = map_put(&gathering->codes.map, key);
+    struct named_stretch stretch = symbols_stretch(gatherer->gathering->run->symbols, place);
+    const struct code_key key = {event, place.module, stretch.symbol};
+    struct code *code =
+        (void *)key_list_put(&gatherer->codes, (const hash_word *)&key, CODE_KEY_WORDS, CODE_WORDS);
     if (!code->number)
-        *code = (struct code){0, UINT64_MAX, (u32)map_count(&gathering->codes.map)};
-    u32 number = code->number;
-    pthread_mutex_unlock(&gathering->lock);
-    return number;
+        *code = (struct code){0, stretch.symbol ? stretch.symbol->start : UINT64_MAX,
+                              gatherer->codes.count};
+    return (struct recent_code){stretch.first, stretch.last,
+                                CONTAINER_OF(code, struct listed_code, code)};
 }
 
-static void set_ends(struct gatherer *gatherer)
+static ALWAYS_INLINE void set_end(struct gatherer *gatherer, struct arc *arc, size_t end,
+                                  struct place place)
 {
-    const size_t count = gatherer->waiting_count;
-    const struct arc_end *ends = gatherer->waiting;
-    struct arc *arcs = gatherer->block.list.items;
-    struct code_key keys[MAP_BATCH];
-    struct code *codes[MAP_BATCH];
-    for (size_t i = 0; i < count; i++) {
-        keys[i] =
-            (struct code_key){arcs[ends[i].arc].event, ends[i].place.module,
-                              symbols_function(gatherer->gathering->run->symbols, ends[i].place)};
-        __builtin_prefetch(keys[i].symbol);
-    }
-    for (size_t i = 0; i < count; i++)
-        keys[i].symbol = keys[i].symbol && keys[i].symbol->raw_name ? keys[i].symbol : NULL;
-    map_put_batch(&gatherer->codes.map, keys, count, codes);
-    for (size_t i = 0; i < count; i++) {
-        struct code *code = codes[i];
-        struct arc *arc = &arcs[ends[i].arc];
-        if (UNLIKELY(!code->number))
-            *code = (struct code){0, UINT64_MAX, number_code(gatherer->gathering, keys[i])};
-        u64 offset = ends[i].place.offset, start = keys[i].symbol ? keys[i].symbol->start : 0;
-        code->weight = add_saturating(code->weight, arc->weight);
-        code->offset = keys[i].symbol ? start : MIN(code->offset, offset);
-        arc->ends[ends[i].end] = code->number;
-        arc->offsets[ends[i].end] = offset - start;
-    }
-    gatherer->waiting_count = 0;
+    u64 hash = ((place.offset >> GRAIN_BITS) + ((u64)(place.module ^ arc->event << 16) << 32)) *
+               0x9e3779b97f4a7c15;
+    struct recent_code *recent = &gatherer->recent[hash >> (64 - RECENT_BITS)];
+    if (UNLIKELY(!recent->listed || place.offset - recent->first > recent->last - recent->first ||
+                 recent->listed->key.module != place.module ||
+                 recent->listed->key.event != arc->event))
+        *recent = look_up_code(gatherer, arc->event, place);
+    struct code *code = &recent->listed->code;
+    code->weight = add_saturating(code->weight, arc->weight);
+    code->offset = MIN(code->offset, place.offset);
+    arc->ends[end] = code->number;
+    arc->offsets[end] = place.offset - (recent->listed->key.symbol ? code->offset : 0);
 }
 
-/* Of the last arc. */
-static void add_end(struct gatherer *gatherer, size_t end, struct place place)
-{
-    gatherer->waiting[gatherer->waiting_count++] =
-        (struct arc_end){gatherer->block.list.count - 1, end, place};
-    if (gatherer->waiting_count == MAP_BATCH)
-        set_ends(gatherer);
-}
-
-static void add_arc(void *context, const struct step *step, const struct step_counts *counts)
+static ALWAYS_INLINE void add_arc(void *context, const struct step *step,
+                                  const struct step_counts *counts)
 {
     struct gatherer *gatherer = context;
-    struct arc arc = {.event = step->event,
-                      !(step->flags & STEP_NOT_TAKEN),
-                      gatherer->gathering->by_mispredicts ? counts->mispredicts : counts->count};
+    u64 weight = gatherer->gathering->by_mispredicts ? counts->mispredicts : counts->count;
     if (step->flags & STEP_HAS_NO_BRANCH)
         return;
     gatherer->flags |= step->flags;
-    if (!arc.weight)
+    if (!weight)
         return;
     gatherer->has_call_stacks |= !!(step->flags & STEP_ON_CALL_STACK);
-    gatherer->totals[arc.event] = add_saturating(gatherer->totals[arc.event], arc.weight);
-    vec_push(&gatherer->block.list, arc);
-    add_end(gatherer, 0, step->from);
+    gatherer->totals[step->event] = add_saturating(gatherer->totals[step->event], weight);
+    struct arc *arc = &gatherer->block.list.items[gatherer->block.list.count++];
+    *arc = (struct arc){.event = step->event, !(step->flags & STEP_NOT_TAKEN), weight};
+    set_end(gatherer, arc, 0, step->from);
     if (place_was_recorded(step->to))
-        add_end(gatherer, 1, step->to);
+        set_end(gatherer, arc, 1, step->to);
+}
+
+/* Adds a partition's codes to those of all, and gives them the numbers that they have there. */
+static void share_codes(struct gathering *gathering, struct listed_code *listed, size_t count)
+{
+    /* Demangled names are kept, and here all workers make them. */
+    for (size_t i = 0; i < count; i++)
+        if (listed[i].key.symbol)
+            symbols_name(gathering->run->symbols, listed[i].key.symbol, NAME_SHORT);
+    pthread_mutex_lock(&gathering->lock);
+    for (struct listed_code *own = listed; own < listed + count; own++) {
+        struct code *code = map_put(&gathering->codes, own->key);
+        if (!code->number)
+            *code = (struct code){0, UINT64_MAX, (u32)map_count(&gathering->codes)};
+        code->weight = add_saturating(code->weight, own->code.weight);
+        code->offset = MIN(code->offset, own->code.offset);
+        own->code.number = code->number;
+    }
+    pthread_mutex_unlock(&gathering->lock);
 }
 
 static void gather_partition(void *context, unsigned worker, size_t partition)
 {
     struct gathering *gathering = context;
     const struct step_table *steps = edges_table(gathering->run->shared->edges);
+    const size_t count = step_table_count(steps, (unsigned)partition);
     /* A copy, because the gatherers share cache lines. */
     struct gatherer gatherer = gathering->gatherers[worker];
     gatherer.block = (struct arc_block){0};
-    vec_reserve(&gatherer.block.list, steps->narrow.partitions[partition].count + 1);
-    step_table_visit(steps, (unsigned)partition, add_arc, &gatherer);
-    set_ends(&gatherer);
+    vec_reserve(&gatherer.block.list, count + 1);
+    AUTO_FREE struct recent_code *recent = gatherer.recent =
+        xcalloc(BIT(RECENT_BITS), sizeof *recent);
+    key_list_start(&gatherer.codes, ARC_ENDS * count, CODE_WORDS);
+    visit_steps_inline(steps, (unsigned)partition, add_arc, &gatherer);
+
+    struct listed_code *listed = (void *)gatherer.codes.words.items;
+    share_codes(gathering, listed, gatherer.codes.count);
+    vec_each (arc, &gatherer.block.list)
+        for (size_t end = 0; end < ARC_ENDS; end++)
+            arc->ends[end] = arc->ends[end] ? listed[arc->ends[end] - 1].code.number : 0;
     gathering->table->arcs->blocks.items[partition] = gatherer.block;
     gathering->gatherers[worker] = gatherer;
 }
 
-static void take_in(struct gathering *gathering, struct gatherer *gatherer)
+static void take_in(struct table *table, struct gatherer *gatherer)
 {
-    map_each (own, &gatherer->codes.map) {
-        struct code *code = map_put(&gathering->codes.map, own->key);
-        code->weight = add_saturating(code->weight, own->value.weight);
-        code->offset = MIN(code->offset, own->value.offset);
-    }
-    for (size_t i = 0; i < gathering->table->events.count; i++) {
-        struct table_event *event = &gathering->table->events.items[i];
+    for (size_t i = 0; i < table->events.count; i++) {
+        struct table_event *event = &table->events.items[i];
         event->observations = event->weight = add_saturating(event->weight, gatherer->totals[i]);
     }
-    map_free(&gatherer->codes.map);
+    key_list_free(&gatherer->codes);
     free(gatherer->totals);
 }
 
@@ -147,7 +158,7 @@ static void add_code_rows(struct gathering *gathering, size_t subject)
     struct table *table = gathering->table;
     table->arcs->number_column =
         table_add_column(table, (struct column_spec){"number", NULL, COLUMN_ID, COLUMN_NO_DATA});
-    map_each (code, &gathering->codes.map) {
+    map_each (code, &gathering->codes) {
         size_t row = add_source_row(table, subject, gathering->run->symbols, code->key.event,
                                     (struct place){code->key.module, code->value.offset});
         table_set(table, row, table->weight, code->value.weight);
@@ -175,10 +186,10 @@ bool add_branch_arcs(const struct view_run *run, struct table *table,
     for (unsigned i = 0; i < jobs; i++) {
         has_predictions |= !!(gatherers[i].flags & STEP_HAS_PREDICTION);
         has_call_stacks |= gatherers[i].has_call_stacks;
-        take_in(&gathering, &gatherers[i]);
+        take_in(table, &gatherers[i]);
     }
     add_code_rows(&gathering, layout->subject);
-    map_free(&gathering.codes.map);
+    map_free(&gathering.codes);
     if (has_call_stacks)
         remark_on_call_stacks(table);
     return has_predictions;
