@@ -18,6 +18,21 @@ static int descending(const void *a, const void *b)
     return COMPARE(*(const u64 *)b, *(const u64 *)a);
 }
 
+static void raise_floor(struct event_leaders *best, size_t shown)
+{
+    vec_sort(&best->weights, descending);
+    best->weights.count = shown;
+    best->floor = *vec_last(&best->weights);
+}
+
+void leaders_settle(struct leaders *leaders)
+{
+    for (size_t i = 0; leaders->shown && i < leaders->table->events.count; i++)
+        if (leaders->events[i].weights.count >= leaders->shown)
+            raise_floor(&leaders->events[i], leaders->shown);
+    leaders->shown = 0;
+}
+
 bool leaders_consider(struct leaders *leaders, u32 event, u64 weight)
 {
     struct event_leaders *best = &leaders->events[event];
@@ -26,11 +41,8 @@ bool leaders_consider(struct leaders *leaders, u32 event, u64 weight)
     if (!leaders->shown || weight == best->floor)
         return true;
     vec_push(&best->weights, weight);
-    if (best->weights.count > leaders->shown + leaders->shown / 2) {
-        vec_sort(&best->weights, descending);
-        best->weights.count = leaders->shown;
-        best->floor = *vec_last(&best->weights);
-    }
+    if (best->weights.count > leaders->shown + leaders->shown / 2)
+        raise_floor(best, leaders->shown);
     return true;
 }
 

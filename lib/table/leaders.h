@@ -34,6 +34,12 @@ static inline bool leaders_may_show(const struct leaders *leaders, size_t row)
 bool leaders_consider(struct leaders *leaders, u32 event, u64 weight);
 /* The same, and one that is turned away is counted in the table's totals. */
 bool leaders_admit(struct leaders *leaders, u32 event, u64 weight, u64 observations);
+/*
+ * Once all weights have been seen: from now on, just the heaviest and their ties are let in. For
+ * rows whose making must not depend on the order, as when it loads symbols and so can cause a
+ * warning.
+ */
+void leaders_settle(struct leaders *leaders);
 
 /*
  * Marks the `most` nodes of `order` that have the highest priorities. Ties go by that order, so if

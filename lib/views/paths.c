@@ -68,17 +68,25 @@ static void put_step(struct buffer *out, struct symbols *symbols, struct place p
     *scope = own;
 }
 
+struct candidate {
+    struct path path;
+    u32 numbers[MAX_PATH_LENGTH];
+};
+
 struct filler {
     const struct paths *paths;
     struct symbols *symbols;
     struct leaders *leaders;
+    VEC(struct candidate) candidates;
 };
 
-static void add_row(void *context, const struct path *path)
+static bool admit(const struct filler *filler, const struct path *path)
 {
-    const struct filler *filler = context;
-    if (!leaders_admit(filler->leaders, path->event, path->counts.count, path->counts.count))
-        return;
+    return leaders_admit(filler->leaders, path->event, path->counts.count, path->counts.count);
+}
+
+static void add_row(const struct filler *filler, const struct path *path)
+{
     AUTO_BUFFER text = {0};
     struct function scope = {.kind = FUNCTION_TRUNCATED};
     for (unsigned step = path->length; step--;) {
@@ -100,6 +108,21 @@ static void add_row(void *context, const struct path *path)
                     pair_second(paths_branch(filler->paths, path->numbers[0])));
 }
 
+/* Naming a path loads its files' symbols, so that waits until it is known to be among the first. */
+static void consider(void *context, const struct path *path)
+{
+    struct filler *filler = context;
+    if (!admit(filler, path))
+        return;
+    if (!filler->leaders->shown) {
+        add_row(filler, path);
+        return;
+    }
+    vec_push(&filler->candidates, (struct candidate){*path});
+    memcpy(vec_last(&filler->candidates)->numbers, path->numbers,
+           path->length * sizeof *path->numbers);
+}
+
 static bool finish(struct view_run *run, struct table *table)
 {
     table_add_columns(table, columns, FROM_COLUMNS);
@@ -109,8 +132,15 @@ static bool finish(struct view_run *run, struct table *table)
     table->share = SHARE_COLUMN;
 
     AUTO_LEADERS leaders = leaders_start(table, run->shown);
-    paths_visit(consumer_result(&run->consumer), &run->shared->totals.repeats, add_row,
-                &(struct filler){run->consumer.context, run->symbols, &leaders});
+    struct filler filler = {run->consumer.context, run->symbols, &leaders};
+    paths_visit(consumer_result(&run->consumer), &run->shared->totals.repeats, consider, &filler);
+    leaders_settle(&leaders);
+    vec_each (candidate, &filler.candidates) {
+        candidate->path.numbers = candidate->numbers;
+        if (admit(&filler, &candidate->path))
+            add_row(&filler, &candidate->path);
+    }
+    vec_free(&filler.candidates);
     return table->rows.count;
 }
 

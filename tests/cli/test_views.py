@@ -126,6 +126,21 @@ def test_calls_without_types_or_symbols_are_real_calls(rows, tmp_path, trace, sa
     assert found <= {trace.locate(step.address)[1] for step in true_calls(trace, samples)}
 
 
+def test_paths_that_are_not_shown_cause_no_warning(bsdecode, tmp_path):
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.BRANCH_STACK)
+    for number in range(1, 61):
+        start = number << 20
+        recording.mmap2(start, 0x1000, f"/nowhere/file{number}")
+        for _ in range(number):
+            recording.sample(branches=[Branch(start + 0x30, start + 0x40),
+                                       Branch(start + 0x10, start + 0x20)])
+    done = bsdecode("report", "--view=paths", "--path-length=2", "--top=2",
+                    recording.write(tmp_path / "perf.data"))
+    assert "files without symbols: 2 (/nowhere/file59" in done.stderr
+    assert "top 2 of 60" in done.stdout
+
+
 @pytest.mark.parametrize("length", [2, 5, 16])
 def test_paths(rows, data, samples, length):
     paths = Counter(tuple(branch[:2] for branch in sample.branches[start:start + length])
