@@ -10,9 +10,7 @@
  */
 #ifdef __x86_64__
 #include <immintrin.h>
-#define WIDE_TARGET                                                                           \
-    __attribute__((target("avx2,bmi2,avx512f,avx512vl,avx512dq,avx512bw,prefer-vector-width=" \
-                          "256")))
+#define WIDE_TARGET __attribute__((target("avx2,bmi2")))
 #define has_wide_instructions() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
 #else
 #define WIDE_TARGET
