@@ -28,10 +28,11 @@ def same(foreign, tmp_path):
     """Runs both programs, and returns what both printed."""
     native = Program(ROOT / "build" / "bsdecode", tmp_path)
 
-    def run(command, *arguments, status=0):
+    def run(command, *arguments, status=0, before=None):
         expected = native(*command.split(), *arguments, status=status)
         found = foreign(*command.split(), *arguments, status=expected.status)
-        assert found.stdout_bytes.splitlines() == expected.stdout_bytes.splitlines()
+        end = expected.stdout_bytes.index(before) if before else None
+        assert found.stdout_bytes[:end].splitlines() == expected.stdout_bytes[:end].splitlines()
         assert re.sub(f".*({NO_LIBIPT}|{NO_ZYDIS}).*\n", "", found.stderr) == expected.stderr
         return found.stdout
 
@@ -58,12 +59,17 @@ def test_both_byte_orders(same, tmp_path, order):
 
 
 @pytest.mark.parametrize("command", [
-    "script -F +brstacksym,+srcline", "report --format html", "export --to bolt",
-    "export --to llvm", "export --to folded", "export --to trace", "export --to edges",
-    "export --to pprof",
+    "script -F +brstacksym,+srcline", "export --to bolt", "export --to llvm", "export --to folded",
+    "export --to trace", "export --to edges", "export --to pprof",
 ])
 def test_symbols_of_a_little_endian_program(same, command):
     assert same(command, DEMO_DATA, "--binary", DEMO)
+
+
+def test_the_page_up_to_its_instructions(same):
+    """Without Zydis they are shown as bytes."""
+    page = same("report --format html", DEMO_DATA, "--binary", DEMO, before=b'{"view":"code"')
+    assert "because Zydis is not installed" in page
 
 
 @pytest.mark.parametrize("entry", [each for each in harness.manifest() if each not in PT_TRACES],
