@@ -116,6 +116,10 @@ static ALWAYS_INLINE bool count_at_home(u8 *buckets, const struct cache_batch *b
     return top_bits(found);
 }
 
+/*
+ * A batch adds at most 64 to a count below 2^15, so nothing has overflowed yet, the cycles
+ * included. Counting an empty entry spills the way.
+ */
 __attribute__((noinline)) static void spill_large_counts(struct count_cache *cache,
                                                          const struct cache_batch *batch)
 {

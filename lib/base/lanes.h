@@ -113,5 +113,10 @@ static WIDE_INLINE struct halves halves_of(wide_lanes first, wide_lanes second)
 /* Gives each struct the value of the one before it, and the first `first`. */
 static WIDE_INLINE wide_halves values_before(wide_halves values, u32 first)
 {
-    return __builtin_shufflevector(values, (wide_halves){0} + first, 8, 4, 5, 6, 0, 1, 2, 3);
+    const wide_halves firsts = (wide_halves){0} + first;
+#ifdef __clang__
+    return __builtin_shufflevector(values, firsts, 8, 4, 5, 6, 0, 1, 2, 3);
+#else
+    return __builtin_shuffle(values, firsts, (wide_halves){8, 4, 5, 6, 0, 1, 2, 3});
+#endif
 }

@@ -20,7 +20,7 @@ unsigned key_words(const struct comparer *comparer);
 /* What is left of a row's place, but for its offset. */
 struct folded_code {
     const struct compared_file *file; /* NULL if the row has no such place */
-    const char *symbol;               /* as its side has it */
+    const char *symbol;               /* need not be printable, or the result's copy */
     bool keeps_offset;
 };
 

@@ -14,7 +14,7 @@ struct __attribute__((may_alias)) code {
     u32 number;
 };
 
-/* The codes of one partition, which fit a core's own cache. Its arcs first have their positions. */
+/* One of a partition's codes. Until share_codes, its number is its position among those, from 1. */
 struct __attribute__((may_alias)) listed_code {
     struct code_key key;
     struct code code;

@@ -14,7 +14,7 @@ import pytest
 
 from support import ibs, specimens
 from support.harness import DEMO, DEMO_DATA, Program, require_tool
-from support.perfdata import BASIC, Context, Feature, Kind, Mode, Recording, Sample
+from support.perfdata import BASIC, Branch, Context, Feature, Kind, Mode, Recording, Sample
 from support.specimens import JIT, KERNEL, MODULE, TEXT
 from support.tracepoints import add_event, common, format_text, tracing_data
 
@@ -38,6 +38,21 @@ def capped(bsdecode):
                                                               f"--as={megabytes << 20}"]
         return prlimit(*caps, bsdecode.path, *words, "--jobs", 2, timeout=600, **options)
     return run
+
+
+def test_the_wide_loops_need_no_avx512(bsdecode, tool, tmp_path):
+    """valgrind's processor has AVX2, and stops at anything newer."""
+    if has_sanitizer(bsdecode):
+        pytest.skip("valgrind cannot run a sanitizer")
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.BRANCH_STACK)
+    for _ in range(500):
+        recording.sample(branches=[Branch(0x1000 - 32 * n, 0x1010 - 32 * n) for n in range(32)])
+    # It cannot read all of clang's debug information.
+    tool("objcopy")("--strip-debug", bsdecode.path, tmp_path / "bsdecode")
+    done = tool("valgrind")("-q", "--tool=none", tmp_path / "bsdecode", "report", "--view=branches",
+                            "--format=json", "--top=0", recording.write(tmp_path / "perf.data"))
+    assert [row["count"] for row in done.json()["rows"]] == [500] * 32
 
 
 def info(capped, data):

@@ -30,8 +30,8 @@ static void make_odd(u64 *seed, struct branch *branch)
         BRANCH_CYCLES_MASK,
     };
     /* Some of these leave an address's lower half near where it was. */
-    static const u64 distances[] = {-0x3f8,          -0x3f7,  0x40,          BIT(31),  BIT(32),
-                                    BIT(32) - 0x200, BIT(63), LIBRARY - APP, FILE_SIZE};
+    static const u64 distances[] = {(u64)-0x3f8,     (u64)-0x3f7, 0x40,          BIT(31),  BIT(32),
+                                    BIT(32) - 0x200, BIT(63),     LIBRARY - APP, FILE_SIZE};
     u64 choice = next_random(seed);
     switch (next_random(seed) % 6) {
     case 0:
