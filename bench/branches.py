@@ -8,7 +8,8 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from harness import BSDECODE, ROOT, Command, against_perf, cached, measure, show, verdict
+from harness import (BSDECODE, ROOT, Command, against_perf, cached, evict, measure, run_once, show,
+                     verdict)
 
 GENERATOR = Path(os.environ.get("BSDECODE_PERFGEN", ROOT.parent / "shared/tools/perfgen.py"))
 LIBRARY = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH") or "", "libLLVM-14.so.1")
@@ -40,6 +41,8 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="leave out perf report -b")
     quick = parser.parse_args().quick
     path = benchmark_input()
+    evict(path)  # in case something that maps it was the first to read it
+    run_once(["cat", path])
     report: Command = [BSDECODE, "report", "--view", "branches", path]
 
     show("cat", measure(["cat", path]))

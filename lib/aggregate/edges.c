@@ -223,16 +223,21 @@ static void settle_counter(void *context, UNUSED unsigned worker, size_t index)
     step_queues_flush(&counter->queues);
 }
 
+static size_t count_cached(const struct sealing *sealing, unsigned partition)
+{
+    size_t count = 0;
+    vec_each (counter, &sealing->counters)
+        count += (*counter)->cache ? step_cache_count((*counter)->cache, partition) : 0;
+    return count;
+}
+
 /* One partition's table at a time stays in the core's own cache, and needs no waiting for locks. */
 static void seal_partition(void *context, unsigned worker, size_t index)
 {
     const struct sealing *sealing = context;
     struct edge_counter *own = sealing->counters.items[worker];
     unsigned partition = (unsigned)index;
-    size_t cached = 0;
-    vec_each (counter, &sealing->counters)
-        cached += (*counter)->cache ? step_cache_count((*counter)->cache, partition) : 0;
-    step_sealer_start(&own->sealer, &own->queues, partition, cached);
+    step_sealer_start(&own->sealer, &own->queues, partition, count_cached(sealing, partition));
     vec_each (counter, &sealing->counters)
         if ((*counter)->cache)
             step_cache_drain((*counter)->cache, &own->sealer);
@@ -253,6 +258,10 @@ void edges_seal(struct edges *edges)
     }
     unsigned jobs = (unsigned)sealing.counters.count;
     run_parallel(jobs, jobs, settle_counter, &sealing);
+    size_t most = partitioned_count(&edges->table.narrow);
+    for (unsigned partition = 0; partition < PARTITIONS; partition++)
+        most += count_cached(&sealing, partition);
+    partitioned_expect(&edges->table.narrow, most);
     run_parallel(jobs, jobs ? PARTITIONS : 0, seal_partition, &sealing);
     vec_free(&sealing.counters);
     consumer_free(&edges->consumer);

@@ -79,25 +79,26 @@ void step_queues_flush(struct step_queues *queues)
 void step_sealer_start(struct step_sealer *sealer, struct step_queues *queues, unsigned partition,
                        size_t more)
 {
-    struct partitioned *narrow = queues->narrow.table;
+    const struct hashmap *counted = &queues->narrow.table->partitions[partition].counts;
+    const size_t words = narrow_words(queues->is_timed);
     sealer->queues = queues;
     sealer->partition = partition;
-    partitioned_seal(narrow, partition);
-    size_t words = narrow_words(queues->is_timed);
-    key_list_start(&sealer->narrow, more ? narrow->partitions[partition].count + more : 0, words);
+    key_list_start(&sealer->narrow, more ? counted->count + more : 0, words);
     if (!more)
         return;
-    sealed_each (entry, narrow, partition)
-        memcpy(key_list_put(&sealer->narrow, entry, NARROW_KEY_WORDS, words),
-               entry + NARROW_KEY_WORDS, counts_size(queues->is_timed));
+    hashmap_each (entry, counted)
+        copy_counts(key_list_put(&sealer->narrow, entry, NARROW_KEY_WORDS, words),
+                    entry + NARROW_KEY_WORDS, queues->is_timed);
 }
 
 void step_sealer_finish(struct step_sealer *sealer)
 {
     struct step_queues *queues = sealer->queues;
     if (sealer->narrow.count)
-        partitioned_replace(queues->narrow.table, sealer->partition, sealer->narrow.words.items,
-                            sealer->narrow.count);
+        partitioned_seal_with(queues->narrow.table, sealer->partition, sealer->narrow.words.items,
+                              sealer->narrow.count);
+    else
+        partitioned_seal(queues->narrow.table, sealer->partition);
     queues_flush(&queues->wide);
     partitioned_seal(queues->wide.table, sealer->partition);
 }

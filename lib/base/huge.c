@@ -8,7 +8,7 @@ static size_t rounded_up(size_t size)
 }
 
 /* Only a whole, aligned huge page can be one, so the mapping is cut out of a larger one. */
-void *huge_alloc(size_t size)
+void *huge_reserve(size_t size)
 {
     size_t whole = rounded_up(size);
     u8 *block =
@@ -23,11 +23,17 @@ void *huge_alloc(size_t size)
     madvise(block + before,
             size / HUGE_PAGE * HUGE_PAGE + (size % HUGE_PAGE > HUGE_PAGE / 2 ? HUGE_PAGE : 0),
             MADV_HUGEPAGE);
+    return block + before;
+}
+
+void *huge_alloc(size_t size)
+{
+    u8 *block = huge_reserve(size);
     /* A table is read before it is written. That would map the shared page of zeros first, and
      * replacing it interrupts every other thread. */
     for (size_t at = 0; at < size; at += HUGE_PAGE)
-        ((volatile u8 *)block)[before + at] = 0;
-    return block + before;
+        ((volatile u8 *)block)[at] = 0;
+    return block;
 }
 
 void huge_free(void *block, size_t size)

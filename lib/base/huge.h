@@ -9,4 +9,6 @@ enum {
 };
 
 ALLOCATOR void *huge_alloc(size_t size);
+/* The same, but only the pages that get written take memory. */
+ALLOCATOR void *huge_reserve(size_t size);
 void huge_free(void *block, size_t size);

@@ -1,6 +1,6 @@
 #include "base/partitioned.h"
 
-#include "base/alloc.h"
+#include "base/huge.h"
 
 enum {
     LOOK_AHEAD = 24
@@ -9,6 +9,7 @@ enum {
 void partitioned_init(struct partitioned *table, size_t key_size, size_t entry_size)
 {
     table->entry_size = entry_size;
+    table->store = NULL;
     for (unsigned i = 0; i < PARTITIONS; i++) {
         table->partitions[i] = (struct partition){PTHREAD_MUTEX_INITIALIZER};
         hashmap_init(&table->partitions[i].counts, (unsigned)key_size / 8,
@@ -21,29 +22,45 @@ void partitioned_free(struct partitioned *table)
     for (unsigned i = 0; i < PARTITIONS; i++) {
         pthread_mutex_destroy(&table->partitions[i].lock);
         hashmap_free(&table->partitions[i].counts);
-        free(table->partitions[i].entries);
+        if (!table->store)
+            free(table->partitions[i].entries);
     }
+    if (table->store)
+        huge_free(table->store, table->store_size);
+}
+
+void partitioned_expect(struct partitioned *table, size_t most)
+{
+    table->store_size = (most + PARTITIONS) * table->entry_size;
+    table->store_used = 0;
+    if (table->store_size >= (size_t)2 * HUGE_PAGE)
+        table->store = huge_reserve(table->store_size);
+}
+
+/* With room for one more, which hashmap_copy_out needs. */
+static void *make_room(struct partitioned *table, struct partition *own, size_t count)
+{
+    size_t size = (count + 1) * table->entry_size;
+    own->count = count;
+    return own->entries = table->store
+                              ? (void *)(table->store + atomic_fetch_add(&table->store_used, size))
+                              : xreallocarray(NULL, 1, size);
 }
 
 void partitioned_seal(struct partitioned *table, unsigned partition)
 {
     struct partition *own = &table->partitions[partition];
-    own->count = own->counts.count;
-    if (own->count) {
-        own->entries = xreallocarray(NULL, own->count + 1, table->entry_size);
-        hashmap_copy_out(&own->counts, own->entries);
-    }
+    if (own->counts.count)
+        hashmap_copy_out(&own->counts, make_room(table, own, own->counts.count));
     hashmap_free(&own->counts);
 }
 
-void partitioned_replace(struct partitioned *table, unsigned partition, const void *entries,
-                         size_t count)
+void partitioned_seal_with(struct partitioned *table, unsigned partition, const void *entries,
+                           size_t count)
 {
     struct partition *own = &table->partitions[partition];
-    free(own->entries);
-    own->entries =
-        memcpy(xreallocarray(NULL, count, table->entry_size), entries, count * table->entry_size);
-    own->count = count;
+    hashmap_free(&own->counts);
+    memcpy(make_room(table, own, count), entries, count * table->entry_size);
 }
 
 size_t partitioned_count(const struct partitioned *table)

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "base/hashmap.h"
 
@@ -28,20 +29,27 @@ struct partition {
 struct partitioned {
     size_t entry_size; /* here too, where it can be read without a lock */
     struct partition partitions[PARTITIONS];
+    /* Optional: where all sealed partitions lie. */
+    u8 *store;
+    size_t store_size;
+    atomic_size_t store_used;
 };
 
 /* An entry is a key and then counters of 64 bits, which saturate. Both sizes are in bytes, and
  * whole words. */
 void partitioned_init(struct partitioned *table, size_t key_size, size_t entry_size);
 void partitioned_free(struct partitioned *table);
+/* Before sealing, if it will end with at most so many entries: spares a large table its page
+ * faults. */
+void partitioned_expect(struct partitioned *table, size_t most);
 /*
  * Once no more will be added to it: packs the partition's entries side by side, which takes half
  * the memory and is read faster. Partitions can be sealed in parallel.
  */
 void partitioned_seal(struct partitioned *table, unsigned partition);
-/* Gives a sealed partition a copy of these entries, in place of its own. */
-void partitioned_replace(struct partitioned *table, unsigned partition, const void *entries,
-                         size_t count);
+/* The same, but these entries take the place of its own. */
+void partitioned_seal_with(struct partitioned *table, unsigned partition, const void *entries,
+                           size_t count);
 /* Once every queue has been flushed. */
 size_t partitioned_count(const struct partitioned *table);
 
