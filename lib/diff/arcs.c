@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "base/key_list.h"
+#include "base/sort.h"
 #include "base/workers.h"
 #include "diff/figures.h"
 #include "diff/keys.h"
@@ -18,11 +19,14 @@ enum {
 /* What rows of either side fold to. They are numbered from 1, in the order of the result's keys. */
 struct name {
     struct folded_code code;
+    enum side side;
     u32 number; /* of one of the side's rows */
 };
 
-struct names {
-    VEC(struct name) list;
+/* Small, since both ends of every arc look here. */
+struct row_name {
+    u32 name;
+    bool keeps_offset;
 };
 
 struct folded_block {
@@ -46,7 +50,7 @@ struct bucket {
 struct joining {
     const struct comparer *comparer;
     VEC(struct folded_code) codes; /* by name, less one */
-    u32 *names[SIDES];             /* by a row's number */
+    struct row_name *names[SIDES]; /* by a row's number */
     VEC(struct folded_block) blocks;
     struct bucket buckets[BUCKETS];
     struct key_list sums[MOST_JOBS]; /* by worker */
@@ -65,58 +69,42 @@ static int compare_names(const void *left, const void *right)
                               : compare_texts(a->symbol, b->symbol);
 }
 
-static struct names list_names(struct comparer *comparer, enum side side)
+/* Nearly all symbols are printable as they are, and few will be shown, so few are copied. */
+static struct folded_code printable_code(struct comparer *comparer, enum side side, size_t row,
+                                         struct buffer *scratch)
 {
-    const struct table *table = comparer->tables[side];
-    struct names names = {0};
-    AUTO_BUFFER printable = {0};
-    for (size_t row = 0; row < table->rows.count; row++) {
-        if (comparer->event_of[side][table->rows.items[row]] == UNPAIRED)
-            continue;
-        struct folded_code code = fold_code(comparer, side, row, &comparer->keys.items[1]);
-        /* Nearly all names are printable as they are, and few will be shown, so few are copied. */
-        struct span symbol = span_of(code.symbol ? code.symbol : "");
-        printable.size = 0;
-        put_printable(&printable, symbol);
-        if (printable.size != symbol.size)
-            code.symbol = keep_printable(comparer, code.symbol);
-        vec_push(&names.list,
-                 (struct name){code, (u32)table_get(table, row, table->arcs->number_column)});
-    }
-    return names;
-}
-
-static void sort_names(void *sides, UNUSED unsigned worker, size_t side)
-{
-    vec_sort(&((struct names *)sides)[side].list, compare_names);
+    struct folded_code code = fold_code(comparer, side, row, &comparer->keys.items[1]);
+    struct span symbol = span_of(code.symbol ? code.symbol : "");
+    scratch->size = 0;
+    put_printable(scratch, symbol);
+    if (scratch->size != symbol.size)
+        code.symbol = keep_printable(comparer, code.symbol);
+    return code;
 }
 
 static void number_names(struct joining *joining, struct comparer *comparer)
 {
-    struct names sides[SIDES];
+    VEC(struct name) names = {0};
+    AUTO_BUFFER scratch = {0};
     for (enum side side = OLD; side < SIDES; side++) {
-        sides[side] = list_names(comparer, side);
-        joining->names[side] = xcalloc(comparer->tables[side]->rows.count + 1, sizeof(u32));
+        const struct table *table = comparer->tables[side];
+        joining->names[side] = xcalloc(table->rows.count + 1, sizeof(struct row_name));
         /* An unknown place comes after all others. */
-        joining->names[side][0] = UINT32_MAX;
+        joining->names[side][0].name = UINT32_MAX;
+        for (size_t row = 0; row < table->rows.count; row++)
+            if (comparer->event_of[side][table->rows.items[row]] != UNPAIRED)
+                vec_push(&names,
+                         (struct name){printable_code(comparer, side, row, &scratch), side,
+                                       (u32)table_get(table, row, table->arcs->number_column)});
     }
-    run_parallel(comparer->options->jobs, SIDES, sort_names, sides);
-    size_t next[SIDES] = {0};
-    const struct name *last = NULL;
-    while (next[OLD] < sides[OLD].list.count || next[NEW] < sides[NEW].list.count) {
-        bool takes_old = next[NEW] == sides[NEW].list.count ||
-                         (next[OLD] < sides[OLD].list.count &&
-                          compare_names(&sides[OLD].list.items[next[OLD]],
-                                        &sides[NEW].list.items[next[NEW]]) <= 0);
-        enum side side = takes_old ? OLD : NEW;
-        const struct name *name = &sides[side].list.items[next[side]++];
-        if (!last || compare_names(last, name))
+    vec_sort_in_parallel(&names, compare_names, comparer->options->jobs);
+    vec_each (name, &names) {
+        if (name == names.items || compare_names(name - 1, name))
             vec_push(&joining->codes, name->code);
-        joining->names[side][name->number] = (u32)joining->codes.count;
-        last = name;
+        joining->names[name->side][name->number] =
+            (struct row_name){(u32)joining->codes.count, name->code.keeps_offset};
     }
-    vec_free(&sides[OLD].list);
-    vec_free(&sides[NEW].list);
+    vec_free(&names);
 }
 
 static const struct folded_code *code_named(const struct joining *joining, u32 name)
@@ -146,9 +134,9 @@ static void fold_block(void *context, UNUSED unsigned worker, size_t index)
         if (arc->event == UNPAIRED)
             continue;
         for (size_t end = 0; end < ARC_ENDS; end++) {
-            arc->ends[end] = joining->names[folded->side][own->ends[end]];
-            const struct folded_code *code = code_named(joining, arc->ends[end]);
-            arc->offsets[end] = code && code->keeps_offset ? own->offsets[end] : 0;
+            struct row_name row = joining->names[folded->side][own->ends[end]];
+            arc->ends[end] = row.name;
+            arc->offsets[end] = row.keeps_offset ? own->offsets[end] : 0;
         }
         count++;
         folded->starts[bucket_of(arc) + 1]++;
