@@ -1,5 +1,7 @@
 #include "base/partitioned.h"
 
+#include <assert.h>
+
 #include "base/huge.h"
 
 enum {
@@ -42,9 +44,11 @@ static void *make_room(struct partitioned *table, struct partition *own, size_t 
 {
     size_t size = (count + 1) * table->entry_size;
     own->count = count;
-    return own->entries = table->store
-                              ? (void *)(table->store + atomic_fetch_add(&table->store_used, size))
-                              : xreallocarray(NULL, 1, size);
+    if (!table->store)
+        return own->entries = xreallocarray(NULL, 1, size);
+    size_t at = atomic_fetch_add(&table->store_used, size);
+    assert(at + size <= table->store_size);
+    return own->entries = (void *)(table->store + at);
 }
 
 void partitioned_seal(struct partitioned *table, unsigned partition)

@@ -133,7 +133,40 @@ START_TEST(the_cache_counts_as_the_slow_way_does)
 }
 END_TEST
 
+static void count_branch(void *count, const struct branch_count *branch)
+{
+    *(size_t *)count += branch->count == 2 && branch->to.offset == branch->from.offset + 8;
+}
+
+/* More than the caches hold, so that the table has steps of its own to merge with theirs. */
+START_TEST(a_large_table_has_each_branch_once)
+{
+    enum {
+        DEPTH = 16,
+        BRANCHES = 600000
+    };
+    struct fixture *fixture = fixture_new(NULL, NULL);
+    struct edges *edges = edges_new(2);
+    edges_require(edges, _i ? EDGES_CYCLES : 0);
+    struct branch entries[DEPTH];
+    for (u64 n = 0; n < (u64)2 * BRANCHES; n++) {
+        u64 from = APP + n % BRANCHES * 16;
+        entries[n % DEPTH] = (struct branch){from, from + 8};
+        if (n % DEPTH == DEPTH - 1)
+            feed(fixture, edges_consumer(edges), n >= BRANCHES,
+                 with_branches(entries, DEPTH, STACK_FILTERED));
+    }
+    edges_seal(edges);
+    size_t right = 0;
+    edges_visit_branches(edges, count_branch, &right);
+    ck_assert_uint_eq(right, BRANCHES);
+    edges_free(edges);
+    fixture_free(fixture);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, the_cache_counts_as_the_slow_way_does, 0, 2 * EDGES_EVIDENCE);
+    tcase_add_loop_test(tests, a_large_table_has_each_branch_once, 0, 2);
 }
