@@ -3,6 +3,8 @@
 enum {
     BRANCH_ENTRY_SIZE = 24,
     REGISTERS_64_BIT = 2,
+    LEADING_FIELDS = SAMPLE_IDENTIFIER | SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME | SAMPLE_ADDR |
+                     SAMPLE_ID | SAMPLE_STREAM_ID | SAMPLE_CPU | SAMPLE_PERIOD, /* a word each */
     MAX_DEFERRED_FRAMES = 510 /* what a 64-bit kernel keeps, whatever the event's own limit */
 };
 
@@ -17,6 +19,7 @@ struct parser {
     enum sample_fit fit;
     bool empty_stack_has_index;
     bool met_empty_stack;
+    bool is_unchecked; /* words are known to be there, and little-endian */
     struct parsed_sample *out;
 };
 
@@ -44,8 +47,20 @@ static ALWAYS_INLINE bool end_field(struct parser *parser, u64 field)
     return true;
 }
 
+static ALWAYS_INLINE bool take_unchecked_word(struct parser *parser, u64 field, u64 *value)
+{
+    if (!(parser->wanted & field))
+        return false;
+    *value = load_u64(parser->cursor.at, false);
+    parser->cursor.at += 8;
+    parser->cursor.left -= 8;
+    return true;
+}
+
 static ALWAYS_INLINE bool take_word(struct parser *parser, u64 field, u64 *value)
 {
+    if (parser->is_unchecked)
+        return take_unchecked_word(parser, field, value);
     if (!begin_field(parser, field))
         return false;
     *value = cursor_u64(&parser->cursor);
@@ -54,11 +69,12 @@ static ALWAYS_INLINE bool take_word(struct parser *parser, u64 field, u64 *value
 
 static ALWAYS_INLINE bool take_halves(struct parser *parser, u64 field, i32 *first, i32 *second)
 {
-    if (!begin_field(parser, field))
+    u64 word;
+    if (!take_word(parser, field, &word))
         return false;
-    *first = (i32)cursor_u32(&parser->cursor);
-    *second = (i32)cursor_u32(&parser->cursor);
-    return end_field(parser, field);
+    *first = (i32)(parser->cursor.big_endian ? word >> 32 : word);
+    *second = (i32)(parser->cursor.big_endian ? word : word >> 32);
+    return true;
 }
 
 static u64 *copy_words(struct parser *parser, struct span bytes)
@@ -78,7 +94,7 @@ static const u64 *native_words(struct parser *parser, struct span bytes)
     return copy_words(parser, bytes);
 }
 
-static ALWAYS_INLINE void take_leading_fields(struct parser *parser)
+static ALWAYS_INLINE void take_leading_words(struct parser *parser)
 {
     struct sample *sample = &parser->out->sample;
     struct perf_fields *fields = &parser->out->fields;
@@ -98,6 +114,19 @@ static ALWAYS_INLINE void take_leading_fields(struct parser *parser)
         (sample->period && !parser->event->pmu.is_frequency))
         has |= HAS_PERIOD;
     sample->has = has;
+}
+
+/* A record that has room for all of them needs no check for each. */
+static ALWAYS_INLINE void take_leading_fields(struct parser *parser)
+{
+    if (parser->cursor.big_endian || parser->cursor.left < words_size(LEADING_FIELDS)) {
+        take_leading_words(parser);
+        return;
+    }
+    parser->is_unchecked = true;
+    take_leading_words(parser);
+    parser->is_unchecked = false;
+    parser->out->fields.present = parser->wanted & LEADING_FIELDS;
 }
 
 static void take_counts(struct parser *parser)

@@ -83,17 +83,16 @@ static u32 number_on_miss(struct number_cache *cache, struct cache_bucket *bucke
                           const struct cache_entry *entry, struct pair_key key)
 {
     struct cache_bucket *neighbour = &cache->buckets[(size_t)(bucket - cache->buckets) ^ 1];
-    unsigned found = top_bits(ways_holding(neighbour, entry));
+    unsigned found = ways_holding(neighbour, entry);
     if (found)
-        return neighbour->counts[__builtin_ctz(found)];
-    unsigned vacant = top_bits((lanes)(bucket->tag == 0));
-    if (!vacant && (vacant = top_bits((lanes)(neighbour->tag == 0))))
+        return neighbour->tallies[__builtin_ctz(found)].counts;
+    unsigned vacant = free_ways(bucket);
+    if (!vacant && (vacant = free_ways(neighbour)))
         bucket = neighbour;
     unsigned way = vacant ? (unsigned)__builtin_ctz(vacant) : cache->next_victim++ % CACHE_WAYS;
-    bucket->from[way] = entry->from;
-    bucket->to[way] = entry->to;
-    bucket->tag[way] = entry->tag;
-    return bucket->counts[way] = shared_number(cache->shared, key);
+    bucket->ends[way] = (struct cache_ends){entry->from, entry->to};
+    bucket->tallies[way] = (struct cache_tally){shared_number(cache->shared, key), entry->tag};
+    return bucket->tallies[way].counts;
 }
 
 static void number_by_buckets(struct number_cache *cache, const struct pair_key *keys, size_t count,
@@ -105,16 +104,15 @@ static void number_by_buckets(struct number_cache *cache, const struct pair_key 
     size_t other_count = 0;
     for (size_t i = 0; i < count; i++) {
         entries[i] = entry_for(keys[i]);
-        homes[i] =
-            &cache->buckets[CACHE_INDEX(cache, entries[i].from, entries[i].to, entries[i].tag)];
+        homes[i] = &cache->buckets[cache_index(&entries[i], cache->bucket_bits)];
         __builtin_prefetch(homes[i]);
     }
     for (size_t i = 0; i < count; i++) {
-        unsigned found = top_bits(ways_holding(homes[i], &entries[i]));
+        unsigned found = ways_holding(homes[i], &entries[i]);
         if (UNLIKELY(!entries[i].tag))
             others[other_count++] = keys[i];
         else
-            numbers[i] = LIKELY(found) ? homes[i]->counts[__builtin_ctz(found)]
+            numbers[i] = LIKELY(found) ? homes[i]->tallies[__builtin_ctz(found)].counts
                                        : number_on_miss(cache, homes[i], &entries[i], keys[i]);
     }
     if (LIKELY(!other_count))

@@ -22,7 +22,7 @@ void step_cache_free(struct step_cache *cache);
 /*
  * Counts the stack's entries from `begin` on, while they are ordinary: taken and executed, and with
  * a short range that plainly ran. Returns the first that it did not count. The worker's locator
- * must have entered the sample.
+ * must have entered the sample. It may fill in the worker's `stack_sums`.
  */
 u32 step_cache_add(struct step_cache *cache, struct scan_worker *worker,
                    const struct sample *sample, u32 begin);

@@ -62,11 +62,6 @@ static void examine_history(struct totals *totals, struct locator *locator,
     }
 }
 
-struct stack_sums {
-    u64 branches, mispredicts, hits, all_flags;
-    u64 oddities; /* not 0 if the stack needs a closer look; few do */
-};
-
 static struct stack_sums sum_entries(const struct branch_stack *stack)
 {
     struct stack_sums sums = {stack->count};
@@ -77,9 +72,9 @@ static struct stack_sums sum_entries(const struct branch_stack *stack)
             sums.branches--;
             continue;
         }
-        sums.mispredicts += branch.flags & BRANCH_MISPREDICTED;
+        sums.mispredicts += !!(branch.flags & BRANCH_MISPREDICTED);
         sums.hits += !!(branch.flags & BRANCH_PREDICTED);
-        sums.all_flags |= branch.flags;
+        sums.oddities += branch_speculation(branch.flags) == SPECULATION_WRONG_PATH;
         sums.oddities += branch.to > newer_from;
         sums.oddities += branch.from == newer_from;
         newer_from = branch.from;
@@ -89,7 +84,8 @@ static struct stack_sums sum_entries(const struct branch_stack *stack)
 
 struct lane_sums {
     wide_lanes mispredicts, hits, all_flags;
-    wide_lanes oddities, padding; /* in the top bits */
+    wide_lanes oddities; /* in the top bits */
+    wide_lanes padding;
 };
 
 /* `entries` must have one before them. */
@@ -119,35 +115,53 @@ WITH_WIDE_INSTRUCTIONS static struct stack_sums sum_entries_widely(const struct 
     if (UNLIKELY(!newest.from || any_lane(sums.padding)))
         return sum_entries(stack);
     wide_lanes flags = sums.all_flags;
+    u64 all_flags = flags[0] | flags[1] | flags[2] | flags[3] | newest.flags;
     return (struct stack_sums){
-        stack->count, sum_of_lanes(sums.mispredicts) + (newest.flags & BRANCH_MISPREDICTED),
-        (sum_of_lanes(sums.hits) + (newest.flags & BRANCH_PREDICTED)) / BRANCH_PREDICTED,
-        flags[0] | flags[1] | flags[2] | flags[3] | newest.flags,
-        any_lane(sums.oddities & BIT(63))};
+        stack->count, (u32)(sum_of_lanes(sums.mispredicts) + (newest.flags & BRANCH_MISPREDICTED)),
+        (u32)((sum_of_lanes(sums.hits) + (newest.flags & BRANCH_PREDICTED)) / BRANCH_PREDICTED),
+        any_lane(sums.oddities & BIT(63)) ||
+            (branch_speculation(all_flags) & SPECULATION_WRONG_PATH)};
 }
 
-static void count_stack(struct totals *totals, struct event_totals *event, struct locator *locator,
-                        const struct sample *sample)
+static struct stack_sums sums_of(const struct scan_worker *worker, const struct branch_stack *stack)
+{
+    if (worker->stack_sums.branches == stack->count)
+        return worker->stack_sums;
+    return stack->count > LANES && has_wide_instructions() ? sum_entries_widely(stack)
+                                                           : sum_entries(stack);
+}
+
+static __attribute__((noinline)) void examine_stack(struct totals *totals, struct locator *locator,
+                                                    const struct sample *sample)
 {
     const struct branch_stack *stack = &sample->branches;
-    const struct stack_sums sums = stack->count > LANES && has_wide_instructions()
-                                       ? sum_entries_widely(stack)
-                                       : sum_entries(stack);
-    const u64 branches = sums.branches, all_flags = sums.all_flags;
-    u64 judged = MIN(sums.mispredicts + sums.hits, branches);
-    totals->seen |= (stack_is_history(stack) && branches > 1 ? HAS_HISTORY : 0) |
-                    (all_flags & stack->known_flags & BRANCH_PREDICTION_MASK ? HAS_PREDICTIONS : 0);
-    event->has_branches = true;
-    event->branches += branches;
-    event->call_stack_entries += stack->kind == STACK_CALLS ? branches : 0;
-    totals->seen |= stack->kind == STACK_CALLS ? HAS_CALL_STACK : HAS_EXECUTED_BRANCHES;
-    event->judged += stack->known_flags & BRANCH_PREDICTED ? judged : 0;
-    event->mispredicts += stack->known_flags & BRANCH_MISPREDICTED ? sums.mispredicts : 0;
-    for (u32 i = 0; branch_speculation(all_flags) && i < stack->count; i++)
+    for (u32 i = 0; branch_speculation(stack->known_flags) && i < stack->count; i++)
         totals->wrong_path_branches +=
             branch_speculation(branch_flags(stack, i)) == SPECULATION_WRONG_PATH;
-    if (stack->kind == STACK_HISTORY && (sums.oddities || branch_speculation(all_flags)))
+    if (stack->kind == STACK_HISTORY)
         examine_history(totals, locator, sample);
+}
+
+static void count_stack(struct totals *totals, struct event_totals *event,
+                        struct scan_worker *worker, const struct sample *sample)
+{
+    const struct branch_stack *stack = &sample->branches;
+    const struct stack_sums sums = sums_of(worker, stack);
+    const u32 mispredicts = stack->known_flags & BRANCH_MISPREDICTED ? sums.mispredicts : 0;
+    event->has_branches = true;
+    event->branches += sums.branches;
+    event->mispredicts += mispredicts;
+    u32 seen = mispredicts ? HAS_PREDICTIONS : 0;
+    if (stack->known_flags & BRANCH_PREDICTED) {
+        event->judged += MIN((u64)sums.mispredicts + sums.hits, sums.branches);
+        seen |= sums.hits ? HAS_PREDICTIONS : 0;
+    }
+    if (stack->kind == STACK_CALLS)
+        event->call_stack_entries += sums.branches;
+    totals->seen |= seen | (stack->kind == STACK_CALLS ? HAS_CALL_STACK : HAS_EXECUTED_BRANCHES) |
+                    (stack_is_history(stack) && sums.branches > 1 ? HAS_HISTORY : 0);
+    if (sums.oddities)
+        examine_stack(totals, &worker->locator, sample);
 }
 
 static void count_edge(struct totals *totals, struct event_totals *event, const struct edge *edge)
@@ -188,7 +202,7 @@ static void take(void *state, struct scan_worker *worker, const struct sample *s
     if (sample->kind == KIND_EDGE)
         count_edge(totals, event, sample->edge);
     else if (sample->has & HAS_BRANCHES)
-        count_stack(totals, event, &worker->locator, sample);
+        count_stack(totals, event, worker, sample);
 }
 
 static void add_counts(struct event_totals *into, const struct event_totals *from)

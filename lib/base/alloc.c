@@ -15,6 +15,11 @@ void *xcalloc(size_t count, size_t size)
     return checked(calloc(MAX(count, 1), MAX(size, 1)));
 }
 
+void *xcalloc_aligned(size_t alignment, size_t size)
+{
+    return memset(checked(aligned_alloc(alignment, size)), 0, size);
+}
+
 void *xreallocarray(void *block, size_t count, size_t size)
 {
     return checked(reallocarray(block, MAX(count, 1), MAX(size, 1)));

@@ -19,6 +19,7 @@ _Noreturn void out_of_memory(void);
 #define ALLOCATOR __attribute__((returns_nonnull, warn_unused_result))
 
 ALLOCATOR void *xcalloc(size_t count, size_t size);
+ALLOCATOR void *xcalloc_aligned(size_t alignment, size_t size);
 ALLOCATOR void *xreallocarray(void *block, size_t count, size_t size);
 ALLOCATOR char *xstrdup(const char *text);
 ALLOCATOR char *xspandup(struct span text);
@@ -27,6 +28,8 @@ ALLOCATOR PRINTF_LIKE(1, 2) char *xasprintf(const char *format, ...);
 ALLOCATOR PRINTF_LIKE(1, 0) char *xvasprintf(const char *format, va_list arguments);
 
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))
+/* For a type that needs more alignment than malloc gives. */
+#define NEW_ALIGNED(type) ((type *)xcalloc_aligned(_Alignof(type), sizeof(type)))
 
 static inline void free_pointer(void *variable)
 {

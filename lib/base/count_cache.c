@@ -20,7 +20,15 @@ void count_cache_init(struct count_cache *cache, size_t bytes, bool timed, cache
     unsigned bits = MOST_BUCKET_BITS;
     while (size_of(bits, timed) > MAX(bytes, LEAST_CACHE_BYTES))
         bits--;
-    *cache = (struct count_cache){huge_alloc(size_of(bits, timed)), timed, bits, .spill = spill};
+    *cache = (struct count_cache){
+        huge_alloc(size_of(bits, timed)),
+        timed,
+        bits,
+        .spill = spill,
+        .factors = {EIGHTFOLD(FROM_FACTOR), EIGHTFOLD(TO_FACTOR), EIGHTFOLD(TAG_FACTOR)},
+        .index_shift = EIGHTFOLD(32 - bits),
+        .one_execution = EIGHTFOLD(1 << CACHE_COUNT_BITS),
+        .filling = cache->batches};
 }
 
 void count_cache_free(struct count_cache *cache)
@@ -40,21 +48,18 @@ static ALWAYS_INLINE void count_in_way(struct count_cache *cache, struct cache_b
         cache->spill(cache, &held);
         held = (struct cache_entry){0};
     }
-    bucket->from[way] = entry->from;
-    bucket->to[way] = entry->to;
-    bucket->tag[way] = entry->tag;
-    bucket->counts[way] = held.counts + entry->counts;
-    if (cache->is_timed) {
-        timing_of(bucket)->cycles[way] = held.cycles + entry->cycles;
-        timing_of(bucket)->timed[way] = held.timed + entry->timed;
-    }
+    bucket->ends[way] = (struct cache_ends){entry->from, entry->to};
+    bucket->tallies[way] = (struct cache_tally){held.counts + entry->counts, entry->tag};
+    if (cache->is_timed)
+        timings_of(bucket)[way] =
+            (struct cache_timing){held.cycles + entry->cycles, held.timed + entry->timed};
 }
 
 static ALWAYS_INLINE bool count_in_bucket(struct count_cache *cache, struct cache_bucket *bucket,
                                           const struct cache_entry *entry)
 {
     /* Ways fill in order, so the first that is free or equal is the one. */
-    unsigned ways = top_bits((lanes)(bucket->tag == 0) | ways_holding(bucket, entry));
+    unsigned ways = free_ways(bucket) | ways_holding(bucket, entry);
     if (ways)
         count_in_way(cache, bucket, (unsigned)__builtin_ctz(ways), entry);
     return ways;
@@ -63,7 +68,7 @@ static ALWAYS_INLINE bool count_in_bucket(struct count_cache *cache, struct cach
 /* The plain way, which waits for memory. */
 static void count_at_once(struct count_cache *cache, struct cache_entry entry)
 {
-    u32 index = CACHE_INDEX(cache, entry.from, entry.to, entry.tag);
+    u32 index = cache_index(&entry, cache->bucket_bits);
     for (u32 neighbour = 0; neighbour < NEIGHBOURS; neighbour++)
         if (count_in_bucket(cache, bucket_at(cache->buckets, index ^ neighbour, cache->is_timed),
                             &entry))
@@ -73,25 +78,24 @@ static void count_at_once(struct count_cache *cache, struct cache_entry entry)
 
 static ALWAYS_INLINE struct cache_entry entry_of(const struct cache_batch *batch, size_t at)
 {
-    return (struct cache_entry){batch->from[at],   batch->to[at],     batch->tag[at],
-                                batch->counts[at], batch->cycles[at], batch->timed[at]};
+    return entry_from(batch->ends[at], batch->tallies[at], batch->timings[at]);
 }
 
 /*
- * Takes the entries whose bits are set, from the top. Those whose buckets are full move to the
+ * Takes the entries whose bits are set. Those whose buckets are full move to the
  * start of the batch, to try a neighbour in its next turn. Returns how many these are.
  */
 static ALWAYS_INLINE size_t count_misses(struct count_cache *cache, struct cache_batch *batch,
                                          u64 missed, bool timed)
 {
     size_t kept = 0;
-    for (size_t at; missed; missed ^= BIT(CACHE_BATCH - 1 - at)) {
-        at = (size_t)__builtin_clzll(missed);
+    for (; missed; missed &= missed - 1) {
+        size_t at = (size_t)__builtin_ctzll(missed);
         const struct cache_entry entry = entry_of(batch, at);
         if (!entry.tag ||
             count_in_bucket(cache, (void *)(cache->buckets + batch->home[at]), &entry))
             continue;
-        u32 index = CACHE_INDEX(cache, entry.from, entry.to, entry.tag);
+        u32 index = cache_index(&entry, cache->bucket_bits);
         u32 neighbour = (batch->home[at] / (u32)bucket_size(timed) ^ index) + 1;
         if (neighbour < NEIGHBOURS)
             set_in_batch(batch, kept++, &entry, index ^ neighbour, timed);
@@ -101,19 +105,28 @@ static ALWAYS_INLINE size_t count_misses(struct count_cache *cache, struct cache
     return kept;
 }
 
-/* False if the key is not at home. `all_counts` gathers the bits of the counts that lie there. */
-static ALWAYS_INLINE bool count_at_home(u8 *buckets, const struct cache_batch *batch, size_t at,
-                                        lanes *all_counts, bool timed)
+/*
+ * Returns the ways that hold the key, of which there is one or none. `all_tallies` gathers the bits
+ * of all that lie there.
+ */
+static WIDE_INLINE unsigned count_at_home(u8 *buckets, const struct cache_batch *batch, size_t at,
+                                          wide_lanes *all_tallies, bool timed)
 {
     struct cache_bucket *bucket = (void *)(buckets + batch->home[at]);
-    lanes found = ways_with(bucket, spread(batch->from + at), spread(batch->to + at),
-                            spread(batch->tag + at));
-    *all_counts |= bucket->counts += found & spread(batch->counts + at);
+    wide_lanes tallies = load_lanes(bucket->tallies), tally = spread(batch->tallies + at);
+    /* Only the upper halves tell, where the tags are. */
+    wide_lanes found = (wide_lanes)(load_lanes(bucket->ends) == spread(batch->ends + at)) &
+                       (wide_lanes)((wide_halves)tallies == (wide_halves)tally);
+    tallies += found >> 32 & tally;
+    store_lanes(bucket->tallies, tallies);
+    *all_tallies |= tallies;
     if (timed) {
-        timing_of(bucket)->cycles += found & spread(batch->cycles + at);
-        timing_of(bucket)->timed += found & spread(batch->timed + at);
+        wide_halves halves = (wide_halves)found;
+        wide_lanes both = (wide_lanes)shuffle_halves(halves, halves, 1, 1, 3, 3, 5, 5, 7, 7);
+        store_lanes(timings_of(bucket),
+                    load_lanes(timings_of(bucket)) + (both & spread(batch->timings + at)));
     }
-    return top_bits(found);
+    return wide_top_bits(found);
 }
 
 /*
@@ -125,49 +138,58 @@ __attribute__((noinline)) static void spill_large_counts(struct count_cache *cac
 {
     for (size_t at = 0; at < CACHE_BATCH; at++) {
         struct cache_bucket *bucket = (void *)(cache->buckets + batch->home[at]);
-        for (unsigned large = top_bits(bucket->counts); large; large &= large - 1) {
-            unsigned way = (unsigned)__builtin_ctz(large);
-            count_in_way(
-                cache, bucket, way,
-                &(struct cache_entry){bucket->from[way], bucket->to[way], bucket->tag[way]});
+        for (unsigned way = 0; way < CACHE_WAYS; way++) {
+            struct cache_entry held = entry_at(bucket, way, false);
+            if (held.counts >> 31)
+                count_in_way(cache, bucket, way,
+                             &(struct cache_entry){held.from, held.to, held.tag});
         }
     }
 }
 
-static ALWAYS_INLINE void carry_over(u32 *into, const u32 *from)
+static ALWAYS_INLINE struct cache_batch *waiting_batch(struct count_cache *cache)
 {
-    memcpy(into, from + CACHE_BATCH, HALVES * sizeof *into);
+    return &cache->batches[cache->filling == cache->batches];
 }
 
-static ALWAYS_INLINE void retire_batch(struct count_cache *cache, bool timed)
+static ALWAYS_INLINE void prefetch_bucket(const u8 *bucket, bool timed)
 {
-    const struct cache_batch *next = &cache->batches[cache->filling];
-    struct cache_batch *batch = &cache->batches[cache->filling ^= 1];
+    __builtin_prefetch(bucket);
+    if (timed)
+        __builtin_prefetch(bucket + sizeof(struct cache_bucket));
+}
+
+/* The waiting batch, once it is counted but for its misses, becomes the one that is filled. */
+static ALWAYS_INLINE void reuse_batch(struct count_cache *cache, u64 missed, bool timed)
+{
+    const struct cache_batch *full = cache->filling;
+    struct cache_batch *batch = cache->filling = waiting_batch(cache);
+    size_t kept = count_misses(cache, batch, missed, timed);
+    memcpy(batch->ends + kept, full->ends + CACHE_BATCH, HALVES * sizeof *batch->ends);
+    memcpy(batch->tallies + kept, full->tallies + CACHE_BATCH, HALVES * sizeof *batch->tallies);
+    memcpy(batch->home + kept, full->home + CACHE_BATCH, HALVES * sizeof *batch->home);
+    if (timed)
+        memcpy(batch->timings + kept, full->timings + CACHE_BATCH, HALVES * sizeof *batch->timings);
+    cache->queued += kept - CACHE_BATCH;
+}
+
+static WIDE_INLINE void retire_batch(struct count_cache *cache, bool timed)
+{
+    const struct cache_batch *batch = waiting_batch(cache), *next = cache->filling;
     u8 *buckets = cache->buckets;
     /* Misses wait for the end, because a jump that goes wrong would stop the prefetching. */
-    u64 missed = 0;
-    lanes all_counts = {0};
+    u8 ways[CACHE_BATCH];
+    wide_lanes all_tallies = {0};
     for (size_t first = 0; first < CACHE_BATCH; first += HALVES) {
 #pragma GCC unroll 8
         for (size_t i = 0; i < HALVES; i++) {
-            const u8 *ahead = buckets + next->home[first + i];
-            __builtin_prefetch(ahead);
-            if (timed)
-                __builtin_prefetch(ahead + sizeof(struct cache_bucket));
-            missed += missed + !count_at_home(buckets, batch, first + i, &all_counts, timed);
+            prefetch_bucket(buckets + next->home[first + i], timed);
+            ways[first + i] = (u8)count_at_home(buckets, batch, first + i, &all_tallies, timed);
         }
     }
-    if (UNLIKELY(top_bits(all_counts)))
+    if (UNLIKELY(wide_top_bits(all_tallies << 32)))
         spill_large_counts(cache, batch);
-    size_t kept = count_misses(cache, batch, missed, timed);
-    carry_over(batch->from + kept, next->from);
-    carry_over(batch->to + kept, next->to);
-    carry_over(batch->tag + kept, next->tag);
-    carry_over(batch->counts + kept, next->counts);
-    carry_over(batch->cycles + kept, next->cycles);
-    carry_over(batch->timed + kept, next->timed);
-    carry_over(batch->home + kept, next->home);
-    cache->queued += kept - CACHE_BATCH;
+    reuse_batch(cache, zero_bytes(ways) | (u64)zero_bytes(ways + CACHE_BATCH / 2) << 32, timed);
 }
 
 WITH_WIDE_INSTRUCTIONS static void retire_widely(struct count_cache *cache)
@@ -178,27 +200,35 @@ WITH_WIDE_INSTRUCTIONS static void retire_widely(struct count_cache *cache)
         retire_batch(cache, false);
 }
 
+/* The way that takes a miss takes a hit too. */
+static void retire_plainly(struct count_cache *cache)
+{
+    for (size_t at = 0; at < CACHE_BATCH; at++)
+        prefetch_bucket(cache->buckets + cache->filling->home[at], cache->is_timed);
+    reuse_batch(cache, UINT64_MAX, cache->is_timed);
+}
+
 void count_cache_retire(struct count_cache *cache)
 {
     while (cache->queued >= CACHE_BATCH)
         if (has_wide_instructions())
             retire_widely(cache);
         else
-            retire_batch(cache, cache->is_timed);
+            retire_plainly(cache);
 }
 
 static void count_batch_at_once(struct count_cache *cache, const struct cache_batch *batch,
                                 size_t count)
 {
     for (size_t at = 0; at < count; at++)
-        if (batch->tag[at])
+        if (batch->tallies[at].tag)
             count_at_once(cache, entry_of(batch, at));
 }
 
 void count_cache_settle(struct count_cache *cache)
 {
-    count_batch_at_once(cache, &cache->batches[!cache->filling], CACHE_BATCH);
-    count_batch_at_once(cache, &cache->batches[cache->filling], cache->queued);
+    count_batch_at_once(cache, waiting_batch(cache), CACHE_BATCH);
+    count_batch_at_once(cache, cache->filling, cache->queued);
 }
 
 void count_cache_grow(struct count_cache *cache, size_t bytes)

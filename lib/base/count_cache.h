@@ -35,18 +35,30 @@ static inline u64 entry_mispredicts(const struct cache_entry *entry)
     return bits_of(entry->counts, 0, CACHE_COUNT_BITS);
 }
 
-struct cache_bucket {
-    lanes from, to, tag, counts;
+/*
+ * A way is two pairs of words, and a third in a timed cache. A core loads only two vectors a cycle,
+ * and with pairs it takes four loads to count an entry, where single words take eight.
+ */
+struct cache_ends {
+    u32 from, to;
 };
 
-/* In a timed cache one follows each bucket, so that the two are on one page. */
+struct cache_tally {
+    u32 counts, tag;
+};
+
 struct cache_timing {
-    lanes cycles, timed;
+    u32 cycles, timed;
+};
+
+struct cache_bucket {
+    struct cache_ends ends[CACHE_WAYS];
+    struct cache_tally tallies[CACHE_WAYS];
 };
 
 static ALWAYS_INLINE size_t bucket_size(bool timed)
 {
-    return sizeof(struct cache_bucket) + (timed ? sizeof(struct cache_timing) : 0);
+    return sizeof(struct cache_bucket) + (timed ? CACHE_WAYS * sizeof(struct cache_timing) : 0);
 }
 
 static ALWAYS_INLINE struct cache_bucket *bucket_at(u8 *buckets, size_t index, bool timed)
@@ -54,7 +66,8 @@ static ALWAYS_INLINE struct cache_bucket *bucket_at(u8 *buckets, size_t index, b
     return (void *)(buckets + index * bucket_size(timed));
 }
 
-static ALWAYS_INLINE struct cache_timing *timing_of(struct cache_bucket *bucket)
+/* They follow each bucket, so that the two are on one page. */
+static ALWAYS_INLINE struct cache_timing *timings_of(struct cache_bucket *bucket)
 {
     return (void *)(bucket + 1);
 }
@@ -64,8 +77,9 @@ enum {
 };
 
 struct cache_batch {
-    u32 from[BATCH_ROOM], to[BATCH_ROOM], tag[BATCH_ROOM], counts[BATCH_ROOM];
-    u32 cycles[BATCH_ROOM], timed[BATCH_ROOM];
+    struct cache_ends ends[BATCH_ROOM];
+    struct cache_tally tallies[BATCH_ROOM];
+    struct cache_timing timings[BATCH_ROOM];
     u32 home[BATCH_ROOM]; /* the offset in bytes of the bucket to try */
 };
 
@@ -79,13 +93,13 @@ struct count_cache {
     unsigned bucket_bits;
     size_t used;
     cache_spill *spill;
+    eightfold factors[3], index_shift, one_execution;
     /* The other batch starts full of entries that are all zero, and so add nothing. */
-    unsigned filling;
+    struct cache_batch batches[2], *filling;
     size_t queued;
-    struct cache_batch batches[2];
 };
 
-/* Takes at most `bytes`, or LEAST_CACHE_BYTES if that is more. */
+/* Takes at most `bytes`, or LEAST_CACHE_BYTES if that is more. It must not be moved afterwards. */
 void count_cache_init(struct count_cache *cache, size_t bytes, bool timed, cache_spill *spill);
 void count_cache_free(struct count_cache *cache);
 
@@ -106,15 +120,18 @@ static ALWAYS_INLINE struct cache_bucket *bucket_of_slot(const struct count_cach
     return bucket_at(cache->buckets, slot / CACHE_WAYS, cache->is_timed);
 }
 
+static ALWAYS_INLINE struct cache_entry entry_from(struct cache_ends ends, struct cache_tally tally,
+                                                   struct cache_timing timing)
+{
+    return (struct cache_entry){ends.from,    ends.to,       tally.tag,
+                                tally.counts, timing.cycles, timing.timed};
+}
+
 static ALWAYS_INLINE struct cache_entry entry_at(struct cache_bucket *bucket, unsigned way,
                                                  bool timed)
 {
-    return (struct cache_entry){bucket->from[way],
-                                bucket->to[way],
-                                bucket->tag[way],
-                                bucket->counts[way],
-                                timed ? timing_of(bucket)->cycles[way] : 0,
-                                timed ? timing_of(bucket)->timed[way] : 0};
+    return entry_from(bucket->ends[way], bucket->tallies[way],
+                      timed ? timings_of(bucket)[way] : (struct cache_timing){0});
 }
 
 static ALWAYS_INLINE struct cache_entry count_cache_entry(const struct count_cache *cache,
@@ -126,35 +143,39 @@ static ALWAYS_INLINE struct cache_entry count_cache_entry(const struct count_cac
 /* When a batch is full: counts the one before it, and starts to fill that. */
 void count_cache_retire(struct count_cache *cache);
 
-static ALWAYS_INLINE lanes ways_with(const struct cache_bucket *bucket, lanes from, lanes to,
-                                     lanes tag)
+/* These two give a bit for each way. */
+static ALWAYS_INLINE unsigned ways_holding(const struct cache_bucket *bucket,
+                                           const struct cache_entry *entry)
 {
-    return (lanes)((bucket->from == from) & (bucket->to == to) & (bucket->tag == tag));
+    return top_bits((lanes)((one_of_each_pair(bucket->ends, false) == entry->from) &
+                            (one_of_each_pair(bucket->ends, true) == entry->to) &
+                            (one_of_each_pair(bucket->tallies, true) == entry->tag)));
 }
 
-static ALWAYS_INLINE lanes ways_holding(const struct cache_bucket *bucket,
-                                        const struct cache_entry *entry)
+static ALWAYS_INLINE unsigned free_ways(const struct cache_bucket *bucket)
 {
-    return ways_with(bucket, spread(&entry->from), spread(&entry->to), spread(&entry->tag));
+    return top_bits((lanes)(one_of_each_pair(bucket->tallies, true) == 0));
 }
 
-/* A key's bucket. A macro, since it takes vectors too. */
-#define CACHE_INDEX(cache, from, to, tag)                                 \
-    ((0x9e3779b1U * (from) + 0x85ebca77U * (to) + 0xc2b2ae3dU * (tag)) >> \
-     (32 - (cache)->bucket_bits))
+#define FROM_FACTOR 0x9e3779b1U
+#define TO_FACTOR 0x85ebca77U
+#define TAG_FACTOR 0xc2b2ae3dU
+
+/* The bucket of the entry's key. */
+static ALWAYS_INLINE u32 cache_index(const struct cache_entry *entry, unsigned bucket_bits)
+{
+    return (FROM_FACTOR * entry->from + TO_FACTOR * entry->to + TAG_FACTOR * entry->tag) >>
+           (32 - bucket_bits);
+}
 
 static ALWAYS_INLINE void set_in_batch(struct cache_batch *batch, size_t at,
                                        const struct cache_entry *entry, u32 index, bool timed)
 {
-    batch->from[at] = entry->from;
-    batch->to[at] = entry->to;
-    batch->tag[at] = entry->tag;
-    batch->counts[at] = entry->counts;
+    batch->ends[at] = (struct cache_ends){entry->from, entry->to};
+    batch->tallies[at] = (struct cache_tally){entry->counts, entry->tag};
     batch->home[at] = index * (u32)bucket_size(timed);
-    if (timed) {
-        batch->cycles[at] = entry->cycles;
-        batch->timed[at] = entry->timed;
-    }
+    if (timed)
+        batch->timings[at] = (struct cache_timing){entry->cycles, entry->timed};
 }
 
 /* Counts one execution. `missed` is 0 or 1, `cycles` fits 16 bits and is 0 if unknown. */
@@ -164,33 +185,28 @@ static ALWAYS_INLINE void count_cache_put(struct count_cache *cache, u32 from, u
     size_t at = cache->queued++;
     const struct cache_entry entry = {from,   to,         tag, 1 << CACHE_COUNT_BITS | missed,
                                       cycles, cycles != 0};
-    set_in_batch(&cache->batches[cache->filling], at, &entry, CACHE_INDEX(cache, from, to, tag),
-                 timed);
+    set_in_batch(cache->filling, at, &entry, cache_index(&entry, cache->bucket_bits), timed);
     if (UNLIKELY(at + 1 >= CACHE_BATCH))
         count_cache_retire(cache);
 }
 
 struct eight_executions {
     wide_halves from, to, tag, missed, cycles;
-    wide_halves is_counted; /* all ones, or zeros for a lane whose key has been counted already */
 };
 
 static WIDE_INLINE void count_cache_put_eight(struct count_cache *cache,
                                               const struct eight_executions *eight, bool timed)
 {
-    struct cache_batch *batch = &cache->batches[cache->filling];
+    struct cache_batch *batch = cache->filling;
     size_t at = cache->queued;
-    wide_halves index = CACHE_INDEX(cache, eight->from, eight->to, eight->tag);
-    store_halves(batch->from + at, eight->from);
-    store_halves(batch->to + at, eight->to);
-    store_halves(batch->tag + at, eight->tag);
-    store_halves(batch->counts + at, (1 << CACHE_COUNT_BITS | eight->missed) & eight->is_counted);
-    store_halves(batch->home + at, index * (u32)bucket_size(timed));
-    if (timed) {
-        wide_halves cycles = eight->cycles & eight->is_counted;
-        store_halves(batch->cycles + at, cycles);
-        store_halves(batch->timed + at, -cycles >> 31);
-    }
+    wide_halves index = (cache->factors[0] * eight->from + cache->factors[1] * eight->to +
+                         cache->factors[2] * eight->tag) >>
+                        cache->index_shift;
+    store_pairs(batch->ends + at, eight->from, eight->to);
+    store_pairs(batch->tallies + at, cache->one_execution | eight->missed, eight->tag);
+    store_in_pair_order(batch->home + at, index * (u32)bucket_size(timed));
+    if (timed)
+        store_pairs(batch->timings + at, eight->cycles, -eight->cycles >> 31);
     cache->queued = at + HALVES;
     if (UNLIKELY(at + HALVES >= CACHE_BATCH))
         count_cache_retire(cache);

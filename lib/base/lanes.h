@@ -28,6 +28,13 @@ typedef u32 lanes __attribute__((vector_size(LANES * sizeof(u32))));
 typedef u64 wide_lanes __attribute__((vector_size(LANES * sizeof(u64))));
 typedef u32 wide_halves __attribute__((vector_size(HALVES * sizeof(u32))));
 
+/*
+ * A word that is kept in memory eight times over, where an instruction can read it for nothing. A
+ * wide loop has more constants than registers, and gcc would build each anew in three instructions.
+ */
+typedef wide_halves eightfold __attribute__((aligned(sizeof(wide_halves))));
+#define EIGHTFOLD(word) ((wide_halves){0} + (u32)(word))
+
 /* A bit for each lane whose top bit is set. */
 static ALWAYS_INLINE unsigned top_bits(lanes vector)
 {
@@ -38,15 +45,86 @@ static ALWAYS_INLINE unsigned top_bits(lanes vector)
 #endif
 }
 
-/* The word in every lane. Of an integer in memory, gcc makes two instructions. */
-static ALWAYS_INLINE lanes spread(const u32 *word)
+/* Of four pairs of words, the first words or the second. */
+static ALWAYS_INLINE lanes one_of_each_pair(const void *pairs, bool second)
+{
+    lanes low, high;
+    memcpy(&low, pairs, sizeof low);
+    memcpy(&high, (const u8 *)pairs + sizeof low, sizeof high);
+    return (lanes){low[second], low[2 + second], high[second], high[2 + second]};
+}
+
+static WIDE_INLINE wide_lanes load_lanes(const void *from)
+{
+    wide_lanes vector;
+    memcpy(&vector, from, sizeof vector);
+    return vector;
+}
+
+static WIDE_INLINE void store_lanes(void *to, wide_lanes vector)
+{
+    memcpy(to, &vector, sizeof vector);
+}
+
+/* Eight bytes in every lane. */
+static WIDE_INLINE wide_lanes spread(const void *from)
+{
+    u64 word;
+    memcpy(&word, from, sizeof word);
+    return (wide_lanes){0} + word;
+}
+
+static WIDE_INLINE unsigned wide_top_bits(wide_lanes vector)
 {
 #ifdef __x86_64__
-    float bits;
-    memcpy(&bits, word, sizeof bits);
-    return (lanes)_mm_set1_ps(bits);
+    return (unsigned)_mm256_movemask_pd((__m256d)vector);
 #else
-    return (lanes){0} + *word;
+    return (unsigned)(vector[0] >> 63 | vector[1] >> 63 << 1 | vector[2] >> 63 << 2 |
+                      vector[3] >> 63 << 3);
+#endif
+}
+
+static WIDE_INLINE unsigned top_bits_of_halves(wide_halves vector)
+{
+#ifdef __x86_64__
+    return (unsigned)_mm256_movemask_ps((__m256)vector);
+#else
+    unsigned bits = 0;
+    for (unsigned i = 0; i < HALVES; i++)
+        bits |= vector[i] >> 31 << i;
+    return bits;
+#endif
+}
+
+/* How many lanes have this one bit set. */
+static WIDE_INLINE unsigned count_with_bit(wide_halves vector, u32 bit)
+{
+    return (unsigned)__builtin_popcount(top_bits_of_halves(vector << __builtin_clz(bit)));
+}
+
+/* A bit for each of 32 bytes that is 0. */
+static WIDE_INLINE u32 zero_bytes(const u8 *bytes)
+{
+#ifdef __x86_64__
+    return (u32)_mm256_movemask_epi8(_mm256_cmpeq_epi8((__m256i)load_lanes(bytes), (__m256i){0}));
+#else
+    u32 bits = 0;
+    for (unsigned i = 0; i < sizeof(wide_lanes); i++)
+        bits |= (u32)!bytes[i] << i;
+    return bits;
+#endif
+}
+
+/* Not zero in the lanes where either value, as a signed number, is above the limit. */
+static WIDE_INLINE wide_halves either_above(wide_halves a, wide_halves b, wide_halves limit)
+{
+    typedef i32 signed_halves __attribute__((vector_size(sizeof a)));
+#ifdef __x86_64__
+    return (wide_halves)((signed_halves)_mm256_max_epi32((__m256i)a, (__m256i)b) >
+                         (signed_halves)limit);
+#else
+    return (wide_halves)(((signed_halves)a > (signed_halves)limit) |
+                         ((signed_halves)b > (signed_halves)limit));
 #endif
 }
 
@@ -64,9 +142,23 @@ static WIDE_INLINE u64 sum_of_lanes(wide_lanes vector)
     return vector[0] + vector[1] + vector[2] + vector[3];
 }
 
-static WIDE_INLINE void store_halves(u32 *to, wide_halves vector)
+#ifdef __clang__
+#define shuffle_halves(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define shuffle_halves(a, b, ...) __builtin_shuffle(a, b, (wide_halves){__VA_ARGS__})
+#endif
+
+/* Eight pairs of words, in the order that takes two instructions. */
+static WIDE_INLINE void store_pairs(void *to, wide_halves first, wide_halves second)
 {
-    memcpy(to, &vector, sizeof vector);
+    store_lanes(to, (wide_lanes)shuffle_halves(first, second, 0, 8, 1, 9, 4, 12, 5, 13));
+    store_lanes((u8 *)to + sizeof first,
+                (wide_lanes)shuffle_halves(first, second, 2, 10, 3, 11, 6, 14, 7, 15));
+}
+
+static WIDE_INLINE void store_in_pair_order(u32 *to, wide_halves words)
+{
+    store_lanes(to, (wide_lanes)shuffle_halves(words, words, 0, 1, 4, 5, 2, 3, 6, 7));
 }
 
 /* Which struct each lane of every_third_word is from. This order takes a single instruction. */
@@ -74,9 +166,7 @@ static WIDE_INLINE void store_halves(u32 *to, wide_halves vector)
 
 static WIDE_INLINE wide_lanes every_third_word(const u8 *words)
 {
-    wide_lanes low, high;
-    memcpy(&low, words, sizeof low);
-    memcpy(&high, words + 6 * sizeof(u64), sizeof high);
+    wide_lanes low = load_lanes(words), high = load_lanes(words + 6 * sizeof(u64));
 #ifdef __x86_64__
     return (wide_lanes)_mm256_shuffle_pd((__m256d)low, (__m256d)high, 0xc);
 #else
@@ -113,10 +203,5 @@ static WIDE_INLINE struct halves halves_of(wide_lanes first, wide_lanes second)
 /* Gives each struct the value of the one before it, and the first `first`. */
 static WIDE_INLINE wide_halves values_before(wide_halves values, u32 first)
 {
-    const wide_halves firsts = (wide_halves){0} + first;
-#ifdef __clang__
-    return __builtin_shufflevector(values, firsts, 8, 4, 5, 6, 0, 1, 2, 3);
-#else
-    return __builtin_shuffle(values, firsts, (wide_halves){8, 4, 5, 6, 0, 1, 2, 3});
-#endif
+    return shuffle_halves(values, EIGHTFOLD(first), 8, 4, 5, 6, 0, 1, 2, 3);
 }

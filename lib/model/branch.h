@@ -78,6 +78,13 @@ struct branch_stack {
     u8 capacity;                     /* the entries that the hardware has room for; 0 if unknown */
 };
 
+/* Over a stack's entries, padding aside. The flags count as they stand, known or not. */
+struct stack_sums {
+    u32 branches, mispredicts, hits;
+    /* Not 0 if a range may run backward, a branch follow itself, or one lie on a wrong path. */
+    u32 oddities;
+};
+
 enum {
     MAX_PATH_LENGTH = 16
 }; /* so a continued stack needs at most 15 entries of context */

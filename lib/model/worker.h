@@ -18,6 +18,9 @@ struct scan_worker {
         STACK_IS_COUNTED,
         STACK_IS_WALKED, /* and counted */
     } stack_state;
+    /* A consumer that goes through the branch stack anyway may leave these for the totals. They
+     * are of use if `branches` is the stack's count. */
+    struct stack_sums stack_sums;
     struct locator locator;
     struct data_origins data_origins;
 };

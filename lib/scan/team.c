@@ -80,6 +80,7 @@ bool team_deliver(struct team_member *member, const struct sample *sample)
     const struct scan *scan = team->scan;
     struct scan_worker *worker = &member->worker;
     worker->stack_state = sample->has & HAS_READING ? worker->stack_state : STACK_IS_NEW;
+    worker->stack_sums = (struct stack_sums){0};
     if (scan->accept && !scan->accept(scan->test_context, worker, sample))
         return false;
     worker->is_selected = !scan->select || scan->select(scan->test_context, worker, sample);

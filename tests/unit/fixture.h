@@ -86,6 +86,7 @@ static inline void feed(struct fixture *fixture, struct consumer *consumer, unsi
     sample.moment = 1;
     fixture->workers[worker].is_selected = true;
     fixture->workers[worker].stack_state = STACK_IS_NEW;
+    fixture->workers[worker].stack_sums = (struct stack_sums){0};
     consumer_take(consumer, &fixture->workers[worker], &sample);
 }
 

@@ -50,7 +50,7 @@ static void drain(struct count_cache *cache)
 START_TEST(full_buckets_spill)
 {
     const bool timed = _i;
-    AUTO_FREE struct spilled *spilled = NEW(struct spilled);
+    AUTO_FREE struct spilled *spilled = NEW_ALIGNED(struct spilled);
     count_cache_init(&spilled->cache, 0, timed, spill);
     for (u32 round = 0; round < 3; round++) {
         if (round == 2) {
@@ -74,7 +74,7 @@ END_TEST
 
 START_TEST(counts_spill_before_they_overflow)
 {
-    AUTO_FREE struct spilled *spilled = NEW(struct spilled);
+    AUTO_FREE struct spilled *spilled = NEW_ALIGNED(struct spilled);
     count_cache_init(&spilled->cache, 0, true, spill);
     for (u32 i = 0; i < HOT_COUNT; i++)
         put(spilled, 5, 1, UINT16_MAX);

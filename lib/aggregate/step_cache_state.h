@@ -1,0 +1,58 @@
+/* What counting into a step cache and draining it share. */
+#pragma once
+
+#include "aggregate/step_cache.h"
+#include "aggregate/step_lanes.h"
+#include "base/map.h"
+
+enum {
+    SCOPES = 1 << (32 - SCOPE_SHIFT)
+};
+
+struct scope {
+    u64 event;
+    struct window from, to;
+};
+
+/* Where each partition's entries begin in a block, and where the last ends. */
+struct block_starts {
+    u16 at[PARTITIONS + 1];
+};
+
+typedef u32 step_loop(struct step_cache *cache, struct scan_worker *worker,
+                      const struct sample *sample, u32 begin);
+
+struct step_cache {
+    struct count_cache counts;
+    struct lane_setting setting;
+    size_t bytes, grows_at; /* it grows to so many bytes once it has so many keys */
+    step_loop *loop;
+    unsigned details;
+    struct step_queues *queues;
+    MAP(struct scope, u32) scope_numbers;
+    struct scope scopes[SCOPES]; /* from 1 */
+    u32 last_scope;
+    /* Once it is settled, each block of slots holds its entries side by side, by partition. */
+    VEC(struct block_starts) blocks;
+};
+
+static inline struct place place_in(struct window window, u32 lower_half)
+{
+    return (struct place){window.module, (u64)window.upper_half << 32 | lower_half};
+}
+
+static ALWAYS_INLINE struct step step_of(const struct step_cache *cache,
+                                         const struct cache_entry *entry)
+{
+    const struct scope *scope = &cache->scopes[entry->tag >> SCOPE_SHIFT];
+    u32 end = entry->to + (u32)bits_of(entry->tag, COMMON_STEP_BITS, LENGTH_BITS);
+    return (struct step){(u32)scope->event, (u32)bits_of(entry->tag, 0, COMMON_STEP_BITS),
+                         place_in(scope->from, entry->from), place_in(scope->to, entry->to),
+                         place_in(scope->to, end)};
+}
+
+static ALWAYS_INLINE struct step_counts counts_of(const struct cache_entry *entry)
+{
+    return (struct step_counts){entry_count(entry), entry_mispredicts(entry), entry->cycles,
+                                entry->timed};
+}
