@@ -94,6 +94,11 @@ void put_printable(struct buffer *buffer, struct span text)
     put_escaped(buffer, text, false);
 }
 
+bool is_plain_text(struct span text)
+{
+    return plain_prefix(text.data, text.size, false) == text.size;
+}
+
 void put_json_string(struct buffer *buffer, struct span text)
 {
     put_char(buffer, '"');

@@ -10,6 +10,9 @@
  */
 void put_printable(struct buffer *buffer, struct span text);
 
+/* Whether it is all printable ASCII, which put_printable leaves as it is. */
+bool is_plain_text(struct span text);
+
 /* With its quotes. Safe inside an HTML script element as well. */
 void put_json_string(struct buffer *buffer, struct span text);
 

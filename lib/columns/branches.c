@@ -32,12 +32,14 @@ size_t add_branch_row(struct table *table, size_t first, struct symbols *symbols
 }
 
 size_t add_source_row(struct table *table, size_t first, struct symbols *symbols, u32 event,
-                      struct place code)
+                      struct place code, const char *name)
 {
     size_t row = table_add_row(table, event);
     /* Its value means nothing, but gives the column its type. */
     table_set(table, row, first + TAKEN_COLUMN, true);
     set_function_start(table, row, first + FROM_COLUMNS, symbols, code);
+    if (name)
+        table_set(table, row, first + FROM_COLUMNS + PLACE_SYMBOL, (uintptr_t)name);
     return row;
 }
 

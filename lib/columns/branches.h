@@ -8,9 +8,10 @@
 size_t add_branch_columns(struct table *table);
 size_t add_branch_row(struct table *table, size_t first, struct symbols *symbols,
                       const struct branch_count *branch);
-/* For a table of arcs: a row that has only the first place, which names a function. */
+/* For a table of arcs: a row that has only the first place, which names a function. The name,
+ * if there is one, must outlast the table. */
 size_t add_source_row(struct table *table, size_t first, struct symbols *symbols, u32 event,
-                      struct place code);
+                      struct place code, const char *name);
 /* The source of that row's branch. */
 struct place branch_row_source(const struct table *table, size_t row, size_t first);
 

@@ -12,6 +12,7 @@ enum {
     BUCKET_BITS = 8,
     BUCKETS = 1 << BUCKET_BITS,
     KEY_WORDS = offsetof(struct arc, weight) / sizeof(u64),
+    STANDINGS = 256,
     ARCS_WORTH_A_THREAD = 4096,
     MOST_JOBS = 16, /* each has a bucket's table and a block's copy */
 };
@@ -42,9 +43,24 @@ struct joined {
     u64 rank;
 };
 
-struct bucket {
-    VEC(struct joined) kept;
-    size_t *omitted; /* by event */
+/* What a pair of weights comes to. No row has two weights of 0. */
+struct standing {
+    u32 event;
+    u64 old, new;
+    u64 rank;
+    bool exceeds_limit;
+};
+
+/* One worker's part of the result. */
+struct joiner {
+    struct key_list sums;
+    VEC(struct joined) kept;      /* whatever their rank */
+    VEC(struct joined) finalists; /* the others that may be among the first `top` of their event */
+    size_t last_cut;              /* how many of those there were after it */
+    /* By event: */
+    struct joined *last; /* of enough rows; it has no weight until then */
+    size_t *omitted;
+    struct standing standings[STANDINGS]; /* most rows are light, and so have weights in common */
 };
 
 struct joining {
@@ -52,8 +68,8 @@ struct joining {
     VEC(struct folded_code) codes; /* by name, less one */
     struct row_name *names[SIDES]; /* by a row's number */
     VEC(struct folded_block) blocks;
-    struct bucket buckets[BUCKETS];
-    struct key_list sums[MOST_JOBS]; /* by worker */
+    struct joiner *joiners; /* by worker */
+    unsigned jobs;
 };
 
 static int compare_texts(const char *a, const char *b)
@@ -70,14 +86,10 @@ static int compare_names(const void *left, const void *right)
 }
 
 /* Nearly all symbols are printable as they are, and few will be shown, so few are copied. */
-static struct folded_code printable_code(struct comparer *comparer, enum side side, size_t row,
-                                         struct buffer *scratch)
+static struct folded_code printable_code(struct comparer *comparer, enum side side, size_t row)
 {
     struct folded_code code = fold_code(comparer, side, row, &comparer->keys.items[1]);
-    struct span symbol = span_of(code.symbol ? code.symbol : "");
-    scratch->size = 0;
-    put_printable(scratch, symbol);
-    if (scratch->size != symbol.size)
+    if (code.symbol && !is_plain_text(span_of(code.symbol)))
         code.symbol = keep_printable(comparer, code.symbol);
     return code;
 }
@@ -85,16 +97,15 @@ static struct folded_code printable_code(struct comparer *comparer, enum side si
 static void number_names(struct joining *joining, struct comparer *comparer)
 {
     VEC(struct name) names = {0};
-    AUTO_BUFFER scratch = {0};
     for (enum side side = OLD; side < SIDES; side++) {
         const struct table *table = comparer->tables[side];
-        joining->names[side] = xcalloc(table->rows.count + 1, sizeof(struct row_name));
+        joining->names[side] = xcalloc(table->arcs->numbers, sizeof(struct row_name));
         /* An unknown place comes after all others. */
         joining->names[side][0].name = UINT32_MAX;
         for (size_t row = 0; row < table->rows.count; row++)
             if (comparer->event_of[side][table->rows.items[row]] != UNPAIRED)
                 vec_push(&names,
-                         (struct name){printable_code(comparer, side, row, &scratch), side,
+                         (struct name){printable_code(comparer, side, row), side,
                                        (u32)table_get(table, row, table->arcs->number_column)});
     }
     vec_sort_in_parallel(&names, compare_names, comparer->options->jobs);
@@ -125,9 +136,9 @@ static void fold_block(void *context, UNUSED unsigned worker, size_t index)
     struct joining *joining = context;
     struct folded_block *folded = &joining->blocks.items[index];
     struct arc_block *block = folded->block;
-    AUTO_FREE struct arc *arcs = xreallocarray(NULL, block->list.count + 1, sizeof *arcs);
+    AUTO_FREE struct arc *arcs = xreallocarray(NULL, block->count + 1, sizeof *arcs);
     size_t count = 0, next[BUCKETS];
-    vec_each (own, &block->list) {
+    for (const struct arc *own = block->items; own < block->items + block->count; own++) {
         struct arc *arc = &arcs[count];
         *arc = *own;
         arc->event = joining->comparer->event_of[folded->side][own->event];
@@ -144,7 +155,7 @@ static void fold_block(void *context, UNUSED unsigned worker, size_t index)
     for (size_t bucket = 0; bucket < BUCKETS; bucket++)
         folded->starts[bucket + 1] += next[bucket] = folded->starts[bucket];
     for (size_t i = 0; i < count; i++)
-        block->list.items[next[bucket_of(&arcs[i])]++] = arcs[i];
+        block->items[next[bucket_of(&arcs[i])]++] = arcs[i];
 }
 
 static struct folded_row row_of(const struct joined *joined)
@@ -167,46 +178,51 @@ static int compare_joined(const void *left, const void *right)
     return order;
 }
 
-/* The rows that may be among the first `top` of their event. */
-struct finalists {
-    size_t top, kept;
-    VEC(struct joined) list;
-    struct joined *last; /* by event: the last of enough rows; it has no weight until then */
-};
-
-static void cut_finalists(struct finalists *finalists, size_t *omitted)
+static void cut_finalists(struct joiner *joiner, size_t top)
 {
-    vec_sort(&finalists->list, compare_joined);
+    vec_sort(&joiner->finalists, compare_joined);
     size_t kept = 0, place = 0;
-    vec_each (row, &finalists->list) {
+    vec_each (row, &joiner->finalists) {
         u32 event = row->arc.event;
-        place = kept && finalists->list.items[kept - 1].arc.event == event ? place + 1 : 1;
-        if (place == finalists->top)
-            finalists->last[event] = *row;
-        if (place <= finalists->top)
-            finalists->list.items[kept++] = *row;
+        place = kept && joiner->finalists.items[kept - 1].arc.event == event ? place + 1 : 1;
+        if (place == top)
+            joiner->last[event] = *row;
+        if (place <= top)
+            joiner->finalists.items[kept++] = *row;
         else
-            omitted[event]++;
+            joiner->omitted[event]++;
     }
-    finalists->list.count = finalists->kept = kept;
+    joiner->finalists.count = joiner->last_cut = kept;
 }
 
-static void consider(const struct comparer *comparer, struct bucket *bucket,
-                     struct finalists *finalists, struct joined *row)
+static struct standing find_standing(const struct comparer *comparer, const struct joined *row)
 {
-    u32 event = row->arc.event;
     struct folded_row sums = row_of(row);
-    struct judgement judgement = judge_change(comparer, event, &sums);
-    row->rank = rank_of(comparer, &judgement);
-    const struct joined *last = &finalists->last[event];
-    if (!finalists->top || exceeds_limit(comparer->options, &judgement)) {
-        vec_push(&bucket->kept, *row);
+    struct judgement judgement = judge_change(comparer, row->arc.event, &sums);
+    return (struct standing){row->arc.event, row->arc.weight, row->new_weight,
+                             rank_of(comparer, &judgement),
+                             exceeds_limit(comparer->options, &judgement)};
+}
+
+static void consider(const struct comparer *comparer, struct joiner *joiner, struct joined *row)
+{
+    const u32 event = row->arc.event;
+    const size_t top = comparer->options->top;
+    struct standing *standing =
+        &joiner->standings[(row->arc.weight * 17 + row->new_weight + (u64)event * 101) % STANDINGS];
+    if (standing->event != event || standing->old != row->arc.weight ||
+        standing->new != row->new_weight)
+        *standing = find_standing(comparer, row);
+    row->rank = standing->rank;
+    const struct joined *last = &joiner->last[event];
+    if (!top || standing->exceeds_limit) {
+        vec_push(&joiner->kept, *row);
     } else if ((last->arc.weight || last->new_weight) && compare_joined(last, row) < 0) {
-        bucket->omitted[event]++;
+        joiner->omitted[event]++;
     } else {
-        vec_push(&finalists->list, *row);
-        if (finalists->list.count > 2 * MAX(finalists->kept, finalists->top))
-            cut_finalists(finalists, bucket->omitted);
+        vec_push(&joiner->finalists, *row);
+        if (joiner->finalists.count / 2 > MAX(joiner->last_cut, top))
+            cut_finalists(joiner, top);
     }
 }
 
@@ -218,7 +234,7 @@ static void sum_bucket(const struct joining *joining, size_t bucket, struct key_
     key_list_start(sums, count, KEY_WORDS + SIDES);
     vec_each (folded, &joining->blocks) {
         for (size_t i = folded->starts[bucket]; i < folded->starts[bucket + 1]; i++) {
-            const struct arc *arc = &folded->block->list.items[i];
+            const struct arc *arc = &folded->block->items[i];
             hash_word *sum = key_list_put(sums, (const void *)arc, KEY_WORDS, KEY_WORDS + SIDES);
             sum[folded->side] = add_saturating(sum[folded->side], arc->weight);
         }
@@ -227,25 +243,20 @@ static void sum_bucket(const struct joining *joining, size_t bucket, struct key_
 
 static void join_bucket(void *context, unsigned worker, size_t index)
 {
-    struct joining *joining = context;
+    const struct joining *joining = context;
     const struct comparer *comparer = joining->comparer;
-    /* A copy, because the lists share cache lines. */
-    struct key_list sums = joining->sums[worker];
-    sum_bucket(joining, index, &sums);
-    struct bucket bucket = {.omitted = xcalloc(comparer->events.count, sizeof(size_t))};
-    AUTO_FREE struct joined *last = xcalloc(comparer->events.count, sizeof *last);
-    struct finalists finalists = {comparer->options->top, .last = last};
-    joining->sums[worker] = sums;
-    for (size_t i = 0; i < sums.count; i++) {
-        struct joined row;
-        memcpy(&row, sums.words.items + i * (KEY_WORDS + SIDES), offsetof(struct joined, rank));
-        consider(comparer, &bucket, &finalists, &row);
+    struct joiner *joiner = &joining->joiners[worker];
+    if (!joiner->last) {
+        joiner->last = xcalloc(comparer->events.count, sizeof *joiner->last);
+        joiner->omitted = xcalloc(comparer->events.count, sizeof *joiner->omitted);
     }
-    cut_finalists(&finalists, bucket.omitted);
-    vec_each (row, &finalists.list)
-        vec_push(&bucket.kept, *row);
-    vec_free(&finalists.list);
-    joining->buckets[index] = bucket;
+    sum_bucket(joining, index, &joiner->sums);
+    for (size_t i = 0; i < joiner->sums.count; i++) {
+        struct joined row;
+        memcpy(&row, joiner->sums.words.items + i * (KEY_WORDS + SIDES),
+               offsetof(struct joined, rank));
+        consider(comparer, joiner, &row);
+    }
 }
 
 static void join_arcs(struct joining *joining)
@@ -254,17 +265,23 @@ static void join_arcs(struct joining *joining)
     for (enum side side = OLD; side < SIDES; side++) {
         vec_each (block, &joining->comparer->tables[side]->arcs->blocks) {
             vec_push(&joining->blocks, (struct folded_block){block, side});
-            count += block->list.count;
+            count += block->count;
         }
     }
-    unsigned jobs = (unsigned)MIN(MIN(joining->comparer->options->jobs, MOST_JOBS),
+    joining->jobs = (unsigned)MIN(MIN(joining->comparer->options->jobs, MOST_JOBS),
                                   count / ARCS_WORTH_A_THREAD + 1);
-    run_parallel(jobs, joining->blocks.count, fold_block, joining);
-    run_parallel(jobs, BUCKETS, join_bucket, joining);
-    for (unsigned worker = 0; worker < jobs; worker++)
-        key_list_free(&joining->sums[worker]);
-    vec_each (folded, &joining->blocks)
-        vec_free(&folded->block->list);
+    joining->joiners = xcalloc(joining->jobs, sizeof *joining->joiners);
+    run_parallel(joining->jobs, joining->blocks.count, fold_block, joining);
+    run_parallel(joining->jobs, BUCKETS, join_bucket, joining);
+}
+
+static void joiner_free(struct joiner *joiner)
+{
+    key_list_free(&joiner->sums);
+    vec_free(&joiner->kept);
+    vec_free(&joiner->finalists);
+    free(joiner->last);
+    free(joiner->omitted);
 }
 
 static void visit_row(struct comparer *comparer, const struct joining *joining,
@@ -287,16 +304,19 @@ size_t fold_arcs(struct comparer *comparer, joined_row_visitor *visit, void *con
     number_names(&joining, comparer);
     join_arcs(&joining);
     size_t omitted = 0;
-    for (struct bucket *bucket = joining.buckets; bucket < joining.buckets + BUCKETS; bucket++) {
-        vec_each (row, &bucket->kept)
+    for (unsigned worker = 0; worker < joining.jobs; worker++) {
+        struct joiner *joiner = &joining.joiners[worker];
+        vec_each (row, &joiner->kept)
             visit_row(comparer, &joining, row, visit, context);
-        for (size_t event = 0; event < comparer->events.count; event++) {
-            comparer->result->events.items[event].rows += bucket->omitted[event];
-            omitted += bucket->omitted[event];
+        vec_each (row, &joiner->finalists)
+            visit_row(comparer, &joining, row, visit, context);
+        for (size_t event = 0; joiner->omitted && event < comparer->events.count; event++) {
+            comparer->result->events.items[event].rows += joiner->omitted[event];
+            omitted += joiner->omitted[event];
         }
-        vec_free(&bucket->kept);
-        free(bucket->omitted);
+        joiner_free(joiner);
     }
+    free(joining.joiners);
     vec_free(&joining.codes);
     vec_free(&joining.blocks);
     free(joining.names[OLD]);

@@ -11,7 +11,7 @@ enum {
 /* Less than this share of either side is not worth a remark. */
 static const double NOTABLE = 0.01;
 
-static size_t file_number(struct comparer *comparer, enum side side, size_t row, size_t column)
+static size_t look_up_file(struct comparer *comparer, enum side side, size_t row, size_t column)
 {
     const u64 cell[] = {table_get(comparer->tables[side], row, column)};
     const u64 *known = hashmap_get(&comparer->file_numbers, cell);
@@ -31,6 +31,16 @@ static size_t file_number(struct comparer *comparer, enum side side, size_t row,
         file->path = path;
     file->seen[side] = true;
     return number - 1;
+}
+
+/* Neighbouring rows are mostly in one file. */
+static size_t file_number(struct comparer *comparer, enum side side, size_t row, size_t column)
+{
+    u64 cell = table_get(comparer->tables[side], row, column);
+    if (cell != comparer->last_file.cell)
+        comparer->last_file =
+            (struct numbered_file){cell, look_up_file(comparer, side, row, column)};
+    return comparer->last_file.number;
 }
 
 const struct compared_file *file_of(struct comparer *comparer, enum side side, size_t row,

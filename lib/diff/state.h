@@ -50,7 +50,11 @@ struct comparer {
     VEC(struct compared_event) events; /* by the result's numbers */
     VEC(struct compared_file) files;
     struct hashmap file_numbers; /* by a side's pointer to a path, and by our own to a base name */
-    struct hashmap texts;        /* our copy, by a side's pointer */
+    struct numbered_file {
+        u64 cell;
+        size_t number;
+    } last_file;
+    struct hashmap texts; /* our copy, by a side's pointer */
 };
 
 static inline const char *weight_name(const struct comparer *comparer, enum side side)

@@ -332,6 +332,8 @@ static void choose_rows(struct query *query, const struct running_view *running,
         filter_rows(table, query->code_filter);
     table_total(table);
     count_independent(table, view, &query->shared.totals);
+    if (table->arcs)
+        return;
     if (running->arrangement.needs_names) {
         name_places(table, query->setup.symbols);
         label_places(table, query->setup.symbols);
@@ -371,7 +373,7 @@ struct table *query_finish(struct query *query, size_t index, bool *fed)
         choose_rows(query, running, table);
     if (view->refine)
         view->refine(&running->run, table);
-    if (!running->arrangement.needs_names)
+    if (!running->arrangement.needs_names && !table->arcs)
         name_places(table, query->setup.symbols);
     mark_times(query, table);
     if (running->request.audience != FOR_PROGRAMS)

@@ -259,11 +259,11 @@ const struct symbol *symbols_function(struct symbols *symbols, struct place plac
     return bounds_find(bounds ? bounds : read_bounds(loaded), place.offset);
 }
 
-struct named_stretch symbols_stretch(struct symbols *symbols, struct place place)
+const struct symtab *symbols_table(struct symbols *symbols, u32 module)
 {
-    struct loaded_module *loaded = symbols_module(symbols, place.module);
-    return loaded ? symtab_stretch(&loaded->table, place.offset)
-                  : (struct named_stretch){0, UINT64_MAX};
+    static const struct symtab empty;
+    struct loaded_module *loaded = symbols_module(symbols, module);
+    return loaded ? &loaded->table : &empty;
 }
 
 bool symbols_are_found(struct symbols *symbols, u32 module)

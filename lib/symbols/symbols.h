@@ -30,14 +30,8 @@ struct symbol {
 /* The function that holds the place, or NULL. */
 const struct symbol *symbols_function(struct symbols *symbols, struct place place);
 
-/* Offsets from `first` to `last` that all have one named function, or that all have none. */
-struct named_stretch {
-    u64 first, last;
-    const struct symbol *symbol;
-};
-
-/* For a caller that keeps the answer, to spare the neighbouring places a lookup. */
-struct named_stretch symbols_stretch(struct symbols *symbols, struct place place);
+/* For a caller that looks up very many places. It is empty if the module has no functions. */
+const struct symtab *symbols_table(struct symbols *symbols, u32 module);
 
 /* False if nothing can be known of any place of the module. */
 bool symbols_are_found(struct symbols *symbols, u32 module);

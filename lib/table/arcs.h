@@ -1,11 +1,14 @@
 /*
  * A table with millions of rows, of which a comparison shows twenty, is not worth spelling out. It
  * can instead have a row for each function, or for a file's code that has none, and its real rows
- * as arcs between those. Such a row has only the first of the table's places, and the weight of
- * all ends that lie in it. The events' totals are those of the arcs.
+ * as arcs between those. Such a row has only the first of the table's places, whose name it
+ * borrows from the symbols. The rows' weights
+ * tell no more than how much of the arcs' ends lies in each file, with names and without. The
+ * events' totals are those of the arcs.
  */
 #pragma once
 
+#include "base/huge.h"
 #include "base/vec.h"
 
 enum {
@@ -22,20 +25,32 @@ struct arc {
 };
 
 struct arc_block {
-    VEC(struct arc) list;
+    struct arc *items;
+    size_t count;
 };
 
 struct arcs {
     VEC(struct arc_block) blocks;
-    size_t number_column; /* of the table: since its rows get sorted, each has its number there */
+    struct arc *store; /* of all blocks */
+    size_t room;
+    /* Of the table. A function has one number, which is below `numbers`, for all events. */
+    size_t number_column, numbers;
 };
+
+static inline struct arcs *arcs_new(size_t room)
+{
+    struct arcs *arcs = NEW(struct arcs);
+    arcs->store = huge_reserve((room + 1) * sizeof *arcs->store);
+    arcs->room = room;
+    arcs->numbers = 1;
+    return arcs;
+}
 
 static inline void arcs_free(struct arcs *arcs)
 {
     if (!arcs)
         return;
-    vec_each (block, &arcs->blocks)
-        vec_free(&block->list);
+    huge_free(arcs->store, (arcs->room + 1) * sizeof *arcs->store);
     vec_free(&arcs->blocks);
     free(arcs);
 }

@@ -165,7 +165,8 @@ void table_total(struct table *table)
         event->weight = add_saturating(event->weight, table_get(table, row, table->weight));
         event->observations += table_get(table, row, table->observations);
     }
-    for (size_t row = 0; row < table->rows.count && table->share != NO_COLUMN; row++)
+    for (size_t row = 0; row < table->rows.count && table->share != NO_COLUMN && !table->arcs;
+         row++)
         table_set_ratio(table, row, table->share, table_get(table, row, table->weight),
                         table_event_whole(&table->events.items[table->rows.items[row]]));
 }

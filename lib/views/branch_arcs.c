@@ -2,84 +2,104 @@
 
 #include "aggregate/step_keys.h"
 #include "base/workers.h"
-
-struct code_key {
-    u32 event, module;
-    const struct symbol *symbol; /* NULL for all code that has no name */
-};
-
-struct __attribute__((may_alias)) code {
-    u64 weight;
-    u64 offset; /* the lowest that was seen, or the symbol's start */
-    u32 number;
-};
-
-/* One of a partition's codes. Until share_codes, its number is its position among those, from 1. */
-struct __attribute__((may_alias)) listed_code {
-    struct code_key key;
-    struct code code;
-};
+#include "symbols/symtab.h"
 
 enum {
-    CODE_KEY_WORDS = sizeof(struct code_key) / 8,
-    CODE_WORDS = sizeof(struct listed_code) / 8,
-    RECENT_BITS = 14,
-    GRAIN_BITS = 9 /* so much code mostly has one function */
+    GROUP_SIZE = 64
 };
 
-/* The code of a place that was met in this partition, and how far around it that holds. */
-struct recent_code {
-    u64 first, last;
-    struct listed_code *listed;
+/* A module's unnamed code has the number `first`, and its functions those that follow. */
+struct numbered_module {
+    _Atomic(const struct symtab *) table; /* NULL until it is met */
+    u32 first;
 };
 
-struct gathering {
-    const struct view_run *run;
-    struct table *table;
-    bool by_mispredicts;
-    pthread_mutex_t lock; /* around `codes` */
-    MAP(struct code_key, struct code) codes;
-    struct gatherer *gatherers; /* by worker */
+/* Some neighbouring functions, or a module's unnamed code. A table of these fits a core's cache. */
+struct group_id {
+    u32 event, first;
+};
+
+struct code_group {
+    u64 met; /* a bit for each number from `first` */
+    u64 weight;
+    u32 module;
+    u64 lowest; /* of the offsets that were met */
 };
 
 struct gatherer {
     struct gathering *gathering;
-    struct key_list codes;
-    struct recent_code *recent;
+    MAP(struct group_id, struct code_group) groups;
     u64 *totals; /* by event */
     struct arc_block block;
     u32 flags; /* of any step */
     bool has_call_stacks;
 };
 
-static struct recent_code look_up_code(struct gatherer *gatherer, u32 event, struct place place)
+struct listed_group {
+    struct group_id id;
+    struct code_group group;
+};
+
+struct gathering {
+    const struct view_run *run;
+    struct table *table;
+    bool by_mispredicts;
+    pthread_mutex_t lock; /* around the numbering of a module */
+    struct numbered_module *modules;
+    struct gatherer *gatherers; /* by worker */
+    VEC(struct listed_group) groups;
+};
+
+static const struct symtab *number_module(struct gathering *gathering, u32 number)
 {
-    struct named_stretch stretch = symbols_stretch(gatherer->gathering->run->symbols, place);
-    const struct code_key key = {event, place.module, stretch.symbol};
-    struct code *code =
-        (void *)key_list_put(&gatherer->codes, (const hash_word *)&key, CODE_KEY_WORDS, CODE_WORDS);
-    if (!code->number)
-        *code = (struct code){0, stretch.symbol ? stretch.symbol->start : UINT64_MAX,
-                              gatherer->codes.count};
-    return (struct recent_code){stretch.first, stretch.last,
-                                CONTAINER_OF(code, struct listed_code, code)};
+    const struct symtab *table = symbols_table(gathering->run->symbols, number);
+    struct numbered_module *module = &gathering->modules[number];
+    struct arcs *arcs = gathering->table->arcs;
+    pthread_mutex_lock(&gathering->lock);
+    if (!module->table) {
+        module->first = (u32)arcs->numbers;
+        arcs->numbers += 1 + table->entries.count;
+        if (arcs->numbers >= UINT32_MAX)
+            out_of_memory();
+        module->table = table;
+    }
+    pthread_mutex_unlock(&gathering->lock);
+    return table;
 }
 
-static ALWAYS_INLINE void set_end(struct gatherer *gatherer, struct arc *arc, size_t end,
-                                  struct place place)
+/* Where an end of an arc lies. */
+struct found_code {
+    const struct symtab *table;
+    const struct stretch *stretch;
+    u32 number;
+    u64 start;                /* 0 for unnamed code */
+    struct code_group *group; /* until the next is found */
+};
+
+static ALWAYS_INLINE struct found_code find_code(struct gatherer *gatherer, u32 event,
+                                                 struct place place)
 {
-    u64 hash = ((place.offset >> GRAIN_BITS) + ((u64)(place.module ^ arc->event << 16) << 32)) *
-               0x9e3779b97f4a7c15;
-    struct recent_code *recent = &gatherer->recent[hash >> (64 - RECENT_BITS)];
-    if (UNLIKELY(!recent->listed || place.offset - recent->first > recent->last - recent->first ||
-                 recent->listed->key.module != place.module ||
-                 recent->listed->key.event != arc->event))
-        *recent = look_up_code(gatherer, arc->event, place);
-    struct code *code = &recent->listed->code;
-    code->weight = add_saturating(code->weight, arc->weight);
-    code->offset = MIN(code->offset, place.offset);
-    arc->ends[end] = code->number;
-    arc->offsets[end] = place.offset - (recent->listed->key.symbol ? code->offset : 0);
+    const struct numbered_module *module = &gatherer->gathering->modules[place.module];
+    const struct symtab *table = module->table;
+    if (UNLIKELY(!table))
+        table = number_module(gatherer->gathering, place.module);
+    const struct stretch *stretch = symtab_stretch(table, place.offset);
+    const struct symtab_entry *entry = stretch ? stretch->entry : NULL;
+    u32 index = entry ? (u32)(entry - table->entries.items) : 0,
+        number = module->first + (entry ? 1 + index : 0);
+    struct code_group *group = map_put(&gatherer->groups, {event, number - index % GROUP_SIZE});
+    if (UNLIKELY(!group->met))
+        *group = (struct code_group){.module = place.module, .lowest = place.offset};
+    group->met |= BIT(index % GROUP_SIZE);
+    return (struct found_code){table, stretch, number, entry ? entry->symbol.start : 0, group};
+}
+
+static ALWAYS_INLINE void set_end(struct arc *arc, size_t end, struct found_code code, u64 offset)
+{
+    arc->ends[end] = code.number;
+    arc->offsets[end] = offset - code.start;
+    code.group->weight = add_saturating(code.group->weight, arc->weight);
+    code.group->lowest = MIN(code.group->lowest, offset);
 }
 
 static ALWAYS_INLINE void add_arc(void *context, const struct step *step,
@@ -94,103 +114,162 @@ static ALWAYS_INLINE void add_arc(void *context, const struct step *step,
         return;
     gatherer->has_call_stacks |= !!(step->flags & STEP_ON_CALL_STACK);
     gatherer->totals[step->event] = add_saturating(gatherer->totals[step->event], weight);
-    struct arc *arc = &gatherer->block.list.items[gatherer->block.list.count++];
+    struct arc *arc = &gatherer->block.items[gatherer->block.count++];
     *arc = (struct arc){.event = step->event, !(step->flags & STEP_NOT_TAKEN), weight};
-    set_end(gatherer, arc, 0, step->from);
-    if (place_was_recorded(step->to))
-        set_end(gatherer, arc, 1, step->to);
-}
-
-/* Adds a partition's codes to those of all, and gives them the numbers that they have there. */
-static void share_codes(struct gathering *gathering, struct listed_code *listed, size_t count)
-{
-    /* Demangled names are kept, and here all workers make them. */
-    for (size_t i = 0; i < count; i++)
-        if (listed[i].key.symbol)
-            symbols_name(gathering->run->symbols, listed[i].key.symbol, NAME_SHORT);
-    pthread_mutex_lock(&gathering->lock);
-    for (struct listed_code *own = listed; own < listed + count; own++) {
-        struct code *code = map_put(&gathering->codes, own->key);
-        if (!code->number)
-            *code = (struct code){0, UINT64_MAX, (u32)map_count(&gathering->codes)};
-        code->weight = add_saturating(code->weight, own->code.weight);
-        code->offset = MIN(code->offset, own->code.offset);
-        own->code.number = code->number;
-    }
-    pthread_mutex_unlock(&gathering->lock);
+    struct found_code code = find_code(gatherer, step->event, step->from);
+    set_end(arc, 0, code, step->from.offset);
+    if (!place_was_recorded(step->to))
+        return;
+    if (step->to.module != step->from.module ||
+        !stretch_holds(code.table, code.stretch, step->to.offset))
+        code = find_code(gatherer, step->event, step->to);
+    set_end(arc, 1, code, step->to.offset);
 }
 
 static void gather_partition(void *context, unsigned worker, size_t partition)
 {
     struct gathering *gathering = context;
-    const struct step_table *steps = edges_table(gathering->run->shared->edges);
-    const size_t count = step_table_count(steps, (unsigned)partition);
+    struct arc_block *block = &gathering->table->arcs->blocks.items[partition];
     /* A copy, because the gatherers share cache lines. */
     struct gatherer gatherer = gathering->gatherers[worker];
-    gatherer.block = (struct arc_block){0};
-    vec_reserve(&gatherer.block.list, count + 1);
-    AUTO_FREE struct recent_code *recent = gatherer.recent =
-        xcalloc(BIT(RECENT_BITS), sizeof *recent);
-    key_list_start(&gatherer.codes, ARC_ENDS * count, CODE_WORDS);
-    visit_steps_inline(steps, (unsigned)partition, add_arc, &gatherer);
-
-    struct listed_code *listed = (void *)gatherer.codes.words.items;
-    share_codes(gathering, listed, gatherer.codes.count);
-    vec_each (arc, &gatherer.block.list)
-        for (size_t end = 0; end < ARC_ENDS; end++)
-            arc->ends[end] = arc->ends[end] ? listed[arc->ends[end] - 1].code.number : 0;
-    gathering->table->arcs->blocks.items[partition] = gatherer.block;
+    gatherer.block = *block;
+    visit_steps_inline(edges_table(gathering->run->shared->edges), (unsigned)partition, add_arc,
+                       &gatherer);
+    *block = gatherer.block;
     gathering->gatherers[worker] = gatherer;
 }
 
-static void take_in(struct table *table, struct gatherer *gatherer)
+/* With a block for each partition, which has room for all its steps. */
+static struct arcs *arcs_for(const struct step_table *steps)
 {
-    for (size_t i = 0; i < table->events.count; i++) {
-        struct table_event *event = &table->events.items[i];
-        event->observations = event->weight = add_saturating(event->weight, gatherer->totals[i]);
+    size_t room = 0;
+    for (unsigned partition = 0; partition < PARTITIONS; partition++)
+        room += step_table_count(steps, partition);
+    struct arcs *arcs = arcs_new(room);
+    struct arc *next = arcs->store;
+    for (unsigned partition = 0; partition < PARTITIONS; partition++) {
+        vec_push(&arcs->blocks, (struct arc_block){next});
+        next += step_table_count(steps, partition);
     }
-    key_list_free(&gatherer->codes);
-    free(gatherer->totals);
+    return arcs;
 }
 
-static void add_code_rows(struct gathering *gathering, size_t subject)
+static void add_groups(void *into, void *from)
+{
+    struct code_group *a = into, *b = from;
+    *a = (struct code_group){a->met | b->met, add_saturating(a->weight, b->weight), a->module,
+                             MIN(a->lowest, b->lowest)};
+}
+
+/* Leaves everything with the first gatherer. */
+static void merge_gatherers(struct gatherer *gatherers, unsigned count, size_t events)
+{
+    for (struct gatherer *other = gatherers + 1; other < gatherers + count; other++) {
+        map_merge(&gatherers->groups, &other->groups, add_groups);
+        map_free(&other->groups);
+        for (size_t event = 0; event < events; event++)
+            gatherers->totals[event] =
+                add_saturating(gatherers->totals[event], other->totals[event]);
+        free(other->totals);
+        gatherers->flags |= other->flags;
+        gatherers->has_call_stacks |= other->has_call_stacks;
+    }
+}
+
+/* The heaviest first, as in any table. Numbers depend on which worker came first, so they must not
+ * decide. */
+static int compare_listed(const void *left, const void *right)
+{
+    const struct listed_group *x = left, *y = right;
+    const struct code_group *a = &x->group, *b = &y->group;
+    return x->id.event != y->id.event ? COMPARE(x->id.event, y->id.event)
+           : a->weight != b->weight   ? COMPARE(b->weight, a->weight)
+           : a->module != b->module   ? COMPARE(a->module, b->module)
+                                      : COMPARE(a->lowest, b->lowest);
+}
+
+/* NULL for unnamed code. */
+static const struct symbol *symbol_numbered(const struct numbered_module *module, u32 number)
+{
+    const struct symtab *table = module->table;
+    return number == module->first ? NULL
+                                   : &table->entries.items[number - module->first - 1].symbol;
+}
+
+static u32 first_met(const struct listed_group *listed, u64 met)
+{
+    return listed->id.first + (u32)__builtin_ctzll(met);
+}
+
+/* Demangled names are kept, and here all workers make them. */
+static void demangle_group(void *context, UNUSED unsigned worker, size_t index)
+{
+    const struct gathering *gathering = context;
+    const struct listed_group *listed = &gathering->groups.items[index];
+    for (u64 met = listed->group.met; met; met &= met - 1) {
+        const struct symbol *symbol =
+            symbol_numbered(&gathering->modules[listed->group.module], first_met(listed, met));
+        if (symbol)
+            symbols_name(gathering->run->symbols, symbol, NAME_SHORT);
+    }
+}
+
+/* The first of them gets the group's weight. */
+static void add_rows_of(const struct gathering *gathering, const struct listed_group *listed,
+                        size_t subject)
+{
+    struct table *table = gathering->table;
+    const struct code_group *group = &listed->group;
+    for (u64 met = group->met; met; met &= met - 1) {
+        u32 number = first_met(listed, met);
+        const struct symbol *symbol = symbol_numbered(&gathering->modules[group->module], number);
+        size_t row = add_source_row(
+            table, subject, gathering->run->symbols, listed->id.event,
+            (struct place){group->module, symbol ? symbol->start : group->lowest},
+            symbol ? symbols_name(gathering->run->symbols, symbol, NAME_SHORT) : NULL);
+        table_set(table, row, table->weight, met == group->met ? group->weight : 0);
+        table_set(table, row, table->arcs->number_column, number);
+    }
+}
+
+static void add_code_rows(struct gathering *gathering, unsigned jobs, size_t subject)
 {
     struct table *table = gathering->table;
     table->arcs->number_column =
         table_add_column(table, (struct column_spec){"number", NULL, COLUMN_ID, COLUMN_NO_DATA});
-    map_each (code, &gathering->codes) {
-        size_t row = add_source_row(table, subject, gathering->run->symbols, code->key.event,
-                                    (struct place){code->key.module, code->value.offset});
-        table_set(table, row, table->weight, code->value.weight);
-        table_set(table, row, table->arcs->number_column, code->value.number);
-    }
+    map_each (entry, &gathering->gatherers->groups)
+        vec_push(&gathering->groups, (struct listed_group){entry->key, entry->value});
+    vec_sort(&gathering->groups, compare_listed);
+    run_parallel(jobs, gathering->groups.count, demangle_group, gathering);
+    vec_each (listed, &gathering->groups)
+        add_rows_of(gathering, listed, subject);
+    vec_free(&gathering->groups);
 }
 
 bool add_branch_arcs(const struct view_run *run, struct table *table,
                      const struct branch_layout *layout)
 {
     add_branch_columns(table);
-    table->arcs = NEW(struct arcs);
-    while (table->arcs->blocks.count < PARTITIONS)
-        vec_push(&table->arcs->blocks, (struct arc_block){0});
+    table->arcs = arcs_for(edges_table(run->shared->edges));
     unsigned jobs = edges_jobs(run->shared->edges);
     AUTO_FREE struct gatherer *gatherers = xcalloc(jobs, sizeof *gatherers);
-    struct gathering gathering = {run, table, table->weight == layout->mispredicts,
-                                  PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .gatherers = gatherers};
+    AUTO_FREE struct numbered_module *modules =
+        xcalloc(symbols_catalog(run->symbols)->modules.count, sizeof *modules);
+    struct gathering gathering = {
+        run,     table,    table->weight == layout->mispredicts, PTHREAD_MUTEX_INITIALIZER,
+        modules, gatherers};
     for (unsigned i = 0; i < jobs; i++)
         gatherers[i] =
             (struct gatherer){&gathering, .totals = xcalloc(table->events.count, sizeof(u64))};
     run_parallel(jobs, PARTITIONS, gather_partition, &gathering);
 
-    bool has_predictions = false, has_call_stacks = false;
-    for (unsigned i = 0; i < jobs; i++) {
-        has_predictions |= !!(gatherers[i].flags & STEP_HAS_PREDICTION);
-        has_call_stacks |= gatherers[i].has_call_stacks;
-        take_in(table, &gatherers[i]);
-    }
-    add_code_rows(&gathering, layout->subject);
-    map_free(&gathering.codes);
-    if (has_call_stacks)
+    merge_gatherers(gatherers, jobs, table->events.count);
+    for (size_t i = 0; i < table->events.count; i++)
+        table->events.items[i].observations = table->events.items[i].weight = gatherers->totals[i];
+    add_code_rows(&gathering, jobs, layout->subject);
+    map_free(&gatherers->groups);
+    free(gatherers->totals);
+    if (gatherers->has_call_stacks)
         remark_on_call_stacks(table);
-    return has_predictions;
+    return gatherers->flags & STEP_HAS_PREDICTION;
 }
