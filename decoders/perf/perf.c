@@ -100,8 +100,10 @@ static void close_perf(struct source *source)
     mapped_close(&perf->traces);
     buffer_free(&perf->joined);
     map_free(&perf->counter_values);
-    vec_each (file, &perf->files) {
+    /* First, since a thread of theirs may still be reading another file. */
+    vec_each (file, &perf->files)
         pieces_free((*file)->pieces);
+    vec_each (file, &perf->files) {
         /* The main file is the recording's. */
         if ((*file)->label)
             mapped_close(&(*file)->content);

@@ -1,8 +1,10 @@
 #include "aggregate/accesses.h"
 
+#include "base/prefetch.h"
+
 enum {
     BATCH = 32,
-    WORDS_IN_CACHE_LINE = 8
+    WORDS_IN_CACHE_LINE = CACHE_LINE / sizeof(hash_word)
 };
 
 union access {

@@ -9,6 +9,10 @@
 
 #define NO_DEADLINE UINT64_MAX
 
+enum {
+    FILL_SIZE = 256 << 10 /* so many bytes are still in the cache when they are parsed */
+};
+
 /* Deadlines are on this clock. */
 u64 monotonic_nanoseconds(void);
 
