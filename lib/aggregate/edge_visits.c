@@ -10,24 +10,6 @@ void edges_visit_steps(const struct edges *edges, step_visitor *visit, void *con
         step_table_visit(edges_table(edges), partition, visit, context);
 }
 
-struct parallel_visit {
-    const struct step_table *table;
-    step_visitor *visit;
-    void *context;
-};
-
-static void visit_partition(void *context, UNUSED unsigned worker, size_t partition)
-{
-    const struct parallel_visit *inner = context;
-    step_table_visit(inner->table, (unsigned)partition, inner->visit, inner->context);
-}
-
-void edges_visit_steps_in_parallel(const struct edges *edges, step_visitor *visit, void *context)
-{
-    run_parallel(edges_jobs(edges), PARTITIONS, visit_partition,
-                 &(struct parallel_visit){edges_table(edges), visit, context});
-}
-
 struct part_visit {
     edge_visitor *visit;
     void *context;

@@ -113,6 +113,29 @@ static void add_entry(struct edge_counter *counter, struct scan_worker *worker,
         step_queues_add(&counter->queues, &step, &counts);
 }
 
+static u32 count_steps(const struct edges *edges, const struct branch_stack *stack)
+{
+    return stack->count + (edges->details & EDGES_RANGES ? stack->context : 0);
+}
+
+/* From entry `i` on, which the cache did not take. */
+__attribute__((noinline)) static void add_rest(struct edge_counter *counter,
+                                               struct scan_worker *worker,
+                                               const struct sample *sample, u32 i)
+{
+    const struct edges *edges = counter->edges;
+    const struct branch_stack *stack = &sample->branches;
+    while (i < count_steps(edges, stack)) {
+        if (!branch_is_padding(&stack->entries[i]))
+            add_entry(counter, worker, sample, i);
+        if (++i < stack->count && counter->cache)
+            i = step_cache_add(counter->cache, worker, sample, i);
+    }
+    /* The cache never takes the range that follows a branch across the kernel's border. */
+    if ((edges->details & EDGES_OVER_KERNEL) && stack_is_history(stack))
+        add_ranges_over_kernel(counter, &worker->locator, sample);
+}
+
 static void add_stack(struct edge_counter *counter, struct scan_worker *worker,
                       const struct sample *sample)
 {
@@ -124,22 +147,14 @@ static void add_stack(struct edge_counter *counter, struct scan_worker *worker,
             step_cache_new(CACHES_BYTES / edges->jobs, edges->details, &counter->queues);
 
     locator_enter(&worker->locator, sample);
-    u32 end = stack->count + (edges->details & EDGES_RANGES ? stack->context : 0);
-    /* The cache never takes the range that follows a branch across the kernel's border. */
-    bool may_cross_kernel = false;
-    for (u32 i = 0; i < end; i++) {
-        if (counter->cache && i < stack->count &&
-            (i = step_cache_add(counter->cache, worker, sample, i)) == end)
-            break;
-        may_cross_kernel = true;
-        if (!branch_is_padding(&stack->entries[i]))
-            add_entry(counter, worker, sample, i);
-    }
-    if (may_cross_kernel && (edges->details & EDGES_OVER_KERNEL) && stack_is_history(stack))
-        add_ranges_over_kernel(counter, &worker->locator, sample);
+    u32 cached =
+        counter->cache && stack->count ? step_cache_add(counter->cache, worker, sample, 0) : 0;
+    if (cached < count_steps(edges, stack))
+        add_rest(counter, worker, sample, cached);
 }
 
-static void add_edge(struct edge_counter *counter, u32 event, const struct edge *edge)
+__attribute__((noinline)) static void add_edge(struct edge_counter *counter, u32 event,
+                                               const struct edge *edge)
 {
     struct step step = {event, step_flags(edge->flags), edge->from, edge->to, edge->to};
     if (edge->is_range) {

@@ -28,8 +28,6 @@ void edges_release(struct edges *edges);
 const struct step_table *edges_table(const struct edges *edges);
 unsigned edges_jobs(const struct edges *edges);
 void edges_visit_steps(const struct edges *edges, step_visitor *visit, void *context);
-/* The same on many threads at once. */
-void edges_visit_steps_in_parallel(const struct edges *edges, step_visitor *visit, void *context);
 
 /* A way to sum steps under keys. Steps with one key must have one target. */
 struct step_summer {

@@ -1,10 +1,13 @@
 #include "aggregate/outcomes.h"
 
+#include "aggregate/step_keys.h"
+#include "base/workers.h"
+
 /* Mostly few sites are asked for, and a coarse map of them spares most ranges the search. */
 enum {
     CELL_BITS = 8,
     CELLS = 1 << 16,
-    MOST_CELLS_TRIED = 4
+    MOST_CELLS_TRIED = 3
 };
 
 /* All workers add to these. */
@@ -16,6 +19,7 @@ struct tally {
 };
 
 struct sweep {
+    const struct step_table *steps;
     struct branch_sites *sites;
     const struct repeats *repeats;
     struct tally *tallies; /* by site, and one more */
@@ -52,20 +56,18 @@ static bool find_site(const struct branch_sites *sites, u32 event, struct place 
     return low < sites->list.count && !compare_site(&sites->list.items[low], event, place);
 }
 
-static bool may_have_site(const struct sweep *sweep, u64 start, u64 end)
+static ALWAYS_INLINE bool may_have_site(const struct sweep *sweep, u64 start, u64 end)
 {
     u64 first = start >> CELL_BITS, last = end >> CELL_BITS;
     if (last - first >= MOST_CELLS_TRIED)
         return true;
-    for (u64 cell = first; cell <= last; cell++)
-        if (sweep->has_site[cell % CELLS])
-            return true;
-    return false;
+    /* Without a loop, whose length could not be predicted. */
+    return sweep->has_site[first % CELLS] | sweep->has_site[(first + last) / 2 % CELLS] |
+           sweep->has_site[last % CELLS];
 }
 
-static void add_step(void *context, const struct step *step, const struct step_counts *counts)
+static void add_step(struct sweep *sweep, const struct step *step, const struct step_counts *counts)
 {
-    struct sweep *sweep = context;
     size_t first, last;
     if ((step->flags & STEP_NOT_TAKEN) && !sweep->has_both_ways[step->event])
         sweep->has_both_ways[step->event] = true;
@@ -90,6 +92,22 @@ static void add_step(void *context, const struct step *step, const struct step_c
         return;
     sweep->tallies[first].crossings += counts->count;
     sweep->tallies[last].crossings -= counts->count;
+}
+
+static ALWAYS_INLINE void sift_step(void *sweep, const struct step *step,
+                                    const struct step_counts *counts)
+{
+    /* Copies, so that the originals can stay in registers. */
+    if (UNLIKELY((step->flags & STEP_NOT_TAKEN) ||
+                 may_have_site(sweep, step->from.offset, step->from.offset) ||
+                 may_have_site(sweep, step->to.offset, step->end.offset)))
+        add_step(sweep, (struct step[]){*step}, (struct step_counts[]){*counts});
+}
+
+static void sweep_partition(void *context, UNUSED unsigned worker, size_t partition)
+{
+    struct sweep *sweep = context;
+    visit_steps_inline(sweep->steps, (unsigned)partition, sift_step, sweep);
 }
 
 static void sort_sites(struct branch_sites *sites)
@@ -124,12 +142,13 @@ void count_outcomes(struct branch_sites *sites, const struct edges *edges,
     sort_sites(sites);
     AUTO_FREE struct tally *tallies = xcalloc(sites->list.count + 1, sizeof *tallies);
     AUTO_FREE struct sweep *sweep = NEW(struct sweep);
+    sweep->steps = edges_table(edges);
     sweep->sites = sites;
     sweep->repeats = repeats;
     sweep->tallies = tallies;
     vec_each (site, &sites->list)
         sweep->has_site[(site->place.offset >> CELL_BITS) % CELLS] = true;
-    edges_visit_steps_in_parallel(edges, add_step, sweep);
+    run_parallel(edges_jobs(edges), PARTITIONS, sweep_partition, sweep);
 
     u64 crossings = 0;
     for (size_t i = 0; i < sites->list.count; i++) {

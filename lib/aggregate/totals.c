@@ -164,7 +164,8 @@ static void count_stack(struct totals *totals, struct event_totals *event,
         examine_stack(totals, &worker->locator, sample);
 }
 
-static void count_edge(struct totals *totals, struct event_totals *event, const struct edge *edge)
+__attribute__((noinline)) static void count_edge(struct totals *totals, struct event_totals *event,
+                                                 const struct edge *edge)
 {
     bool is_judged = edge->flags & BRANCH_PREDICTION_MASK;
     totals->seen |= HAS_BRANCHES | HAS_EXECUTED_BRANCHES | (edge->is_range ? HAS_HISTORY : 0) |

@@ -46,17 +46,6 @@ bool leaders_consider(struct leaders *leaders, u32 event, u64 weight)
     return true;
 }
 
-bool leaders_admit(struct leaders *leaders, u32 event, u64 weight, u64 observations)
-{
-    if (leaders_consider(leaders, event, weight))
-        return true;
-    struct table_event *totals = &leaders->table->events.items[event];
-    totals->rows++;
-    totals->weight = add_saturating(totals->weight, weight);
-    totals->observations += observations;
-    return false;
-}
-
 struct ranked {
     double priority;
     u32 position;

@@ -33,7 +33,17 @@ static inline bool leaders_may_show(const struct leaders *leaders, size_t row)
 /* Whether to add the row. */
 bool leaders_consider(struct leaders *leaders, u32 event, u64 weight);
 /* The same, and one that is turned away is counted in the table's totals. */
-bool leaders_admit(struct leaders *leaders, u32 event, u64 weight, u64 observations);
+static inline bool leaders_admit(struct leaders *leaders, u32 event, u64 weight, u64 observations)
+{
+    if (weight >= leaders->events[event].floor)
+        return leaders_consider(leaders, event, weight);
+    struct table_event *totals = &leaders->table->events.items[event];
+    totals->rows++;
+    totals->weight = add_saturating(totals->weight, weight);
+    totals->observations += observations;
+    return false;
+}
+
 /*
  * Once all weights have been seen: from now on, just the heaviest and their ties are let in. For
  * rows whose making must not depend on the order, as when it loads symbols and so can cause a
