@@ -307,10 +307,10 @@ struct outcome {
     bool met_empty_stack, is_exact;
 };
 
-/* Flat, so that the parser stays in registers. */
-__attribute__((flatten)) static struct outcome
-parse(const struct perf_data *perf, const struct perf_event *event, const struct record *record,
-      struct parsed_sample *out, bool empty_stack_has_index)
+static ALWAYS_INLINE struct outcome parse(const struct perf_data *perf,
+                                          const struct perf_event *event,
+                                          const struct record *record, struct parsed_sample *out,
+                                          bool empty_stack_has_index)
 {
     struct parser parser = {perf,
                             event,
@@ -339,8 +339,22 @@ parse(const struct perf_data *perf, const struct perf_event *event, const struct
                             parser.fit == SAMPLE_FITS && !parser.cursor.left};
 }
 
-enum sample_fit parse_sample(const struct perf_data *perf, const struct perf_event *event,
-                             const struct record *record, struct parsed_sample *parsed)
+/* A driver's empty stack has an index, but the kernel's "no stack" has none. Only size tells. */
+__attribute__((noinline)) static enum sample_fit
+parse_without_index(const struct perf_data *perf, const struct perf_event *event,
+                    const struct record *record, struct parsed_sample *parsed, struct outcome first)
+{
+    struct outcome second = parse(perf, event, record, parsed, false);
+    if (first.fit != SAMPLE_FITS || second.is_exact)
+        return second.fit;
+    return parse(perf, event, record, parsed, true).fit;
+}
+
+/* Flat, so that the parser stays in registers. */
+__attribute__((flatten)) enum sample_fit parse_sample(const struct perf_data *perf,
+                                                      const struct perf_event *event,
+                                                      const struct record *record,
+                                                      struct parsed_sample *parsed)
 {
     parsed->fields.event = event;
     parsed->fields.big_endian = perf->big_endian;
@@ -357,12 +371,7 @@ enum sample_fit parse_sample(const struct perf_data *perf, const struct perf_eve
     struct outcome first = parse(perf, event, record, parsed, true);
     if (LIKELY(!first.met_empty_stack) || first.is_exact)
         return first.fit;
-    /* A driver's empty stack has an index, but the kernel's "no stack" has none. Only size tells.
-     */
-    struct outcome second = parse(perf, event, record, parsed, false);
-    if (first.fit != SAMPLE_FITS || second.is_exact)
-        return second.fit;
-    return parse(perf, event, record, parsed, true).fit;
+    return parse_without_index(perf, event, record, parsed, first);
 }
 
 u32 offers_of(const struct perf_event *event)
