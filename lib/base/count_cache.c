@@ -122,7 +122,7 @@ static WIDE_INLINE unsigned count_at_home(u8 *buckets, const struct cache_batch 
     *all_tallies |= tallies;
     if (timed) {
         wide_halves halves = (wide_halves)found;
-        wide_lanes both = (wide_lanes)shuffle_halves(halves, halves, 1, 1, 3, 3, 5, 5, 7, 7);
+        wide_lanes both = (wide_lanes)shuffle(halves, halves, 1, 1, 3, 3, 5, 5, 7, 7);
         store_lanes(timings_of(bucket),
                     load_lanes(timings_of(bucket)) + (both & spread(batch->timings + at)));
     }
@@ -200,12 +200,27 @@ WITH_WIDE_INSTRUCTIONS static void retire_widely(struct count_cache *cache)
         retire_batch(cache, false);
 }
 
-/* The way that takes a miss takes a hit too. */
-static void retire_plainly(struct count_cache *cache)
+/* The same with the vectors that every machine has. */
+static ALWAYS_INLINE void retire_plainly(struct count_cache *cache, bool timed)
 {
-    for (size_t at = 0; at < CACHE_BATCH; at++)
-        prefetch_bucket(cache->buckets + cache->filling->home[at], cache->is_timed);
-    reuse_batch(cache, UINT64_MAX, cache->is_timed);
+    const struct cache_batch *batch = waiting_batch(cache), *next = cache->filling;
+    u8 *buckets = cache->buckets;
+    u64 missed = 0;
+    lanes all_counts = {0};
+    for (size_t at = 0; at < CACHE_BATCH; at++) {
+        prefetch_bucket(buckets + next->home[at], timed);
+        struct cache_bucket *bucket = (void *)(buckets + batch->home[at]);
+        const struct cache_entry entry = entry_of(batch, at);
+        lanes found = match_ways(bucket, &entry), more = found & entry.counts;
+        all_counts |= one_of_each_pair(bucket->tallies, false) + more;
+        add_to_pairs(bucket->tallies, more, (lanes){0});
+        if (timed)
+            add_to_pairs(timings_of(bucket), found & entry.cycles, found & entry.timed);
+        missed |= (u64)!top_bits(found) << at;
+    }
+    if (UNLIKELY(top_bits(all_counts)))
+        spill_large_counts(cache, batch);
+    reuse_batch(cache, missed, timed);
 }
 
 void count_cache_retire(struct count_cache *cache)
@@ -214,7 +229,7 @@ void count_cache_retire(struct count_cache *cache)
         if (has_wide_instructions())
             retire_widely(cache);
         else
-            retire_plainly(cache);
+            retire_plainly(cache, cache->is_timed);
 }
 
 static void count_batch_at_once(struct count_cache *cache, const struct cache_batch *batch,

@@ -143,13 +143,19 @@ static ALWAYS_INLINE struct cache_entry count_cache_entry(const struct count_cac
 /* When a batch is full: counts the one before it, and starts to fill that. */
 void count_cache_retire(struct count_cache *cache);
 
+static ALWAYS_INLINE lanes match_ways(const struct cache_bucket *bucket,
+                                      const struct cache_entry *entry)
+{
+    return (lanes)((one_of_each_pair(bucket->ends, false) == entry->from) &
+                   (one_of_each_pair(bucket->ends, true) == entry->to) &
+                   (one_of_each_pair(bucket->tallies, true) == entry->tag));
+}
+
 /* These two give a bit for each way. */
 static ALWAYS_INLINE unsigned ways_holding(const struct cache_bucket *bucket,
                                            const struct cache_entry *entry)
 {
-    return top_bits((lanes)((one_of_each_pair(bucket->ends, false) == entry->from) &
-                            (one_of_each_pair(bucket->ends, true) == entry->to) &
-                            (one_of_each_pair(bucket->tallies, true) == entry->tag)));
+    return top_bits(match_ways(bucket, entry));
 }
 
 static ALWAYS_INLINE unsigned free_ways(const struct cache_bucket *bucket)

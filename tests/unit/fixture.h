@@ -78,12 +78,18 @@ static inline void fixture_free(struct fixture *fixture)
     free(fixture);
 }
 
-static inline void feed(struct fixture *fixture, struct consumer *consumer, unsigned worker,
-                        struct sample sample)
+static inline struct sample in_process(struct sample sample)
 {
     sample.has |= HAS_EVENT | HAS_PID;
     sample.pid = 1;
     sample.moment = 1;
+    return sample;
+}
+
+static inline void feed(struct fixture *fixture, struct consumer *consumer, unsigned worker,
+                        struct sample sample)
+{
+    sample = in_process(sample);
     fixture->workers[worker].is_selected = true;
     fixture->workers[worker].stack_state = STACK_IS_NEW;
     fixture->workers[worker].stack_sums = (struct stack_sums){0};

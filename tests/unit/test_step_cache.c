@@ -4,6 +4,7 @@
  * lane.
  */
 #include "aggregate/edges.h"
+#include "aggregate/totals.h"
 #include "base/count_cache.h"
 #include "tests/unit/fixture.h"
 #include "tests/unit/random.h"
@@ -74,6 +75,7 @@ static struct sample make_sample(u64 *seed, struct branch *entries)
     sample.branches.context = sample.branches.kind == STACK_CONTINUED ? CONTEXT : 0;
     if (next_random(seed) % 8 == 0)
         sample.branches.known_flags = next_random(seed) & BRANCH_ALL_FLAGS;
+    sample.event = next_random(seed) % 16 == 0;
     return sample;
 }
 
@@ -90,8 +92,9 @@ struct step_sums {
 static void add_step(void *context, const struct step *step, const struct step_counts *counts)
 {
     struct step_sums *sums = context;
-    struct step_counts *sum = map_put(&sums->map, {step->flags, place_key(step->from),
-                                                   place_key(step->to), place_key(step->end)});
+    struct step_counts *sum =
+        map_put(&sums->map, {(u64)step->event << 32 | step->flags, place_key(step->from),
+                             place_key(step->to), place_key(step->end)});
     *sum = (struct step_counts){sum->count + counts->count, sum->mispredicts + counts->mispredicts,
                                 sum->cycles + counts->cycles, sum->timed + counts->timed};
     sums->visits++;
@@ -133,6 +136,52 @@ START_TEST(the_cache_counts_as_the_slow_way_does)
 }
 END_TEST
 
+/* In one place mostly, so that the wide loop takes many stacks whole. */
+static struct sample make_steady_sample(u64 *seed, struct branch *entries)
+{
+    for (;;) {
+        struct sample sample = make_sample(seed, entries);
+        sample.branches.count = MAX(sample.branches.count / 8 * 8, 8);
+        if (entries[0].from - APP < FILE_SIZE && sample.branches.kind != STACK_CONTINUED)
+            return sample;
+    }
+}
+
+START_TEST(the_totals_are_the_same_with_the_sums_that_it_leaves)
+{
+    struct fixture *fixture = fixture_new(NULL, NULL);
+    struct scan_worker *worker = &fixture->workers[0];
+    struct edges *edges = edges_new(2);
+    edges_require(edges, (unsigned)_i | EDGES_CALL_STACKS);
+    struct consumer helped, alone;
+    consumer_init(&helped, &totals_consumer, NULL, 2);
+    consumer_init(&alone, &totals_consumer, NULL, 2);
+    size_t left_sums = 0;
+    u64 seed = 1;
+    for (unsigned i = 0; i < ROUNDS * COLD_STACKS; i++) {
+        struct branch entries[DEEPEST + CONTEXT];
+        struct sample sample = in_process(make_steady_sample(&seed, entries));
+        feed(fixture, edges_consumer(edges), 0, sample);
+        left_sums += worker->stack_sums.branches == sample.branches.count;
+        consumer_take(&helped, worker, &sample);
+        feed(fixture, &alone, 0, sample);
+    }
+    ck_assert(left_sums > ROUNDS || !has_wide_instructions());
+
+    const struct totals *got = consumer_result(&helped), *expected = consumer_result(&alone);
+    const struct event_totals sum = totals_sum(got), expected_sum = totals_sum(expected);
+    ck_assert_mem_eq(&sum, &expected_sum, offsetof(struct event_totals, has_branches));
+    ck_assert_uint_eq(got->seen, expected->seen);
+    ck_assert_uint_eq(got->backward_ranges, expected->backward_ranges);
+    ck_assert_uint_eq(got->wrong_path_branches, expected->wrong_path_branches);
+    ck_assert_uint_eq(false_repeats(&got->repeats), false_repeats(&expected->repeats));
+    consumer_free(&helped);
+    consumer_free(&alone);
+    edges_free(edges);
+    fixture_free(fixture);
+}
+END_TEST
+
 static void count_branch(void *count, const struct branch_count *branch)
 {
     *(size_t *)count += branch->count == 2 && branch->to.offset == branch->from.offset + 8;
@@ -168,5 +217,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, the_cache_counts_as_the_slow_way_does, 0, 2 * EDGES_EVIDENCE);
+    tcase_add_loop_test(tests, the_totals_are_the_same_with_the_sums_that_it_leaves, 0, 2);
     tcase_add_loop_test(tests, a_large_table_has_each_branch_once, 0, 2);
 }
