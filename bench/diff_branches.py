@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from branches import benchmark_input
-from harness import BSDECODE, ROOT, cached, measure, show, verdict
+from harness import BSDECODE, ROOT, cached, measure_in_turns, show, verdict
 
 sys.path.insert(0, str(ROOT / "tests"))
 from support.perfdata import BASIC, PID, Branch, Recording, Sample  # noqa: E402
@@ -39,8 +39,9 @@ def write_names(path: Path) -> None:
 
 
 def compare(title: str, old: Path, new: Path, *options: str | Path) -> None:
-    report = measure([BSDECODE, "report", "--view=branches", *options, new], runs=7)
-    diff = measure([BSDECODE, "diff", "--view=branches", *options, old, new], runs=7)
+    report, diff = measure_in_turns(
+        [([BSDECODE, "report", "--view=branches", *options, new], None),
+         ([BSDECODE, "diff", "--view=branches", *options, old, new], None)], runs=9)
     time, memory = diff.seconds / report.seconds, diff.megabytes / report.megabytes
     print(title)
     show("  report --view branches", report)

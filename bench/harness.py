@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,11 +46,21 @@ def run_once(command: Command, feeder: Command | None = None) -> Timing:
     return Timing(seconds, user + system, kilobytes * 1024 / 1e6)
 
 
-def measure(command: Command, runs: int = 5, feeder: Command | None = None) -> Timing:
+def typical(timings: Iterable[Timing]) -> Timing:
     """The run with the median wall time, and the highest memory of any."""
-    timings = sorted((run_once(command, feeder) for _ in range(runs)), key=lambda t: t.seconds)
-    median = timings[len(timings) // 2]
-    return Timing(median.seconds, median.cpu_seconds, max(t.megabytes for t in timings))
+    ordered = sorted(timings, key=lambda t: t.seconds)
+    median = ordered[len(ordered) // 2]
+    return Timing(median.seconds, median.cpu_seconds, max(t.megabytes for t in ordered))
+
+
+def measure(command: Command, runs: int = 5, feeder: Command | None = None) -> Timing:
+    return typical(run_once(command, feeder) for _ in range(runs))
+
+
+def measure_in_turns(commands: Sequence[tuple[Command, Command | None]], runs: int) -> list[Timing]:
+    """For commands with their feeders. When a shared host slows down, it then slows them all."""
+    rounds = [[run_once(*command) for command in commands] for _ in range(runs)]
+    return [typical(timings) for timings in zip(*rounds)]
 
 
 def evict(path: Path) -> None:

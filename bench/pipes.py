@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 from branches import benchmark_input
-from harness import BSDECODE, Command, cached, measure, show, verdict
+from harness import BSDECODE, Command, cached, measure_in_turns, show, verdict
 
 COMMANDS = ["info", "report", "report --view branches", "script -F pid,ip,brstack",
             "export --to pprof"]
@@ -57,18 +57,18 @@ def compare(scale: int, runs: int) -> None:
     path = benchmark_input(scale)
     pipe, wrapped = as_pipe(path), compressed(path)
     inside = compressed_inside(pipe)
-    unpack, copy = measure(["zstd", "-dc", wrapped], runs), measure(["cat"], runs, ["cat", pipe])
     print(f"\n{path.stat().st_size / 1e6:.0f} MB")
-    show("zstd -dc", unpack)
-    show("cat | cat", copy)
     for words in COMMANDS:
         command: Command = [BSDECODE, *words.split(), "-i"]
-        plain = measure([*command, path], runs)
+        plain, outer, unpack, inner, copy, piped = measure_in_turns(
+            [([*command, path], None), ([*command, wrapped], None),
+             (["zstd", "-dc", wrapped], None), ([*command, inside], None),
+             (["cat"], ["cat", pipe]), ([*command, "-"], ["cat", pipe])], runs)
         show(words, plain)
-        for label, timing, peer in [
-                ("zstd", measure([*command, wrapped], runs), unpack),
-                ("perf record -z", measure([*command, inside], runs), unpack),
-                ("pipe", measure([*command, "-"], runs, ["cat", pipe]), copy)]:
+        show("  zstd -dc", unpack)
+        show("  cat | cat", copy)
+        for label, timing, peer in [("zstd", outer, unpack), ("perf record -z", inner, unpack),
+                                    ("pipe", piped, copy)]:
             times = (timing.seconds - plain.seconds) / peer.seconds
             show(f"  {label}", timing,
                  verdict(f"plain + {times:.1f}x the peer, target {ALLOWED}", times <= ALLOWED))
