@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.perfdata import BASIC, Mode, Recording, Sample
+from support.perfdata import BASIC, Branch, Mode, Recording, Sample
 
 KERNEL = 0xffffffff81000000
 
@@ -104,3 +104,20 @@ def test_long_chain_of_forks(places, recording):
     for pid, owner in (2999, 1), (2999, 2999), (1500, 1500), (1500, 1501):
         recording.sample(pid=pid, ip=owner << 12)
     assert places(recording, "dso") == [("/lib1",), ("/lib2999",), ("/lib1500",), ("[unknown]",)]
+
+
+def test_branches_at_one_address_go_to_the_file_of_their_process(bsdecode, tmp_path):
+    """Enough stacks for the cache, which remembers where the last one lay."""
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.BRANCH_STACK)
+    mappings = {100: ("/first", 0), 200: ("/second", 0), 300: ("/first", 0x4000)}
+    for pid, (path, offset) in mappings.items():
+        recording.mmap2(0x10000, 0x1000, path, pgoff=offset, pid=pid)
+    stack = [Branch(0x10800 - 32 * n, 0x10810 - 32 * n) for n in range(16)]
+    for pid in (100, 200, 100, 300) * 500:
+        recording.sample(pid=pid, tid=pid, branches=stack)
+    rows = bsdecode("report", "--view=branches", "--format=json", "--top=0", "--no-symbols",
+                    recording.write(tmp_path / "perf.data")).json()["rows"]
+    assert {(row["from_dso"], int(row["from_offset"], 16)): row["count"] for row in rows} == {
+        (path, offset + 0x800 - 32 * n): 1000 if pid == 100 else 500
+        for pid, (path, offset) in mappings.items() for n in range(16)}
