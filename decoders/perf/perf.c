@@ -91,6 +91,9 @@ static u64 last_moment(const struct source *source, size_t chunk)
 static void close_perf(struct source *source)
 {
     struct perf_data *perf = CONTAINER_OF(source, struct perf_data, source);
+    /* First, since a thread of theirs may still be reading the rest. */
+    vec_each (file, &perf->files)
+        pieces_free((*file)->pieces);
     vec_each (event, &perf->events)
         if (event->claim && event->claim->release)
             event->claim->release(event->claim);
@@ -100,9 +103,6 @@ static void close_perf(struct source *source)
     mapped_close(&perf->traces);
     buffer_free(&perf->joined);
     map_free(&perf->counter_values);
-    /* First, since a thread of theirs may still be reading another file. */
-    vec_each (file, &perf->files)
-        pieces_free((*file)->pieces);
     vec_each (file, &perf->files) {
         /* The main file is the recording's. */
         if ((*file)->label)

@@ -27,9 +27,12 @@ static struct feed *make_again(void *context)
 static void give_pieces(struct record_reader *reader)
 {
     struct record_file *file = reader->plain.file;
-    struct pieces_setup setup = {input_spool(&reader->perf->recording->input, NULL),
-                                 can_be_made_again(file) ? make_again : NULL, file,
-                                 reader->perf->jobs};
+    const struct perf_data *perf = reader->perf;
+    const struct input *input = &perf->recording->input;
+    /* A directory would take a thread for each of its files, whatever the number of jobs. */
+    struct pieces_setup setup = {input_spool(input, NULL),
+                                 can_be_made_again(file) ? make_again : NULL, file, perf->jobs,
+                                 perf->jobs > 1 && !input->is_directory};
     file->pieces = pieces_new(&setup);
     pieces_set_limit(file->pieces, reader->limit, reader->reason);
 }

@@ -54,14 +54,14 @@ static void look_up_scope(struct step_cache *cache, struct scope scope)
     cache->last_scope = number ? *number : 0;
 }
 
-static ALWAYS_INLINE bool same_window(struct window a, struct window b)
+static ALWAYS_INLINE bool same_window(struct offset_window a, struct offset_window b)
 {
     return a.module == b.module && a.upper_half == b.upper_half;
 }
 
 /* As it stands in a tag. 0 once all numbers are taken. */
-static ALWAYS_INLINE u32 number_scope(struct step_cache *cache, u32 event, struct window from,
-                                      struct window to)
+static ALWAYS_INLINE u32 number_scope(struct step_cache *cache, u32 event,
+                                      struct offset_window from, struct offset_window to)
 {
     const struct scope *last = &cache->scopes[cache->last_scope];
     if (!cache->last_scope || last->event != event || !same_window(last->from, from) ||
@@ -71,19 +71,19 @@ static ALWAYS_INLINE u32 number_scope(struct step_cache *cache, u32 event, struc
 }
 
 /* Never holds address 0, so that padding takes the slow way. May be empty. */
-static ALWAYS_INLINE struct stretch stretch_at(struct locator *locator, u64 address)
+static ALWAYS_INLINE struct address_stretch stretch_at(struct locator *locator, u64 address)
 {
     u64 offset = locate(locator, address).offset, in_block = address % BIT(31);
     const struct region *region = &locator->last;
     if (!address || address >= region->end)
-        return (struct stretch){0};
+        return (struct address_stretch){0};
     u64 before = MIN(MIN(address - MAX(region->start, 1), in_block), (u32)offset);
     u64 after = MIN(MIN(region->end - address, BIT(31) - in_block), BIT(32) - (u32)offset);
-    return (struct stretch){
+    return (struct address_stretch){
         address - before, before + after, (u32)region->bias, {region->module, (u32)(offset >> 32)}};
 }
 
-static ALWAYS_INLINE bool holds(struct stretch stretch, u64 address)
+static ALWAYS_INLINE bool holds(struct address_stretch stretch, u64 address)
 {
     return address - stretch.start < stretch.size;
 }
@@ -141,7 +141,8 @@ static ALWAYS_INLINE bool put_step(struct run *run, u32 index, u32 scope, u32 fr
  */
 static WIDE_INLINE u32 put_run_widely(struct step_cache *cache, const struct locator *locator,
                                       const struct sample *sample, u32 i,
-                                      const struct stretch *stretch, u32 scope, unsigned details)
+                                      const struct address_stretch *stretch, u32 scope,
+                                      unsigned details)
 {
     if (stretch->start != cache->setting.stretch_start ||
         !setting_suits(&cache->setting, locator, sample))
@@ -151,10 +152,11 @@ static WIDE_INLINE u32 put_run_widely(struct step_cache *cache, const struct loc
 }
 
 typedef u32 wide_loop(struct step_cache *cache, const struct locator *locator,
-                      const struct sample *sample, u32 i, const struct stretch *stretch, u32 scope);
+                      const struct sample *sample, u32 i, const struct address_stretch *stretch,
+                      u32 scope);
 
 /* Whether the entry before `index` closes its range in the plain way that the loop assumes. */
-static ALWAYS_INLINE bool begin_run(struct run *run, u32 index, struct stretch target,
+static ALWAYS_INLINE bool begin_run(struct run *run, u32 index, struct address_stretch target,
                                     unsigned details)
 {
     const bool ranges = details & EDGES_RANGES, timed = details & EDGES_CYCLES;
@@ -190,7 +192,8 @@ static ALWAYS_INLINE u32 add_runs(struct step_cache *cache, struct scan_worker *
                       stack->known_flags,
                       stack_is_history(stack) ? STEP_HAS_RANGE : 0};
     while (i < count) {
-        struct stretch target = stretch_at(&worker->locator, entries[i].to), source = target;
+        struct address_stretch target = stretch_at(&worker->locator, entries[i].to),
+                               source = target;
         bool crosses = !holds(target, entries[i].from);
         if (crosses)
             source = stretch_at(&worker->locator, entries[i].from);
@@ -236,7 +239,7 @@ static WIDE_INLINE u32 add_stack(struct step_cache *cache, struct scan_worker *w
 #define LOOP_FOR(name, details)                                                                  \
     WITH_WIDE_INSTRUCTIONS static u32 name##_widely(                                             \
         struct step_cache *cache, const struct locator *locator, const struct sample *sample,    \
-        u32 i, const struct stretch *stretch, u32 scope)                                         \
+        u32 i, const struct address_stretch *stretch, u32 scope)                                 \
     {                                                                                            \
         return put_run_widely(cache, locator, sample, i, stretch, scope, details);               \
     }                                                                                            \

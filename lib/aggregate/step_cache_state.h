@@ -11,7 +11,7 @@ enum {
 
 struct scope {
     u64 event;
-    struct window from, to;
+    struct offset_window from, to;
 };
 
 /* Where each partition's entries begin in a block, and where the last ends. */
@@ -36,7 +36,7 @@ struct step_cache {
     VEC(struct block_starts) blocks;
 };
 
-static inline struct place place_in(struct window window, u32 lower_half)
+static inline struct place place_in(struct offset_window window, u32 lower_half)
 {
     return (struct place){window.module, (u64)window.upper_half << 32 | lower_half};
 }

@@ -15,7 +15,7 @@ enum {
 #define RARE_FLAGS (BRANCH_NOT_TAKEN | UINT64_C(15) << BRANCH_NEW_TYPE_SHIFT)
 
 /* Four gigabytes of a module. The cache holds only the lower halves of offsets. */
-struct window {
+struct offset_window {
     u32 module, upper_half;
 };
 
@@ -23,10 +23,10 @@ struct window {
  * Addresses that lie in one region, one window and one aligned block of two gigabytes. So they are
  * on one side of the kernel's border, and their lower halves tell how far apart they are.
  */
-struct stretch {
+struct address_stretch {
     u64 start, size;
     u32 bias;
-    struct window window;
+    struct offset_window window;
 };
 
 /* All that the wide loop must know beside the entries. Most stacks have that of the one before. */
@@ -75,8 +75,9 @@ static WIDE_INLINE void set_flags(struct lane_setting *setting, u64 known)
 
 /* The stretch must be of the locator's last region. */
 static WIDE_INLINE void set_lanes(struct lane_setting *setting, const struct locator *locator,
-                                  const struct sample *sample, const struct stretch *stretch,
-                                  u32 scope, unsigned details)
+                                  const struct sample *sample,
+                                  const struct address_stretch *stretch, u32 scope,
+                                  unsigned details)
 {
     if (!setting->stretch_start || setting->known_flags != sample->branches.known_flags)
         set_flags(setting, sample->branches.known_flags);
@@ -150,7 +151,7 @@ static WIDE_INLINE bool put_eight_steps(struct lane_run *run, unsigned details)
     else
         oddities |= wrong_path;
     if (details & EDGES_EVIDENCE)
-        faults |= (wide_halves)(kind << 28 == 0); /* it has no type */
+        faults |= (wide_halves)((kind & BRANCH_EXTENDED) == 0); /* it has no type */
     if (UNLIKELY(any_lane((wide_lanes)faults)))
         return false;
     add_to_sums(&run->sums, flags.lower, oddities);

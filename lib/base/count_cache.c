@@ -122,7 +122,7 @@ static WIDE_INLINE unsigned count_at_home(u8 *buckets, const struct cache_batch 
     *all_tallies |= tallies;
     if (timed) {
         wide_halves halves = (wide_halves)found;
-        wide_lanes both = (wide_lanes)shuffle(halves, halves, 1, 1, 3, 3, 5, 5, 7, 7);
+        wide_lanes both = (wide_lanes)pick_lanes(halves, halves, 1, 1, 3, 3, 5, 5, 7, 7);
         store_lanes(timings_of(bucket),
                     load_lanes(timings_of(bucket)) + (both & spread(batch->timings + at)));
     }

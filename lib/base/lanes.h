@@ -47,9 +47,9 @@ static ALWAYS_INLINE unsigned top_bits(lanes vector)
 
 /* Lanes of two vectors, by their numbers, which run on from the first into the second. */
 #ifdef __clang__
-#define shuffle(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#define pick_lanes(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-#define shuffle(a, b, ...) __builtin_shuffle(a, b, (__typeof__(a)){__VA_ARGS__})
+#define pick_lanes(a, b, ...) __builtin_shuffle(a, b, (__typeof__(a)){__VA_ARGS__})
 #endif
 
 /* Of four pairs of words, the first words or the second. */
@@ -58,7 +58,7 @@ static ALWAYS_INLINE lanes one_of_each_pair(const void *pairs, bool second)
     lanes low, high;
     memcpy(&low, pairs, sizeof low);
     memcpy(&high, (const u8 *)pairs + sizeof low, sizeof high);
-    return second ? shuffle(low, high, 1, 3, 5, 7) : shuffle(low, high, 0, 2, 4, 6);
+    return second ? pick_lanes(low, high, 1, 3, 5, 7) : pick_lanes(low, high, 0, 2, 4, 6);
 }
 
 static ALWAYS_INLINE void add_to_pairs(void *pairs, lanes first, lanes second)
@@ -66,8 +66,8 @@ static ALWAYS_INLINE void add_to_pairs(void *pairs, lanes first, lanes second)
     lanes low, high;
     memcpy(&low, pairs, sizeof low);
     memcpy(&high, (const u8 *)pairs + sizeof low, sizeof high);
-    low += shuffle(first, second, 0, 4, 1, 5);
-    high += shuffle(first, second, 2, 6, 3, 7);
+    low += pick_lanes(first, second, 0, 4, 1, 5);
+    high += pick_lanes(first, second, 2, 6, 3, 7);
     memcpy(pairs, &low, sizeof low);
     memcpy((u8 *)pairs + sizeof low, &high, sizeof high);
 }
@@ -163,14 +163,14 @@ static WIDE_INLINE u64 sum_of_lanes(wide_lanes vector)
 /* Eight pairs of words, in the order that takes two instructions. */
 static WIDE_INLINE void store_pairs(void *to, wide_halves first, wide_halves second)
 {
-    store_lanes(to, (wide_lanes)shuffle(first, second, 0, 8, 1, 9, 4, 12, 5, 13));
+    store_lanes(to, (wide_lanes)pick_lanes(first, second, 0, 8, 1, 9, 4, 12, 5, 13));
     store_lanes((u8 *)to + sizeof first,
-                (wide_lanes)shuffle(first, second, 2, 10, 3, 11, 6, 14, 7, 15));
+                (wide_lanes)pick_lanes(first, second, 2, 10, 3, 11, 6, 14, 7, 15));
 }
 
 static WIDE_INLINE void store_in_pair_order(u32 *to, wide_halves words)
 {
-    store_lanes(to, (wide_lanes)shuffle(words, words, 0, 1, 4, 5, 2, 3, 6, 7));
+    store_lanes(to, (wide_lanes)pick_lanes(words, words, 0, 1, 4, 5, 2, 3, 6, 7));
 }
 
 /* Which struct each lane of every_third_word is from. This order takes a single instruction. */
@@ -215,5 +215,5 @@ static WIDE_INLINE struct halves halves_of(wide_lanes first, wide_lanes second)
 /* Gives each struct the value of the one before it, and the first `first`. */
 static WIDE_INLINE wide_halves values_before(wide_halves values, u32 first)
 {
-    return shuffle(values, EIGHTFOLD(first), 8, 4, 5, 6, 0, 1, 2, 3);
+    return pick_lanes(values, EIGHTFOLD(first), 8, 4, 5, 6, 0, 1, 2, 3);
 }

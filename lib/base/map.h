@@ -55,7 +55,7 @@ static ALWAYS_INLINE void *map_put_shaped(struct hashmap *table, const void *key
     for (__typeof__ (&*(map)->entries)(entry) = (void *)hashmap_next(&(map)->table, NULL); \
          (entry); (entry) = (void *)hashmap_next(&(map)->table, entry))
 
-/* Empties `from`. `combine` gets two values, in either order; NULL adds them up word by word. */
+/* As hashmap_merge. */
 #define map_merge(into, from, combine) hashmap_merge(&(into)->table, &(from)->table, combine)
 
 enum {

@@ -9,8 +9,7 @@ enum {
     /* Passes that may be wasted on pieces that nobody wants yet, beside two for each useful one. */
     FREE_PASSES = 3,
     ROOM_FOR_A_JOB = 1 << 20,
-    LEAST_READ_AHEAD = 256 << 10,
-    MOST_READ_AHEAD = 4 << 20,
+    READ_AHEAD = 4 << 20,
 };
 
 struct piece {
@@ -198,9 +197,8 @@ static bool replay_to(struct pieces *pieces, size_t number, struct error *error)
             return spool_all(pieces, error);
         start_again(pieces);
         /* Workers that took turns would leave the feed idle while one wakes the next. */
-        if (pieces->setup.jobs > 1)
-            pieces->feed = feed_in_background(
-                pieces->feed, MIN(MAX(pieces->limit / 8, LEAST_READ_AHEAD), MOST_READ_AHEAD));
+        if (pieces->setup.may_read_ahead)
+            pieces->feed = feed_in_background(pieces->feed, READ_AHEAD);
     }
     while (pieces->next <= number)
         if (!make_next(pieces, error))

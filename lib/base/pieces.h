@@ -14,6 +14,7 @@ struct pieces_setup {
     struct feed *(*reopen)(void *context);
     void *context;
     unsigned jobs;
+    bool may_read_ahead; /* on a thread of its own, when the feed is made again */
 };
 
 struct pieces *pieces_new(const struct pieces_setup *setup);

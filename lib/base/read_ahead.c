@@ -72,13 +72,14 @@ bool read_ahead_fill(struct read_ahead *self, struct feed *feed, u64 deadline)
     return size || feed->has_ended;
 }
 
-/* Signals are left to the threads that do the work, but for the one of a mapped file that shrank.
- */
+/* Signals are left to the threads that do the work. One for a fault can go to no other thread. */
 static bool start_thread(struct read_ahead *self)
 {
+    static const int faults[] = {SIGBUS, SIGSEGV, SIGFPE, SIGILL};
     sigset_t all, before;
     sigfillset(&all);
-    sigdelset(&all, SIGBUS);
+    for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+        sigdelset(&all, faults[i]);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     bool has_started = !pthread_create(&self->thread, NULL, fill_ring, self);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

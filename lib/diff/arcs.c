@@ -56,7 +56,7 @@ struct joiner {
     struct key_list sums;
     VEC(struct joined) kept;      /* whatever their rank */
     VEC(struct joined) finalists; /* the others that may be among the first `top` of their event */
-    size_t last_cut;              /* how many of those there were after it */
+    size_t last_cut;              /* how many were left when they were last cut */
     /* By event: */
     struct joined *last; /* of enough rows; it has no weight until then */
     size_t *omitted;

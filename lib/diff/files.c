@@ -67,12 +67,15 @@ static void visit_places(struct comparer *comparer, enum side side,
                          void *context)
 {
     const struct table *table = comparer->tables[side];
+    /* Where files have a base name or a symbol in common, the heaviest row decides. */
+    AUTO_FREE size_t *ranking = table->arcs ? table_ranking(table) : NULL;
     double places = 0;
     vec_each (key, &comparer->keys)
         places += key->is_place;
     vec_each (key, &comparer->keys) {
         const size_t *columns = key->columns[side];
-        for (size_t row = 0; key->is_place && row < table->rows.count; row++) {
+        for (size_t i = 0; key->is_place && i < table->rows.count; i++) {
+            size_t row = ranking ? ranking[i] : i;
             u32 event = comparer->event_of[side][table->rows.items[row]];
             if (event == UNPAIRED || !table_has(table, row, columns[PART_DSO]))
                 continue;

@@ -1,9 +1,8 @@
 /*
  * A table with millions of rows, of which a comparison shows twenty, is not worth spelling out. It
  * can instead have a row for each function, or for a file's code that has none, and its real rows
- * as arcs between those. Such a row has only the first of the table's places, whose name it
- * borrows from the symbols. The rows' weights
- * tell no more than how much of the arcs' ends lies in each file, with names and without. The
+ * as arcs between those. Such a row has only the first of the table's places, whose name it borrows
+ * from the symbols, and the weight of all ends that lie in it. These rows come in no order. The
  * events' totals are those of the arcs.
  */
 #pragma once

@@ -187,6 +187,12 @@ static size_t *rank_rows(const struct table *table, const size_t *columns, size_
     return rows;
 }
 
+size_t *table_ranking(const struct table *table)
+{
+    AUTO_FREE bool *is_kept = xcalloc(table->rows.count, sizeof *is_kept);
+    return rank_rows(table, NULL, 0, 0, is_kept);
+}
+
 void table_sort(struct table *table, const size_t *columns, size_t column_count, size_t top)
 {
     AUTO_FREE bool *is_kept = xcalloc(table->rows.count, sizeof *is_kept);

@@ -171,6 +171,8 @@ void table_select(struct table *table, const size_t *rows, size_t count);
  * It also keeps those that would be as far up by any column that has COLUMN_RANKS.
  */
 void table_sort(struct table *table, const size_t *columns, size_t column_count, size_t top);
+/* The rows in the order that table_sort would give them with no columns. Free the list. */
+size_t *table_ranking(const struct table *table);
 
 /* Otherwise a depth is only for show, and the rows under a real one are parts of it. */
 static inline bool table_is_tree(const struct table *table)

@@ -5,7 +5,7 @@
 #include "symbols/symtab.h"
 
 enum {
-    GROUP_SIZE = 64
+    GROUP_SIZE = 16
 };
 
 /* A module's unnamed code has the number `first`, and its functions those that follow. */
@@ -14,16 +14,17 @@ struct numbered_module {
     u32 first;
 };
 
-/* Some neighbouring functions, or a module's unnamed code. A table of these fits a core's cache. */
+/* Some neighbouring functions, or a module's unnamed code. Their rows are made together, which
+ * reads the symbols nearly in order. */
 struct group_id {
     u32 event, first;
 };
 
 struct code_group {
-    u64 met; /* a bit for each number from `first` */
-    u64 weight;
+    bool is_met;
     u32 module;
-    u64 lowest; /* of the offsets that were met */
+    u64 lowest;              /* of the offsets that were met */
+    u64 weights[GROUP_SIZE]; /* by number, from `first` */
 };
 
 struct gatherer {
@@ -37,7 +38,7 @@ struct gatherer {
 
 struct listed_group {
     struct group_id id;
-    struct code_group group;
+    const struct code_group *group;
 };
 
 struct gathering {
@@ -72,8 +73,8 @@ struct found_code {
     const struct symtab *table;
     const struct stretch *stretch;
     u32 number;
-    u64 start;                /* 0 for unnamed code */
-    struct code_group *group; /* until the next is found */
+    u64 start;            /* 0 for unnamed code */
+    u64 *weight, *lowest; /* until the next is found */
 };
 
 static ALWAYS_INLINE struct found_code find_code(struct gatherer *gatherer, u32 event,
@@ -88,18 +89,22 @@ static ALWAYS_INLINE struct found_code find_code(struct gatherer *gatherer, u32 
     u32 index = entry ? (u32)(entry - table->entries.items) : 0,
         number = module->first + (entry ? 1 + index : 0);
     struct code_group *group = map_put(&gatherer->groups, {event, number - index % GROUP_SIZE});
-    if (UNLIKELY(!group->met))
-        *group = (struct code_group){.module = place.module, .lowest = place.offset};
-    group->met |= BIT(index % GROUP_SIZE);
-    return (struct found_code){table, stretch, number, entry ? entry->symbol.start : 0, group};
+    if (UNLIKELY(!group->is_met))
+        *group = (struct code_group){true, place.module, place.offset};
+    return (struct found_code){table,
+                               stretch,
+                               number,
+                               entry ? entry->symbol.start : 0,
+                               &group->weights[index % GROUP_SIZE],
+                               &group->lowest};
 }
 
 static ALWAYS_INLINE void set_end(struct arc *arc, size_t end, struct found_code code, u64 offset)
 {
     arc->ends[end] = code.number;
     arc->offsets[end] = offset - code.start;
-    code.group->weight = add_saturating(code.group->weight, arc->weight);
-    code.group->lowest = MIN(code.group->lowest, offset);
+    *code.weight = add_saturating(*code.weight, arc->weight);
+    *code.lowest = MIN(*code.lowest, offset);
 }
 
 static ALWAYS_INLINE void add_arc(void *context, const struct step *step,
@@ -157,8 +162,11 @@ static struct arcs *arcs_for(const struct step_table *steps)
 static void add_groups(void *into, void *from)
 {
     struct code_group *a = into, *b = from;
-    *a = (struct code_group){a->met | b->met, add_saturating(a->weight, b->weight), a->module,
-                             MIN(a->lowest, b->lowest)};
+    if (!a->is_met)
+        *a = (struct code_group){true, b->module, b->lowest};
+    a->lowest = MIN(a->lowest, b->lowest);
+    for (size_t i = 0; i < GROUP_SIZE; i++)
+        a->weights[i] = add_saturating(a->weights[i], b->weights[i]);
 }
 
 /* Leaves everything with the first gatherer. */
@@ -166,7 +174,6 @@ static void merge_gatherers(struct gatherer *gatherers, unsigned count, size_t e
 {
     for (struct gatherer *other = gatherers + 1; other < gatherers + count; other++) {
         map_merge(&gatherers->groups, &other->groups, add_groups);
-        map_free(&other->groups);
         for (size_t event = 0; event < events; event++)
             gatherers->totals[event] =
                 add_saturating(gatherers->totals[event], other->totals[event]);
@@ -176,29 +183,19 @@ static void merge_gatherers(struct gatherer *gatherers, unsigned count, size_t e
     }
 }
 
-/* The heaviest first, as in any table. Numbers depend on which worker came first, so they must not
- * decide. */
-static int compare_listed(const void *left, const void *right)
+/* Of a member that was met. NULL for unnamed code. */
+static const struct symbol *symbol_of(const struct gathering *gathering,
+                                      const struct listed_group *listed, u32 member)
 {
-    const struct listed_group *x = left, *y = right;
-    const struct code_group *a = &x->group, *b = &y->group;
-    return x->id.event != y->id.event ? COMPARE(x->id.event, y->id.event)
-           : a->weight != b->weight   ? COMPARE(b->weight, a->weight)
-           : a->module != b->module   ? COMPARE(a->module, b->module)
-                                      : COMPARE(a->lowest, b->lowest);
-}
-
-/* NULL for unnamed code. */
-static const struct symbol *symbol_numbered(const struct numbered_module *module, u32 number)
-{
+    const struct numbered_module *module = &gathering->modules[listed->group->module];
     const struct symtab *table = module->table;
-    return number == module->first ? NULL
-                                   : &table->entries.items[number - module->first - 1].symbol;
+    u32 position = listed->id.first + member - module->first;
+    return position ? &table->entries.items[position - 1].symbol : NULL;
 }
 
-static u32 first_met(const struct listed_group *listed, u64 met)
+static const char *name_of(const struct gathering *gathering, const struct symbol *symbol)
 {
-    return listed->id.first + (u32)__builtin_ctzll(met);
+    return symbol ? symbols_name(gathering->run->symbols, symbol, NAME_SHORT) : NULL;
 }
 
 /* Demangled names are kept, and here all workers make them. */
@@ -206,29 +203,26 @@ static void demangle_group(void *context, UNUSED unsigned worker, size_t index)
 {
     const struct gathering *gathering = context;
     const struct listed_group *listed = &gathering->groups.items[index];
-    for (u64 met = listed->group.met; met; met &= met - 1) {
-        const struct symbol *symbol =
-            symbol_numbered(&gathering->modules[listed->group.module], first_met(listed, met));
-        if (symbol)
-            symbols_name(gathering->run->symbols, symbol, NAME_SHORT);
-    }
+    for (u32 member = 0; member < GROUP_SIZE; member++)
+        if (listed->group->weights[member])
+            name_of(gathering, symbol_of(gathering, listed, member));
 }
 
-/* The first of them gets the group's weight. */
 static void add_rows_of(const struct gathering *gathering, const struct listed_group *listed,
                         size_t subject)
 {
     struct table *table = gathering->table;
-    const struct code_group *group = &listed->group;
-    for (u64 met = group->met; met; met &= met - 1) {
-        u32 number = first_met(listed, met);
-        const struct symbol *symbol = symbol_numbered(&gathering->modules[group->module], number);
-        size_t row = add_source_row(
-            table, subject, gathering->run->symbols, listed->id.event,
-            (struct place){group->module, symbol ? symbol->start : group->lowest},
-            symbol ? symbols_name(gathering->run->symbols, symbol, NAME_SHORT) : NULL);
-        table_set(table, row, table->weight, met == group->met ? group->weight : 0);
-        table_set(table, row, table->arcs->number_column, number);
+    const struct code_group *group = listed->group;
+    for (u32 member = 0; member < GROUP_SIZE; member++) {
+        if (!group->weights[member])
+            continue;
+        const struct symbol *symbol = symbol_of(gathering, listed, member);
+        size_t row =
+            add_source_row(table, subject, gathering->run->symbols, listed->id.event,
+                           (struct place){group->module, symbol ? symbol->start : group->lowest},
+                           name_of(gathering, symbol));
+        table_set(table, row, table->weight, group->weights[member]);
+        table_set(table, row, table->arcs->number_column, listed->id.first + member);
     }
 }
 
@@ -238,8 +232,7 @@ static void add_code_rows(struct gathering *gathering, unsigned jobs, size_t sub
     table->arcs->number_column =
         table_add_column(table, (struct column_spec){"number", NULL, COLUMN_ID, COLUMN_NO_DATA});
     map_each (entry, &gathering->gatherers->groups)
-        vec_push(&gathering->groups, (struct listed_group){entry->key, entry->value});
-    vec_sort(&gathering->groups, compare_listed);
+        vec_push(&gathering->groups, (struct listed_group){entry->key, &entry->value});
     run_parallel(jobs, gathering->groups.count, demangle_group, gathering);
     vec_each (listed, &gathering->groups)
         add_rows_of(gathering, listed, subject);

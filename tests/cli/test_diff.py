@@ -97,6 +97,52 @@ def test_branches_of_one_sample_count_once(diff, old, new):
     diff("--view=branches", "--fail-above=10", status=1)
 
 
+def write_branches(path, counts):
+    """So many executions of a branch at each (file, offset)."""
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.BRANCH_STACK)
+    starts = {name: (number + 1) << 24 for number, name in enumerate({f: 0 for f, _ in counts})}
+    for name, start in starts.items():
+        recording.mmap2(start, 1 << 24, name)
+    sources = [starts[name] + at for (name, at), count in counts.items() for _ in range(count)]
+    for first in range(0, len(sources), 32):
+        recording.sample(branches=[Branch(at, at + 2) for at in sources[first:first + 32]])
+    return recording.write(path)
+
+
+def test_branches_in_many_files_are_all_compared_whatever_the_jobs(bsdecode, tmp_path):
+    """Enough for several workers, and no file has branches in more than one partition."""
+    places = [(f"/lib/{file}.so", file * 2048 + 4 * i) for file in range(400) for i in range(100)]
+    grown = places[12345]
+    old = write_branches(tmp_path / "old", dict.fromkeys(places, 1))
+    new = write_branches(tmp_path / "new", dict.fromkeys(places, 1) | {grown: 500})
+    for jobs in 1, 2, 8:
+        text = bsdecode("diff", "--view=branches", "--format=csv", "--top=0", "--no-symbols",
+                        f"--jobs={jobs}", old, new).stdout
+        found = [(row["from_dso"], int(row["from_offset"], 16))
+                 for row in csv.DictReader(text.splitlines())]
+        assert found[0] == grown and sorted(found) == sorted(places)
+
+
+def test_a_renamed_file_pairs_with_the_one_that_ran_its_function_most(bsdecode, tool, tmp_path):
+    """As it does from a saved report, although the other file ran more in all."""
+    (tmp_path / "code.c").write_text("".join(f"int f{n}(int x) {{ return x * {n} + 1; }}\n"
+                                             for n in range(3)))
+    one, two, renamed = (str(tmp_path / name) for name in ("one.so", "two.so", "new.so"))
+    for path in one, two, renamed:
+        tool("cc")("-shared", "-fPIC", tmp_path / "code.c", "-o", path)
+    at = {words[-1]: int(words[0], 16) for line in tool("nm")(one).stdout.splitlines()
+          if len(words := line.split()) == 3}
+    old = write_branches(tmp_path / "old", {(two, at["f0"]): 30, (two, at["f1"]): 40,
+                                            (two, at["f2"]): 40, (one, at["f0"]): 100})
+    new = write_branches(tmp_path / "new", {(renamed, at["f0"]): 100})
+    saved = tmp_path / "old.json"
+    bsdecode("report", "--view=branches", "--format=json", "-o", saved, old)
+    for baseline in old, saved:
+        done = bsdecode("diff", "--view=branches", baseline, new)
+        assert "one.so is compared with new.so" in done.stdout + done.stderr
+
+
 def test_many_rows_raise_no_false_alarm(bsdecode, tmp_path):
     weights = {f"f{i}": 1 / (i + 10) for i in range(150)}
     builds = [Build(tmp_path, list(weights), pid) for pid in range(1, 6)]
