@@ -72,7 +72,8 @@ bool read_ahead_fill(struct read_ahead *self, struct feed *feed, u64 deadline)
     return size || feed->has_ended;
 }
 
-/* Signals are left to the threads that do the work. One for a fault can go to no other thread. */
+/* Signals are left to the threads that do the work. A fault's must not be blocked, or it would end
+ * the program without its handler. */
 static bool start_thread(struct read_ahead *self)
 {
     static const int faults[] = {SIGBUS, SIGSEGV, SIGFPE, SIGILL};

@@ -16,7 +16,7 @@ bool read_ahead_fill(struct read_ahead *self, struct feed *feed, u64 deadline);
 
 /*
  * Takes over a feed that never waits, and gives its bytes. It does not say how that one ended, and
- * has no inner feed, since those belong to the thread. If none can be started, it returns
+ * has no inner feed, since those belong to the thread. If no thread can be started, it returns
  * `source`.
  */
 struct feed *feed_in_background(struct feed *source, size_t capacity);

@@ -23,7 +23,7 @@ struct group_id {
 struct code_group {
     bool is_met;
     u32 module;
-    u64 lowest;              /* of the offsets that were met */
+    u64 lowest;              /* of its offsets, which stands for unnamed code */
     u64 weights[GROUP_SIZE]; /* by number, from `first` */
 };
 
@@ -183,7 +183,7 @@ static void merge_gatherers(struct gatherer *gatherers, unsigned count, size_t e
     }
 }
 
-/* Of a member that was met. NULL for unnamed code. */
+/* Of a member that has a weight. NULL for unnamed code. */
 static const struct symbol *symbol_of(const struct gathering *gathering,
                                       const struct listed_group *listed, u32 member)
 {

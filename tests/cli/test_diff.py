@@ -116,7 +116,7 @@ def test_branches_in_many_files_are_all_compared_whatever_the_jobs(bsdecode, tmp
     grown = places[12345]
     old = write_branches(tmp_path / "old", dict.fromkeys(places, 1))
     new = write_branches(tmp_path / "new", dict.fromkeys(places, 1) | {grown: 500})
-    for jobs in 1, 2, 8:
+    for jobs in 1, 2, 4, 8:
         text = bsdecode("diff", "--view=branches", "--format=csv", "--top=0", "--no-symbols",
                         f"--jobs={jobs}", old, new).stdout
         found = [(row["from_dso"], int(row["from_offset"], 16))
@@ -124,23 +124,31 @@ def test_branches_in_many_files_are_all_compared_whatever_the_jobs(bsdecode, tmp
         assert found[0] == grown and sorted(found) == sorted(places)
 
 
-def test_a_renamed_file_pairs_with_the_one_that_ran_its_function_most(bsdecode, tool, tmp_path):
-    """As it does from a saved report, although the other file ran more in all."""
+def test_the_heaviest_function_decides_between_files(bsdecode, tool, tmp_path):
+    """Between those that a renamed one may pair with, and those of one base name. Each of the
+    others ran more in all, and there are many so that chance does not find the right one."""
     (tmp_path / "code.c").write_text("".join(f"int f{n}(int x) {{ return x * {n} + 1; }}\n"
                                              for n in range(3)))
-    one, two, renamed = (str(tmp_path / name) for name in ("one.so", "two.so", "new.so"))
-    for path in one, two, renamed:
-        tool("cc")("-shared", "-fPIC", tmp_path / "code.c", "-o", path)
-    at = {words[-1]: int(words[0], 16) for line in tool("nm")(one).stdout.splitlines()
+    renamed = tmp_path / "new.so"
+    tool("cc")("-shared", "-fPIC", tmp_path / "code.c", "-o", renamed)
+    at = {words[-1]: int(words[0], 16) for line in tool("nm")(renamed).stdout.splitlines()
           if len(words := line.split()) == 3}
-    old = write_branches(tmp_path / "old", {(two, at["f0"]): 30, (two, at["f1"]): 40,
-                                            (two, at["f2"]): 40, (one, at["f0"]): 100})
-    new = write_branches(tmp_path / "new", {(renamed, at["f0"]): 100})
-    saved = tmp_path / "old.json"
-    bsdecode("report", "--view=branches", "--format=json", "-o", saved, old)
-    for baseline in old, saved:
-        done = bsdecode("diff", "--view=branches", baseline, new)
-        assert "one.so is compared with new.so" in done.stdout + done.stderr
+
+    def write_copies(pattern):
+        paths = [tmp_path / pattern.format(number) for number in range(30)]
+        for path in paths:
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(renamed.read_bytes())
+        counts = {(str(path), at[f"f{n}"]): 40 for path in paths for n in range(3)}
+        counts |= {(str(paths[17]), at[f"f{n}"]): 0 if n else 100 for n in range(3)}
+        return write_branches(tmp_path / "old", counts)
+
+    new = write_branches(tmp_path / "new", {(str(renamed), at["f0"]): 100})
+    done = bsdecode("diff", "--view=branches", write_copies("{}.so"), new)
+    assert "17.so is compared with new.so" in done.stdout + done.stderr
+    old = write_copies("{}/lib.so")
+    rows = bsdecode("diff", "--view=branches", "--format=json", old, old).json()["rows"]
+    assert {row["from_dso"] for row in rows} == {str(tmp_path / "17/lib.so")}
 
 
 def test_many_rows_raise_no_false_alarm(bsdecode, tmp_path):

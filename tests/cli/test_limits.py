@@ -55,6 +55,21 @@ def test_the_wide_loops_need_no_avx512(bsdecode, tool, tmp_path):
     assert [row["count"] for row in done.json()["rows"]] == [500] * 32
 
 
+def test_compressed_files_of_a_directory_get_no_thread_each(capped, tool, tmp_path):
+    """Their stacks and rings would not fit the address space."""
+    recording = Recording()
+    recording.event("cycles", BASIC)
+    for _ in range(500):
+        recording.sample(ip=0x1000)
+    folder = recording.write_directory(tmp_path / "perf.data", threads=1)
+    tool("zstd")("-q", folder / "data.0", "-o", tmp_path / "packed")
+    packed = (tmp_path / "packed").read_bytes()
+    for thread in range(100):
+        (folder / f"data.{thread}").write_bytes(
+            struct.pack("<IHH", Kind.COMPRESSED, 0, 8 + len(packed)) + packed)
+    assert capped("info", "--format=json", "--buffer=16K", folder).json()["samples"] == 50000
+
+
 def info(capped, data):
     return capped("info", "--format", "json", "-", stdin=data).json()
 
