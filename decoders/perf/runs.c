@@ -6,6 +6,7 @@
 
 enum {
     SEGMENT_SIZE = 4 << 20,
+    MOST_JOBS = 16,         /* each keeps a segment mapped */
     SHORTEST_RUN = 4 << 10, /* which bounds the list's size */
     CONVINCING_RECORDS = 8,
     PREFETCH_RECORDS = 40,
@@ -90,7 +91,7 @@ void find_runs(struct runs *runs, const struct perf_data *perf, const struct map
         if (time_offset(event) != search.time_offset || search.time_offset == SIZE_MAX)
             return;
     search.found = xcalloc(segments, sizeof *search.found);
-    run_parallel(perf->jobs, segments, search_segment, &search);
+    run_parallel(MIN(perf->jobs, MOST_JOBS), segments, search_segment, &search);
     for (size_t segment = 0; segment < segments; segment++) {
         vec_each (run, &search.found[segment].list)
             vec_push(&runs->list, *run);

@@ -271,8 +271,11 @@ void edges_seal(struct edges *edges)
             vec_push(&sealing.counters, counter);
         }
     }
-    unsigned jobs = (unsigned)sealing.counters.count;
-    run_parallel(jobs, jobs, settle_counter, &sealing);
+    /* Each takes an index for a partition of all the caches, so their memory grows as the square.
+     */
+    const size_t most_jobs = 16;
+    unsigned jobs = (unsigned)MIN(sealing.counters.count, most_jobs);
+    run_parallel(jobs, sealing.counters.count, settle_counter, &sealing);
     size_t most = partitioned_count(&edges->table.narrow);
     for (unsigned partition = 0; partition < PARTITIONS; partition++)
         most += count_cached(&sealing, partition);

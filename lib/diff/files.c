@@ -62,13 +62,12 @@ struct sighting {
     double share;
 };
 
-static void visit_places(struct comparer *comparer, enum side side,
+/* In the order of `ranking`, unless that is NULL. */
+static void visit_places(struct comparer *comparer, enum side side, const size_t *ranking,
                          void (*visit)(struct comparer *, const struct sighting *, void *),
                          void *context)
 {
     const struct table *table = comparer->tables[side];
-    /* Where files have a base name or a symbol in common, the heaviest row decides. */
-    AUTO_FREE size_t *ranking = table->arcs ? table_ranking(table) : NULL;
     double places = 0;
     vec_each (key, &comparer->keys)
         places += key->is_place;
@@ -156,8 +155,11 @@ static void join_by_symbols(struct comparer *comparer)
     struct election election;
     hashmap_init(&election.owners, 1, 1);
     hashmap_init(&election.votes, 2, 1);
-    visit_places(comparer, OLD, vote, &election);
-    visit_places(comparer, NEW, vote, &election);
+    /* A symbol that several old files have belongs to that of its heaviest row. */
+    const struct table *old = comparer->tables[OLD];
+    AUTO_FREE size_t *old_rows = old->arcs ? table_ranking(old) : NULL;
+    visit_places(comparer, OLD, old_rows, vote, &election);
+    visit_places(comparer, NEW, NULL, vote, &election);
     VEC(const u64 *) ranking = {0};
     hashmap_each (slot, &election.votes)
         vec_push(&ranking, slot);
@@ -187,7 +189,7 @@ bool pair_files(struct comparer *comparer)
 {
     double unnamed[SIDES] = {0}, lopsided[SIDES] = {0};
     for (enum side side = OLD; side < SIDES; side++)
-        visit_places(comparer, side, take_stock, unnamed);
+        visit_places(comparer, side, NULL, take_stock, unnamed);
     join_by_symbols(comparer);
     join_busiest(comparer);
 

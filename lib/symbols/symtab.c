@@ -1,6 +1,7 @@
 #include "symbols/symtab.h"
 
 #include "symbols/demangle.h"
+#include "symbols/search.h"
 
 enum {
     LONGEST_COMPARED = 4096
@@ -203,10 +204,36 @@ void symtab_free(struct symtab *table)
     vec_free(&table->made_names);
 }
 
+/* NULL before the first. */
+static ALWAYS_INLINE const struct stretch *find_stretch(const struct symtab *table, u64 offset)
+{
+    const struct stretch *stretches = table->stretches.items;
+    if (!table->stretches.count || offset < stretches[0].start)
+        return NULL;
+    u64 step = (offset - stretches[0].start) >> table->step_bits;
+    const u32 *signpost = &table->signposts.items[MIN(step, table->signposts.count - 2)];
+    return last_at_or_below(stretches + signpost[0], signpost[1] - signpost[0] + 1,
+                            sizeof *stretches, offset);
+}
+
+static const struct symbol *symbol_of(const struct stretch *stretch)
+{
+    return stretch && stretch->entry ? &stretch->entry->symbol : NULL;
+}
+
 const struct symbol *symtab_find(const struct symtab *table, u64 offset)
 {
-    const struct stretch *stretch = symtab_stretch(table, offset);
-    return stretch && stretch->entry ? &stretch->entry->symbol : NULL;
+    return symbol_of(find_stretch(table, offset));
+}
+
+struct symtab_stretch symtab_stretch(const struct symtab *table, u64 offset)
+{
+    const struct stretch *stretch = find_stretch(table, offset);
+    size_t next = stretch ? (size_t)(stretch - table->stretches.items) + 1 : 0;
+    return (struct symtab_stretch){
+        stretch ? stretch->start : 0,
+        next < table->stretches.count ? table->stretches.items[next].start - 1 : UINT64_MAX,
+        stretch ? stretch->entry : NULL};
 }
 
 size_t symtab_aliases(const struct symtab *table, u64 start, const struct alias **first)

@@ -6,7 +6,6 @@
 
 #include <stdatomic.h>
 
-#include "symbols/search.h"
 #include "symbols/symbols.h"
 
 enum binding {
@@ -57,27 +56,13 @@ void symtab_sort(struct symtab *table);
 void symtab_seal(struct symtab *table);
 void symtab_free(struct symtab *table);
 
-/* NULL before the first. */
-static ALWAYS_INLINE const struct stretch *symtab_stretch(const struct symtab *table, u64 offset)
-{
-    const struct stretch *stretches = table->stretches.items;
-    if (!table->stretches.count || offset < stretches[0].start)
-        return NULL;
-    u64 step = (offset - stretches[0].start) >> table->step_bits;
-    const u32 *signpost = &table->signposts.items[MIN(step, table->signposts.count - 2)];
-    return last_at_or_below(stretches + signpost[0], signpost[1] - signpost[0] + 1,
-                            sizeof *stretches, offset);
-}
+/* Offsets from `first` to `last` that all have one function, or that all have none. */
+struct symtab_stretch {
+    u64 first, last;
+    const struct symtab_entry *entry;
+};
 
-/* Whether symtab_stretch would give this answer for the offset too. */
-static ALWAYS_INLINE bool stretch_holds(const struct symtab *table, const struct stretch *stretch,
-                                        u64 offset)
-{
-    const struct stretch *next = stretch ? stretch + 1 : table->stretches.items;
-    bool is_last = !table->stretches.count || stretch == vec_last(&table->stretches);
-    return (!stretch || offset >= stretch->start) && (is_last || offset < next->start);
-}
-
+struct symtab_stretch symtab_stretch(const struct symtab *table, u64 offset);
 const struct symbol *symtab_find(const struct symtab *table, u64 offset);
 /* Returns how many other names the symbol that starts there has. */
 size_t symtab_aliases(const struct symtab *table, u64 start, const struct alias **first);

@@ -2,8 +2,9 @@
  * A table with millions of rows, of which a comparison shows twenty, is not worth spelling out. It
  * can instead have a row for each function, or for a file's code that has none, and its real rows
  * as arcs between those. Such a row has only the first of the table's places, whose name it borrows
- * from the symbols, and the weight of all ends that lie in it. These rows come in no order. The
- * events' totals are those of the arcs.
+ * from the symbols, and the weight of all ends that lie in it. The rows are not sorted, but the
+ * files first appear in the order that sorting would give. The events' totals are those of the
+ * arcs.
  */
 #pragma once
 
@@ -41,7 +42,6 @@ static inline struct arcs *arcs_new(size_t room)
     struct arcs *arcs = NEW(struct arcs);
     arcs->store = huge_reserve((room + 1) * sizeof *arcs->store);
     arcs->room = room;
-    arcs->numbers = 1;
     return arcs;
 }
 

@@ -36,11 +36,16 @@ START_TEST(overlapping_symbols_give_way_and_resume)
     };
     for (size_t i = 0; i < ARRAY_SIZE(expected); i++)
         ck_assert_str_eq(name_at(&table, expected[i].offset), expected[i].name);
-    for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
-        const struct stretch *own = symtab_stretch(&table, expected[i].offset);
-        for (size_t other = 0; other < ARRAY_SIZE(expected); other++)
-            ck_assert(stretch_holds(&table, own, expected[other].offset) ==
-                      (own == symtab_stretch(&table, expected[other].offset)));
+    static const u64 stretches[][2] = {{0, 0x1f},
+                                       {0x38, 0xffffffff},
+                                       {0x100000000, 0x10000003f},
+                                       {0x100000050, 0x1000000ef},
+                                       {UINT64_MAX, UINT64_MAX}};
+    for (size_t i = 0; i < 2 * ARRAY_SIZE(stretches); i++) {
+        struct symtab_stretch stretch = symtab_stretch(&table, stretches[i / 2][i % 2]);
+        ck_assert(stretch.first == stretches[i / 2][0] && stretch.last == stretches[i / 2][1]);
+        ck_assert_ptr_eq(stretch.entry ? &stretch.entry->symbol : NULL,
+                         symtab_find(&table, stretch.first));
     }
     symtab_free(&table);
 }
