@@ -82,15 +82,16 @@ size_t code_weights_limit(const struct code_weights *weights)
     return weights->limit;
 }
 
-struct code_scale code_scale_of(struct code_weights *weights, unsigned worker)
+struct code_weigher code_weigher_of(struct code_weights *weights, unsigned worker)
 {
     struct worker_codes *own = &weights->workers[worker];
     if (!own->recent) {
-        /* Not calloc: writing a page that was read first interrupts all other threads. */
-        own->recent = xreallocarray(NULL, BIT(RECENT_BITS), sizeof *own->recent);
-        explicit_bzero(own->recent, BIT(RECENT_BITS) * sizeof *own->recent);
+        /* With calloc, which the compiler would make of a memset too, pages would be read first.
+         * Writing such a page interrupts all other threads. */
+        own->recent = xreallocarray(NULL, BIT(RECENT_CODE_BITS), sizeof *own->recent);
+        explicit_bzero(own->recent, BIT(RECENT_CODE_BITS) * sizeof *own->recent);
     }
-    return (struct code_scale){weights, worker, own->recent};
+    return (struct code_weigher){weights, worker, own->recent};
 }
 
 static const struct numbered_module *number_module(struct code_weights *weights, u32 number)
@@ -125,13 +126,13 @@ static void hand_in(struct code_weights *weights, unsigned worker, const struct 
     group->weights[member] = add_saturating(group->weights[member], code->weight);
 }
 
-void replace_recent_code(struct code_scale scale, struct recent_code *recent, u32 event,
+void replace_recent_code(struct code_weigher weigher, struct recent_code *recent, u32 event,
                          struct place place)
 {
-    hand_in(scale.weights, scale.worker, recent);
-    const struct numbered_module *module = number_module(scale.weights, place.module);
+    hand_in(weigher.weights, weigher.worker, recent);
+    const struct numbered_module *module = number_module(weigher.weights, place.module);
     const struct symtab *table = module->table;
-    struct symtab_stretch stretch = symtab_stretch(table, place.offset);
+    struct named_stretch stretch = symtab_stretch(table, place.offset);
     *recent = (struct recent_code){
         stretch.first,
         stretch.last - stretch.first,
@@ -147,7 +148,7 @@ static void hand_in_all(void *context, UNUSED unsigned own, size_t worker)
 {
     struct code_weights *weights = context;
     const struct recent_code *recent = weights->workers[worker].recent;
-    for (size_t i = 0; recent && i < BIT(RECENT_BITS); i++)
+    for (size_t i = 0; recent && i < BIT(RECENT_CODE_BITS); i++)
         hand_in(weights, (unsigned)worker, &recent[i]);
 }
 
@@ -161,7 +162,10 @@ static void add_groups(void *into, void *from)
         a->weights[i] = add_saturating(a->weights[i], b->weights[i]);
 }
 
-/* Numbers depend on which worker came first, so they must not decide. */
+/*
+ * Modules come as they would first appear in a sorted table, which is the order that diff pairs
+ * files in. Numbers depend on which worker came first, so they must not decide.
+ */
 static int compare_listed(const void *left, const void *right)
 {
     const struct listed_group *a = left, *b = right;

@@ -7,8 +7,8 @@
 #include "symbols/symbols.h"
 
 enum {
-    RECENT_BITS = 14,
-    GRAIN_BITS = 9, /* so much code mostly has one function */
+    RECENT_CODE_BITS = 14,
+    CODE_GRAIN_BITS = 9, /* so much code mostly has one function */
 };
 
 /* A stretch of one function that a worker has met, with the weight that it has yet to hand in. */
@@ -24,15 +24,15 @@ struct recent_code {
 struct code_weights *code_weights_new(struct symbols *symbols, unsigned jobs);
 void code_weights_free(struct code_weights *weights);
 
-/* One worker's way in. */
-struct code_scale {
+/* What one worker weighs with: its table of recent code. */
+struct code_weigher {
     struct code_weights *weights;
     unsigned worker;
     struct recent_code *recent;
 };
 
-struct code_scale code_scale_of(struct code_weights *weights, unsigned worker);
-void replace_recent_code(struct code_scale scale, struct recent_code *recent, u32 event,
+struct code_weigher code_weigher_of(struct code_weights *weights, unsigned worker);
+void replace_recent_code(struct code_weigher weigher, struct recent_code *recent, u32 event,
                          struct place place);
 
 static ALWAYS_INLINE bool recent_code_holds(const struct recent_code *recent, u32 event,
@@ -42,15 +42,15 @@ static ALWAYS_INLINE bool recent_code_holds(const struct recent_code *recent, u3
            recent->module == place.module && recent->event == event && recent->number;
 }
 
-/* The answer lasts until the next call. */
-static ALWAYS_INLINE struct recent_code *find_code(struct code_scale scale, u32 event,
-                                                   struct place place)
+/* The answer lasts until this worker's next call. */
+static ALWAYS_INLINE struct recent_code *find_recent_code(struct code_weigher weigher, u32 event,
+                                                          struct place place)
 {
-    u64 hash = ((place.offset >> GRAIN_BITS) + ((u64)(place.module ^ event << 16) << 32)) *
+    u64 hash = ((place.offset >> CODE_GRAIN_BITS) + ((u64)(place.module ^ event << 16) << 32)) *
                0x9e3779b97f4a7c15;
-    struct recent_code *recent = &scale.recent[hash >> (64 - RECENT_BITS)];
+    struct recent_code *recent = &weigher.recent[hash >> (64 - RECENT_CODE_BITS)];
     if (UNLIKELY(!recent_code_holds(recent, event, place)))
-        replace_recent_code(scale, recent, event, place);
+        replace_recent_code(weigher, recent, event, place);
     return recent;
 }
 
@@ -70,7 +70,7 @@ struct weighed_code {
 
 /*
  * Call it once, at the end, for all that has a weight. Each event's modules come in the order of
- * their heaviest functions, and their code by address.
+ * their heaviest functions, and their code nearly by address.
  */
 void code_weights_visit(struct code_weights *weights,
                         void (*visit)(void *context, const struct weighed_code *code),

@@ -226,6 +226,12 @@ struct consumer *edges_consumer(struct edges *edges)
     return edges->consumer.states ? &edges->consumer : NULL;
 }
 
+enum {
+    /* A sealer indexes a partition of every cache, so all of them take memory as the jobs squared.
+     */
+    MOST_SEALERS = 16
+};
+
 struct sealing {
     VEC(struct edge_counter *) counters;
 };
@@ -271,10 +277,7 @@ void edges_seal(struct edges *edges)
             vec_push(&sealing.counters, counter);
         }
     }
-    /* Each takes an index for a partition of all the caches, so their memory grows as the square.
-     */
-    const size_t most_jobs = 16;
-    unsigned jobs = (unsigned)MIN(sealing.counters.count, most_jobs);
+    unsigned jobs = (unsigned)MIN(sealing.counters.count, MOST_SEALERS);
     run_parallel(jobs, sealing.counters.count, settle_counter, &sealing);
     size_t most = partitioned_count(&edges->table.narrow);
     for (unsigned partition = 0; partition < PARTITIONS; partition++)

@@ -226,11 +226,11 @@ const struct symbol *symtab_find(const struct symtab *table, u64 offset)
     return symbol_of(find_stretch(table, offset));
 }
 
-struct symtab_stretch symtab_stretch(const struct symtab *table, u64 offset)
+struct named_stretch symtab_stretch(const struct symtab *table, u64 offset)
 {
     const struct stretch *stretch = find_stretch(table, offset);
     size_t next = stretch ? (size_t)(stretch - table->stretches.items) + 1 : 0;
-    return (struct symtab_stretch){
+    return (struct named_stretch){
         stretch ? stretch->start : 0,
         next < table->stretches.count ? table->stretches.items[next].start - 1 : UINT64_MAX,
         stretch ? stretch->entry : NULL};

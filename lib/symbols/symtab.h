@@ -57,12 +57,12 @@ void symtab_seal(struct symtab *table);
 void symtab_free(struct symtab *table);
 
 /* Offsets from `first` to `last` that all have one function, or that all have none. */
-struct symtab_stretch {
+struct named_stretch {
     u64 first, last;
     const struct symtab_entry *entry;
 };
 
-struct symtab_stretch symtab_stretch(const struct symtab *table, u64 offset);
+struct named_stretch symtab_stretch(const struct symtab *table, u64 offset);
 const struct symbol *symtab_find(const struct symtab *table, u64 offset);
 /* Returns how many other names the symbol that starts there has. */
 size_t symtab_aliases(const struct symtab *table, u64 start, const struct alias **first);

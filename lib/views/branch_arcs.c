@@ -10,7 +10,7 @@ enum {
 
 struct gatherer {
     bool by_mispredicts;
-    struct code_scale scale;
+    struct code_weigher weigher;
     u64 *totals; /* by event */
     struct arc_block block;
     u32 flags; /* of any step */
@@ -47,12 +47,12 @@ static ALWAYS_INLINE void add_arc(void *context, const struct step *step,
     gatherer->totals[step->event] = add_saturating(gatherer->totals[step->event], weight);
     struct arc *arc = &gatherer->block.items[gatherer->block.count++];
     *arc = (struct arc){.event = step->event, !(step->flags & STEP_NOT_TAKEN), weight};
-    struct recent_code *code = find_code(gatherer->scale, step->event, step->from);
+    struct recent_code *code = find_recent_code(gatherer->weigher, step->event, step->from);
     set_end(arc, 0, code, step->from.offset);
     if (!place_was_recorded(step->to))
         return;
     if (!recent_code_holds(code, step->event, step->to))
-        code = find_code(gatherer->scale, step->event, step->to);
+        code = find_recent_code(gatherer->weigher, step->event, step->to);
     set_end(arc, 1, code, step->to.offset);
 }
 
@@ -62,7 +62,7 @@ static void gather_partition(void *context, unsigned worker, size_t partition)
     struct arc_block *block = &gathering->table->arcs->blocks.items[partition];
     /* A copy, because the gatherers share cache lines. */
     struct gatherer gatherer = gathering->gatherers[worker];
-    gatherer.scale = code_scale_of(gathering->weights, worker);
+    gatherer.weigher = code_weigher_of(gathering->weights, worker);
     gatherer.block = *block;
     visit_steps_inline(gathering->steps, (unsigned)partition, add_arc, &gatherer);
     *block = gatherer.block;

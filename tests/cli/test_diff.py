@@ -134,21 +134,28 @@ def test_the_heaviest_function_decides_between_files(bsdecode, tool, tmp_path):
     at = {words[-1]: int(words[0], 16) for line in tool("nm")(renamed).stdout.splitlines()
           if len(words := line.split()) == 3}
 
-    def write_copies(pattern):
-        paths = [tmp_path / pattern.format(number) for number in range(30)]
+    def write_copies(pattern, others, seventeenth):
+        paths = [tmp_path / pattern.format(number) for number in reversed(range(10, 40))]
         for path in paths:
             path.parent.mkdir(exist_ok=True)
             path.write_bytes(renamed.read_bytes())
-        counts = {(str(path), at[f"f{n}"]): 40 for path in paths for n in range(3)}
-        counts |= {(str(paths[17]), at[f"f{n}"]): 0 if n else 100 for n in range(3)}
-        return write_branches(tmp_path / "old", counts)
+        weights = dict.fromkeys(paths, others) | {tmp_path / pattern.format(17): seventeenth}
+        return write_branches(tmp_path / "old", {(str(path), at[f"f{n}"]): weights[path][n]
+                                                 for path in paths for n in range(3)})
+
+    def shown_path(old):
+        rows = bsdecode("diff", "--view=branches", "--format=json", old, old).json()["rows"]
+        return {row["from_dso"] for row in rows}
 
     new = write_branches(tmp_path / "new", {(str(renamed), at["f0"]): 100})
-    done = bsdecode("diff", "--view=branches", write_copies("{}.so"), new)
+    old = write_copies("{}.so", (40, 120, 0), (100, 0, 0))
+    done = bsdecode("diff", "--view=branches", old, new)
     assert "17.so is compared with new.so" in done.stdout + done.stderr
-    old = write_copies("{}/lib.so")
-    rows = bsdecode("diff", "--view=branches", "--format=json", old, old).json()["rows"]
-    assert {row["from_dso"] for row in rows} == {str(tmp_path / "17/lib.so")}
+    assert shown_path(write_copies("{}/lib.so", (40, 40, 40), (100, 0, 0))) == {
+        str(tmp_path / "17/lib.so")}
+    # Ties go by the path, and not by the order of the mappings.
+    assert shown_path(write_copies("{}/lib.so", (40, 0, 0), (40, 0, 0))) == {
+        str(tmp_path / "10/lib.so")}
 
 
 def test_many_rows_raise_no_false_alarm(bsdecode, tmp_path):

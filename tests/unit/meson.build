@@ -1,7 +1,8 @@
 suites = [
-  'buffer', 'count_cache', 'cpu_quota', 'cursor', 'cuts', 'edges', 'hashmap', 'histogram',
-  'ibs_stream', 'labels', 'machine', 'notes', 'ranges', 'read_ahead', 'resolve', 'scan', 'sort', 'stacks',
-  'step_cache', 'symbols_files', 'symbols_table', 'table_sort', 'tasks', 'text', 'unwind_step',
+  'buffer', 'code_weights', 'count_cache', 'cpu_quota', 'cursor', 'cuts', 'edges', 'hashmap',
+  'histogram', 'ibs_stream', 'labels', 'machine', 'notes', 'ranges', 'read_ahead', 'resolve',
+  'scan', 'sort', 'stacks', 'step_cache', 'symbols_files', 'symbols_table', 'table_sort',
+  'tasks', 'text', 'unwind_step',
 ]
 if zydis.found()
   suites += 'x86'

@@ -42,7 +42,7 @@ START_TEST(overlapping_symbols_give_way_and_resume)
                                        {0x100000050, 0x1000000ef},
                                        {UINT64_MAX, UINT64_MAX}};
     for (size_t i = 0; i < 2 * ARRAY_SIZE(stretches); i++) {
-        struct symtab_stretch stretch = symtab_stretch(&table, stretches[i / 2][i % 2]);
+        struct named_stretch stretch = symtab_stretch(&table, stretches[i / 2][i % 2]);
         ck_assert(stretch.first == stretches[i / 2][0] && stretch.last == stretches[i / 2][1]);
         ck_assert_ptr_eq(stretch.entry ? &stretch.entry->symbol : NULL,
                          symtab_find(&table, stretch.first));
