@@ -1,4 +1,4 @@
-#include "aggregate/step_cache_state.h"
+#include "aggregate/step_loop.h"
 
 #include "base/huge.h"
 
@@ -10,7 +10,7 @@ static void spill(struct count_cache *counts, const struct cache_entry *entry)
     step_queues_add(cache->queues, &step, &sums);
 }
 
-static step_loop *choose_loop(unsigned details);
+static void choose_loops(struct step_cache *cache);
 
 struct step_cache *step_cache_new(size_t bytes, unsigned details, struct step_queues *queues)
 {
@@ -18,9 +18,9 @@ struct step_cache *step_cache_new(size_t bytes, unsigned details, struct step_qu
     count_cache_init(&cache->counts, MIN(bytes, HUGE_PAGE), details & EDGES_CYCLES, spill);
     cache->bytes = bytes;
     cache->grows_at = count_cache_slots(&cache->counts) / CACHE_WAYS;
-    cache->loop = choose_loop(details);
     cache->details = details;
     cache->queues = queues;
+    choose_loops(cache);
     return cache;
 }
 
@@ -139,7 +139,7 @@ static ALWAYS_INLINE bool put_step(struct run *run, u32 index, u32 scope, u32 fr
 
 /* For the entries from `i` on, which start in the stretch. Returns the first that it did not count.
  */
-static WIDE_INLINE u32 put_run_widely(struct step_cache *cache, const struct locator *locator,
+static AVX2_INLINE u32 put_run_widely(struct step_cache *cache, const struct locator *locator,
                                       const struct sample *sample, u32 i,
                                       const struct address_stretch *stretch, u32 scope,
                                       unsigned details)
@@ -219,53 +219,25 @@ static ALWAYS_INLINE u32 add_runs(struct step_cache *cache, struct scan_worker *
     return i;
 }
 
-/* Most stacks lie wholly where the last one did, and need no look at their first address. */
-static WIDE_INLINE u32 add_stack(struct step_cache *cache, struct scan_worker *worker,
-                                 const struct sample *sample, u32 i, unsigned details,
-                                 step_loop *add_rest)
-{
-    const struct branch_stack *stack = &sample->branches;
-    if (LIKELY(!i && cache->setting.stretch_start &&
-               setting_suits(&cache->setting, &worker->locator, sample) &&
-               !((details & EDGES_RANGES) && newest_is_repeated(stack)))) {
-        worker->stack_sums = put_steps_widely(&cache->counts, &cache->setting, stack, 0, details);
-        i = worker->stack_sums.branches;
-    }
-    return LIKELY(i == stack->count) ? i : add_rest(cache, worker, sample, i);
-}
-
-/* A loop for each set of details that is asked for often. A function each keeps its variables in
- * registers. */
-#define LOOP_FOR(name, details)                                                                  \
-    WITH_WIDE_INSTRUCTIONS static u32 name##_widely(                                             \
-        struct step_cache *cache, const struct locator *locator, const struct sample *sample,    \
-        u32 i, const struct address_stretch *stretch, u32 scope)                                 \
-    {                                                                                            \
-        return put_run_widely(cache, locator, sample, i, stretch, scope, details);               \
-    }                                                                                            \
-    WITH_WIDE_INSTRUCTIONS static u32 name##_in_runs(struct step_cache *cache,                   \
-                                                     struct scan_worker *worker,                 \
-                                                     const struct sample *sample, u32 begin)     \
-    {                                                                                            \
-        return add_runs(cache, worker, sample, begin, details, name##_widely);                   \
-    }                                                                                            \
-    WITH_WIDE_INSTRUCTIONS static u32 name(struct step_cache *cache, struct scan_worker *worker, \
-                                           const struct sample *sample, u32 begin)               \
-    {                                                                                            \
-        return add_stack(cache, worker, sample, begin, details, name##_in_runs);                 \
+#define LOOP_FOR(name, details)                                                                 \
+    WITH_AVX2 static u32 name##_widely(struct step_cache *cache, const struct locator *locator, \
+                                       const struct sample *sample, u32 i,                      \
+                                       const struct address_stretch *stretch, u32 scope)        \
+    {                                                                                           \
+        return put_run_widely(cache, locator, sample, i, stretch, scope, details);              \
+    }                                                                                           \
+    WITH_AVX2 static u32 name##_in_runs(struct step_cache *cache, struct scan_worker *worker,   \
+                                        const struct sample *sample, u32 begin)                 \
+    {                                                                                           \
+        return add_runs(cache, worker, sample, begin, details, name##_widely);                  \
+    }                                                                                           \
+    WITH_AVX2 static u32 name(struct step_cache *cache, struct scan_worker *worker,             \
+                              const struct sample *sample, u32 begin)                           \
+    {                                                                                           \
+        return add_stack(cache, worker, sample, begin, details, name##_in_runs);                \
     }
 
-enum {
-    PENALTIES = EDGES_CYCLES | EDGES_PENALTIES,
-    EVERYTHING = EDGES_RANGES | PENALTIES | EDGES_EVIDENCE,
-};
-
-LOOP_FOR(add_branches, 0)
-LOOP_FOR(add_penalties, PENALTIES)
-LOOP_FOR(add_ranges, EDGES_RANGES)
-LOOP_FOR(add_timed_ranges, EDGES_RANGES | EDGES_CYCLES)
-LOOP_FOR(add_ranges_and_penalties, EDGES_RANGES | PENALTIES)
-LOOP_FOR(add_everything, EVERYTHING)
+COMMON_DETAILS(LOOP_FOR)
 
 static u32 add_plainly(struct step_cache *cache, struct scan_worker *worker,
                        const struct sample *sample, u32 begin)
@@ -273,18 +245,18 @@ static u32 add_plainly(struct step_cache *cache, struct scan_worker *worker,
     return add_runs(cache, worker, sample, begin, cache->details & EVERYTHING, NULL);
 }
 
-static step_loop *choose_loop(unsigned details)
+static void choose_loops(struct step_cache *cache)
 {
-    static step_loop *const loops[EVERYTHING + 1] = {
-        [0] = add_branches,
-        [PENALTIES] = add_penalties,
-        [EDGES_RANGES] = add_ranges,
-        [EDGES_RANGES | EDGES_CYCLES] = add_timed_ranges,
-        [EDGES_RANGES | PENALTIES] = add_ranges_and_penalties,
-        [EVERYTHING] = add_everything,
-    };
-    step_loop *loop = has_wide_instructions() ? loops[details & EVERYTHING] : NULL;
-    return loop ? loop : add_plainly;
+#define BY_DETAILS(name, details) [details] = (name),
+    static step_loop *const loops[EVERYTHING + 1] = {COMMON_DETAILS(BY_DETAILS)};
+    const unsigned details = cache->details & EVERYTHING;
+    cache->loop = cache->avx2_loop = loops[details];
+    if (!cache->loop || widest_vectors() == VECTORS_PLAIN)
+        cache->loop = add_plainly;
+#ifdef __x86_64__
+    else if (widest_vectors() == VECTORS_AVX512)
+        cache->loop = avx512_step_loop(details);
+#endif
 }
 
 u32 step_cache_add(struct step_cache *cache, struct scan_worker *worker,

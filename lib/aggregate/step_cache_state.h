@@ -25,8 +25,8 @@ typedef u32 step_loop(struct step_cache *cache, struct scan_worker *worker,
 struct step_cache {
     struct count_cache counts;
     struct lane_setting setting;
-    size_t bytes, grows_at; /* it grows to so many bytes once it has so many keys */
-    step_loop *loop;
+    size_t bytes, grows_at;      /* it grows to so many bytes once it has so many keys */
+    step_loop *loop, *avx2_loop; /* the latter takes what the loop of AVX-512 leaves */
     unsigned details;
     struct step_queues *queues;
     MAP(struct scope, u32) scope_numbers;
@@ -35,6 +35,24 @@ struct step_cache {
     /* Once it is settled, each block of slots holds its entries side by side, by partition. */
     VEC(struct block_starts) blocks;
 };
+
+enum {
+    PENALTIES = EDGES_CYCLES | EDGES_PENALTIES,
+    EVERYTHING = EDGES_RANGES | PENALTIES | EDGES_EVIDENCE,
+};
+
+/* The sets of details that are asked for often. A function each keeps its variables in registers.
+ */
+#define COMMON_DETAILS(LOOP)                                 \
+    LOOP(add_branches, 0)                                    \
+    LOOP(add_penalties, PENALTIES)                           \
+    LOOP(add_ranges, EDGES_RANGES)                           \
+    LOOP(add_timed_ranges, EDGES_RANGES | EDGES_CYCLES)      \
+    LOOP(add_ranges_and_penalties, EDGES_RANGES | PENALTIES) \
+    LOOP(add_everything, EVERYTHING)
+
+/* NULL if these details have none. */
+step_loop *avx512_step_loop(unsigned details);
 
 static inline struct place place_in(struct offset_window window, u32 lower_half)
 {

@@ -15,6 +15,7 @@ static const struct note_kind wrong_path = {"wrong_path_branches", SEVERITY_WARN
 static void *create(void *keeps_activity)
 {
     struct totals *totals = NEW(struct totals);
+    totals->vectors = widest_vectors();
     totals->activity = keeps_activity ? NEW(struct activity) : NULL;
     return totals;
 }
@@ -89,7 +90,7 @@ struct lane_sums {
 };
 
 /* `entries` must have one before them. */
-static WIDE_INLINE void add_four(struct lane_sums *sums, const struct branch *entries,
+static AVX2_INLINE void add_four(struct lane_sums *sums, const struct branch *entries,
                                  wide_lanes is_new)
 {
     wide_lanes from = member_of_four(entries, from), newer_from = member_of_four(entries - 1, from);
@@ -103,7 +104,7 @@ static WIDE_INLINE void add_four(struct lane_sums *sums, const struct branch *en
 }
 
 /* For more than LANES entries. */
-WITH_WIDE_INSTRUCTIONS static struct stack_sums sum_entries_widely(const struct branch_stack *stack)
+WITH_AVX2 static struct stack_sums sum_entries_widely(const struct branch_stack *stack)
 {
     const struct branch newest = stack->entries[0];
     const size_t last = stack->count - LANES;
@@ -123,12 +124,13 @@ WITH_WIDE_INSTRUCTIONS static struct stack_sums sum_entries_widely(const struct 
             (branch_speculation(all_flags) & SPECULATION_WRONG_PATH)};
 }
 
-static struct stack_sums sums_of(const struct scan_worker *worker, const struct branch_stack *stack)
+static struct stack_sums sums_of(const struct totals *totals, const struct scan_worker *worker,
+                                 const struct branch_stack *stack)
 {
     if (worker->stack_sums.branches == stack->count)
         return worker->stack_sums;
-    return stack->count > LANES && has_wide_instructions() ? sum_entries_widely(stack)
-                                                           : sum_entries(stack);
+    return stack->count > LANES && totals->vectors >= VECTORS_AVX2 ? sum_entries_widely(stack)
+                                                                   : sum_entries(stack);
 }
 
 static __attribute__((noinline)) void examine_stack(struct totals *totals, struct locator *locator,
@@ -146,7 +148,7 @@ static void count_stack(struct totals *totals, struct event_totals *event,
                         struct scan_worker *worker, const struct sample *sample)
 {
     const struct branch_stack *stack = &sample->branches;
-    const struct stack_sums sums = sums_of(worker, stack);
+    const struct stack_sums sums = sums_of(totals, worker, stack);
     const u32 mispredicts = stack->known_flags & BRANCH_MISPREDICTED ? sums.mispredicts : 0;
     event->has_branches = true;
     event->branches += sums.branches;

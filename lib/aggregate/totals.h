@@ -3,6 +3,7 @@
 
 #include "aggregate/activity.h"
 #include "aggregate/repeats.h"
+#include "base/vectors.h"
 #include "scan/consumer.h"
 
 struct event_totals {
@@ -26,6 +27,7 @@ struct totals {
     struct repeats repeats;
     struct activity *activity; /* NULL unless it was asked for, and of one recording alone */
     unsigned recordings;
+    enum vectors vectors; /* that it may count with */
 };
 
 /* Its state is a struct totals. It takes these kinds at least; a copy may take more.

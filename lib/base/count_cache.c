@@ -15,20 +15,24 @@ static size_t size_of(unsigned bucket_bits, bool timed)
     return bucket_size(timed) << bucket_bits;
 }
 
+static void choose_loop(struct count_cache *cache);
+
 void count_cache_init(struct count_cache *cache, size_t bytes, bool timed, cache_spill *spill)
 {
     unsigned bits = MOST_BUCKET_BITS;
     while (size_of(bits, timed) > MAX(bytes, LEAST_CACHE_BYTES))
         bits--;
-    *cache = (struct count_cache){
-        huge_alloc(size_of(bits, timed)),
-        timed,
-        bits,
-        .spill = spill,
-        .factors = {EIGHTFOLD(FROM_FACTOR), EIGHTFOLD(TO_FACTOR), EIGHTFOLD(TAG_FACTOR)},
-        .index_shift = EIGHTFOLD(32 - bits),
-        .one_execution = EIGHTFOLD(1 << CACHE_COUNT_BITS),
-        .filling = cache->batches};
+    *cache = (struct count_cache){huge_alloc(size_of(bits, timed)), timed, bits, .spill = spill,
+                                  .filling = cache->batches};
+    choose_loop(cache);
+    repeat(&cache->from_factor, FROM_FACTOR);
+    repeat(&cache->to_factor, TO_FACTOR);
+    repeat(&cache->tag_factor, TAG_FACTOR);
+    repeat(&cache->index_shift, 32 - bits);
+    repeat(&cache->one_execution, 1 << CACHE_COUNT_BITS);
+    repeat(&cache->probe_bias, PROBE_BIAS);
+    for (size_t at = 0; at < CACHE_BATCH; at++)
+        set_in_batch(&cache->batches[1], at, &(struct cache_entry){0}, 0, timed);
 }
 
 void count_cache_free(struct count_cache *cache)
@@ -40,28 +44,28 @@ void count_cache_free(struct count_cache *cache)
 
 /* The way holds the entry's key, or is free. Its counts are spilled before they can overflow. */
 static ALWAYS_INLINE void count_in_way(struct count_cache *cache, struct cache_bucket *bucket,
-                                       unsigned way, const struct cache_entry *entry)
+                                       unsigned way, const struct cache_entry *entry, bool timed)
 {
-    struct cache_entry held = entry_at(bucket, way, cache->is_timed);
+    struct cache_entry held = entry_at(bucket, way, timed);
     cache->used += !held.tag;
-    if (UNLIKELY(held.counts >> 31)) {
-        cache->spill(cache, &held);
+    if (UNLIKELY(held.counts + entry->counts >= LARGE_COUNTS)) {
+        cache->spill(cache, (struct cache_entry[]){entry_at(bucket, way, timed)});
         held = (struct cache_entry){0};
     }
     bucket->ends[way] = (struct cache_ends){entry->from, entry->to};
     bucket->tallies[way] = (struct cache_tally){held.counts + entry->counts, entry->tag};
-    if (cache->is_timed)
+    if (timed)
         timings_of(bucket)[way] =
             (struct cache_timing){held.cycles + entry->cycles, held.timed + entry->timed};
 }
 
 static ALWAYS_INLINE bool count_in_bucket(struct count_cache *cache, struct cache_bucket *bucket,
-                                          const struct cache_entry *entry)
+                                          const struct cache_entry *entry, bool timed)
 {
     /* Ways fill in order, so the first that is free or equal is the one. */
     unsigned ways = free_ways(bucket) | ways_holding(bucket, entry);
     if (ways)
-        count_in_way(cache, bucket, (unsigned)__builtin_ctz(ways), entry);
+        count_in_way(cache, bucket, (unsigned)__builtin_ctz(ways), entry, timed);
     return ways;
 }
 
@@ -71,14 +75,16 @@ static void count_at_once(struct count_cache *cache, struct cache_entry entry)
     u32 index = cache_index(&entry, cache->bucket_bits);
     for (u32 neighbour = 0; neighbour < NEIGHBOURS; neighbour++)
         if (count_in_bucket(cache, bucket_at(cache->buckets, index ^ neighbour, cache->is_timed),
-                            &entry))
+                            &entry, cache->is_timed))
             return;
     cache->spill(cache, &entry);
 }
 
 static ALWAYS_INLINE struct cache_entry entry_of(const struct cache_batch *batch, size_t at)
 {
-    return entry_from(batch->ends[at], batch->tallies[at], batch->timings[at]);
+    struct cache_tally tally = {batch->probes[at].counts,
+                                PROBE_BIAS - batch->probes[at].rest_of_tag};
+    return entry_from(batch->ends[at], tally, batch->timings[at]);
 }
 
 /*
@@ -93,7 +99,7 @@ static ALWAYS_INLINE size_t count_misses(struct count_cache *cache, struct cache
         size_t at = (size_t)__builtin_ctzll(missed);
         const struct cache_entry entry = entry_of(batch, at);
         if (!entry.tag ||
-            count_in_bucket(cache, (void *)(cache->buckets + batch->home[at]), &entry))
+            count_in_bucket(cache, (void *)(cache->buckets + batch->home[at]), &entry, timed))
             continue;
         u32 index = cache_index(&entry, cache->bucket_bits);
         u32 neighbour = (batch->home[at] / (u32)bucket_size(timed) ^ index) + 1;
@@ -105,47 +111,63 @@ static ALWAYS_INLINE size_t count_misses(struct count_cache *cache, struct cache
     return kept;
 }
 
-/*
- * Returns the ways that hold the key, of which there is one or none. `all_tallies` gathers the bits
- * of all that lie there.
+/* Counts the entry if the bucket has its key and room in its counts. Returns that way's bit, or 0.
  */
-static WIDE_INLINE unsigned count_at_home(u8 *buckets, const struct cache_batch *batch, size_t at,
-                                          wide_lanes *all_tallies, bool timed)
+typedef u8 hit_counter(struct cache_bucket *bucket, const struct cache_batch *batch, size_t at,
+                       bool timed);
+
+static inline u8 count_hit_plainly(struct cache_bucket *bucket, const struct cache_batch *batch,
+                                   size_t at, bool timed)
 {
-    struct cache_bucket *bucket = (void *)(buckets + batch->home[at]);
-    wide_lanes tallies = load_lanes(bucket->tallies), tally = spread(batch->tallies + at);
-    /* Only the upper halves tell, where the tags are. */
-    wide_lanes found = (wide_lanes)(load_lanes(bucket->ends) == spread(batch->ends + at)) &
-                       (wide_lanes)((wide_halves)tallies == (wide_halves)tally);
-    tallies += found >> 32 & tally;
-    store_lanes(bucket->tallies, tallies);
-    *all_tallies |= tallies;
-    if (timed) {
-        wide_halves halves = (wide_halves)found;
-        wide_lanes both = (wide_lanes)pick_lanes(halves, halves, 1, 1, 3, 3, 5, 5, 7, 7);
-        store_lanes(timings_of(bucket),
-                    load_lanes(timings_of(bucket)) + (both & spread(batch->timings + at)));
-    }
-    return wide_top_bits(found);
+    const struct cache_entry entry = entry_of(batch, at);
+    lanes counts = one_of_each_pair(bucket->tallies, false) + entry.counts,
+          found = match_ways(bucket, &entry) & (lanes)(counts < LARGE_COUNTS);
+    add_to_pairs(bucket->tallies, found & entry.counts, (lanes){0});
+    if (timed)
+        add_to_pairs(timings_of(bucket), found & entry.cycles, found & entry.timed);
+    return (u8)top_bits(found);
 }
 
-/*
- * A batch adds at most 64 to a count below 2^15, so nothing has overflowed yet, the cycles
- * included. Counting an empty entry spills the way.
- */
-__attribute__((noinline)) static void spill_large_counts(struct count_cache *cache,
-                                                         const struct cache_batch *batch)
+#ifdef __x86_64__
+AVX2_TARGET static inline u8 count_hit_avx2(struct cache_bucket *bucket,
+                                            const struct cache_batch *batch, size_t at, bool timed)
 {
-    for (size_t at = 0; at < CACHE_BATCH; at++) {
-        struct cache_bucket *bucket = (void *)(cache->buckets + batch->home[at]);
-        for (unsigned way = 0; way < CACHE_WAYS; way++) {
-            struct cache_entry held = entry_at(bucket, way, false);
-            if (held.counts >> 31)
-                count_in_way(cache, bucket, way,
-                             &(struct cache_entry){held.from, held.to, held.tag});
-        }
-    }
+    typedef i64 signed_lanes __attribute__((vector_size(sizeof(wide_lanes))));
+    wide_lanes tallies = load_lanes(bucket->tallies), probe = spread(batch->probes + at);
+    wide_lanes found = (wide_lanes)(load_lanes(bucket->ends) == spread(batch->ends + at)) &
+                       (wide_lanes)((signed_lanes)(tallies + probe) < PROBE_LIMIT);
+    store_lanes(bucket->tallies, tallies + (found >> 32 & probe));
+    if (timed)
+        store_lanes(timings_of(bucket),
+                    load_lanes(timings_of(bucket)) + (found & spread(batch->timings + at)));
+    return (u8)_mm256_movemask_pd((__m256d)found);
 }
+
+AVX512_TARGET static inline u8 count_hit_avx512(struct cache_bucket *bucket,
+                                                const struct cache_batch *batch, size_t at,
+                                                bool timed)
+{
+    enum {
+        FIRST_OR_SECOND_BY_THIRD = 0xe4
+    };
+    __m256i tallies = (__m256i)load_lanes(bucket->tallies),
+            sums = _mm256_add_epi64(tallies, (__m256i)spread(batch->probes + at));
+    __mmask8 found =
+        _mm256_mask_cmplt_epi64_mask(_mm256_cmpeq_epi64_mask((__m256i)spread(batch->ends + at),
+                                                             (__m256i)load_lanes(bucket->ends)),
+                                     sums, _mm256_set1_epi64x(PROBE_LIMIT));
+    store_lanes(bucket->tallies, (wide_lanes)_mm256_mask_ternarylogic_epi64(
+                                     tallies, found, sums, _mm256_set1_epi64x(~(i64)UINT32_MAX),
+                                     FIRST_OR_SECOND_BY_THIRD));
+    if (timed) {
+        __m256i timings = (__m256i)load_lanes(timings_of(bucket));
+        store_lanes(timings_of(bucket),
+                    (wide_lanes)_mm256_mask_add_epi64(timings, found, timings,
+                                                      (__m256i)spread(batch->timings + at)));
+    }
+    return found;
+}
+#endif
 
 static ALWAYS_INLINE struct cache_batch *waiting_batch(struct count_cache *cache)
 {
@@ -165,78 +187,75 @@ static ALWAYS_INLINE void reuse_batch(struct count_cache *cache, u64 missed, boo
     const struct cache_batch *full = cache->filling;
     struct cache_batch *batch = cache->filling = waiting_batch(cache);
     size_t kept = count_misses(cache, batch, missed, timed);
-    memcpy(batch->ends + kept, full->ends + CACHE_BATCH, HALVES * sizeof *batch->ends);
-    memcpy(batch->tallies + kept, full->tallies + CACHE_BATCH, HALVES * sizeof *batch->tallies);
-    memcpy(batch->home + kept, full->home + CACHE_BATCH, HALVES * sizeof *batch->home);
+    memcpy(batch->ends + kept, full->ends + CACHE_BATCH, MOST_HALVES * sizeof *batch->ends);
+    memcpy(batch->probes + kept, full->probes + CACHE_BATCH, MOST_HALVES * sizeof *batch->probes);
+    memcpy(batch->home + kept, full->home + CACHE_BATCH, MOST_HALVES * sizeof *batch->home);
     if (timed)
-        memcpy(batch->timings + kept, full->timings + CACHE_BATCH, HALVES * sizeof *batch->timings);
+        memcpy(batch->timings + kept, full->timings + CACHE_BATCH,
+               MOST_HALVES * sizeof *batch->timings);
     cache->queued += kept - CACHE_BATCH;
 }
 
-static WIDE_INLINE void retire_batch(struct count_cache *cache, bool timed)
+static ALWAYS_INLINE void retire_batch(struct count_cache *cache, hit_counter *count_hit,
+                                       bool timed)
 {
     const struct cache_batch *batch = waiting_batch(cache), *next = cache->filling;
     u8 *buckets = cache->buckets;
     /* Misses wait for the end, because a jump that goes wrong would stop the prefetching. */
-    u8 ways[CACHE_BATCH];
-    wide_lanes all_tallies = {0};
-    for (size_t first = 0; first < CACHE_BATCH; first += HALVES) {
-#pragma GCC unroll 8
-        for (size_t i = 0; i < HALVES; i++) {
-            prefetch_bucket(buckets + next->home[first + i], timed);
-            ways[first + i] = (u8)count_at_home(buckets, batch, first + i, &all_tallies, timed);
-        }
-    }
-    if (UNLIKELY(wide_top_bits(all_tallies << 32)))
-        spill_large_counts(cache, batch);
-    reuse_batch(cache, zero_bytes(ways) | (u64)zero_bytes(ways + CACHE_BATCH / 2) << 32, timed);
-}
-
-WITH_WIDE_INSTRUCTIONS static void retire_widely(struct count_cache *cache)
-{
-    if (cache->is_timed)
-        retire_batch(cache, true);
-    else
-        retire_batch(cache, false);
-}
-
-/* The same with the vectors that every machine has. */
-static ALWAYS_INLINE void retire_plainly(struct count_cache *cache, bool timed)
-{
-    const struct cache_batch *batch = waiting_batch(cache), *next = cache->filling;
-    u8 *buckets = cache->buckets;
     u64 missed = 0;
-    lanes all_counts = {0};
+    u8 ways[CACHE_BATCH];
+#pragma GCC unroll 8
     for (size_t at = 0; at < CACHE_BATCH; at++) {
         prefetch_bucket(buckets + next->home[at], timed);
-        struct cache_bucket *bucket = (void *)(buckets + batch->home[at]);
-        const struct cache_entry entry = entry_of(batch, at);
-        lanes found = match_ways(bucket, &entry), more = found & entry.counts;
-        all_counts |= one_of_each_pair(bucket->tallies, false) + more;
-        add_to_pairs(bucket->tallies, more, (lanes){0});
-        if (timed)
-            add_to_pairs(timings_of(bucket), found & entry.cycles, found & entry.timed);
-        missed |= (u64)!top_bits(found) << at;
+        ways[at] = count_hit((void *)(buckets + batch->home[at]), batch, at, timed);
     }
-    if (UNLIKELY(top_bits(all_counts)))
-        spill_large_counts(cache, batch);
+#pragma GCC unroll 4
+    for (size_t at = 0; at < CACHE_BATCH; at += sizeof(lanes))
+        missed |= (u64)zero_bytes(ways + at) << at;
     reuse_batch(cache, missed, timed);
 }
 
-void count_cache_retire(struct count_cache *cache)
+static ALWAYS_INLINE void retire(struct count_cache *cache, hit_counter *count_hit)
 {
-    while (cache->queued >= CACHE_BATCH)
-        if (has_wide_instructions())
-            retire_widely(cache);
+    do {
+        if (cache->is_timed)
+            retire_batch(cache, count_hit, true);
         else
-            retire_plainly(cache, cache->is_timed);
+            retire_batch(cache, count_hit, false);
+    } while (UNLIKELY(cache->queued >= CACHE_BATCH));
+}
+
+__attribute__((flatten)) static void retire_plainly(struct count_cache *cache)
+{
+    retire(cache, count_hit_plainly);
+}
+
+#ifdef __x86_64__
+WITH_AVX2 __attribute__((flatten)) static void retire_avx2(struct count_cache *cache)
+{
+    retire(cache, count_hit_avx2);
+}
+
+WITH_AVX512 __attribute__((flatten)) static void retire_avx512(struct count_cache *cache)
+{
+    retire(cache, count_hit_avx512);
+}
+#endif
+
+static void choose_loop(struct count_cache *cache)
+{
+    cache->retire = retire_plainly;
+#ifdef __x86_64__
+    if (widest_vectors() >= VECTORS_AVX2)
+        cache->retire = widest_vectors() == VECTORS_AVX2 ? retire_avx2 : retire_avx512;
+#endif
 }
 
 static void count_batch_at_once(struct count_cache *cache, const struct cache_batch *batch,
                                 size_t count)
 {
     for (size_t at = 0; at < count; at++)
-        if (batch->tallies[at].tag)
+        if (entry_of(batch, at).tag)
             count_at_once(cache, entry_of(batch, at));
 }
 

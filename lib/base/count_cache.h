@@ -73,12 +73,25 @@ static ALWAYS_INLINE struct cache_timing *timings_of(struct cache_bucket *bucket
 }
 
 enum {
-    BATCH_ROOM = CACHE_BATCH + HALVES /* the last eight entries may run past a batch's end */
+    BATCH_ROOM = CACHE_BATCH + MOST_HALVES /* the last vector may run past a batch's end */
 };
+
+/*
+ * An entry's tally, with its tag taken from PROBE_BIAS. Added to a way's tally as one signed word,
+ * it comes to less than PROBE_LIMIT only if the tags are equal and the new counts are not too
+ * large.
+ */
+struct cache_probe {
+    u32 counts, rest_of_tag;
+};
+
+#define PROBE_BIAS 0x80000000U
+#define PROBE_LIMIT (INT64_MIN + LARGE_COUNTS)
+#define LARGE_COUNTS 0x80000000U /* below this, nothing has overflowed, the cycles included */
 
 struct cache_batch {
     struct cache_ends ends[BATCH_ROOM];
-    struct cache_tally tallies[BATCH_ROOM];
+    struct cache_probe probes[BATCH_ROOM];
     struct cache_timing timings[BATCH_ROOM];
     u32 home[BATCH_ROOM]; /* the offset in bytes of the bucket to try */
 };
@@ -93,7 +106,9 @@ struct count_cache {
     unsigned bucket_bits;
     size_t used;
     cache_spill *spill;
-    eightfold factors[3], index_shift, one_execution;
+    /* When a batch is full: counts the one before it, and starts to fill that. */
+    void (*retire)(struct count_cache *cache);
+    struct repeated from_factor, to_factor, tag_factor, index_shift, one_execution, probe_bias;
     /* The other batch starts full of entries that are all zero, and so add nothing. */
     struct cache_batch batches[2], *filling;
     size_t queued;
@@ -140,9 +155,6 @@ static ALWAYS_INLINE struct cache_entry count_cache_entry(const struct count_cac
     return entry_at(bucket_of_slot(cache, slot), slot % CACHE_WAYS, cache->is_timed);
 }
 
-/* When a batch is full: counts the one before it, and starts to fill that. */
-void count_cache_retire(struct count_cache *cache);
-
 static ALWAYS_INLINE lanes match_ways(const struct cache_bucket *bucket,
                                       const struct cache_entry *entry)
 {
@@ -178,7 +190,7 @@ static ALWAYS_INLINE void set_in_batch(struct cache_batch *batch, size_t at,
                                        const struct cache_entry *entry, u32 index, bool timed)
 {
     batch->ends[at] = (struct cache_ends){entry->from, entry->to};
-    batch->tallies[at] = (struct cache_tally){entry->counts, entry->tag};
+    batch->probes[at] = (struct cache_probe){entry->counts, PROBE_BIAS - entry->tag};
     batch->home[at] = index * (u32)bucket_size(timed);
     if (timed)
         batch->timings[at] = (struct cache_timing){entry->cycles, entry->timed};
@@ -193,27 +205,5 @@ static ALWAYS_INLINE void count_cache_put(struct count_cache *cache, u32 from, u
                                       cycles, cycles != 0};
     set_in_batch(cache->filling, at, &entry, cache_index(&entry, cache->bucket_bits), timed);
     if (UNLIKELY(at + 1 >= CACHE_BATCH))
-        count_cache_retire(cache);
-}
-
-struct eight_executions {
-    wide_halves from, to, tag, missed, cycles;
-};
-
-static WIDE_INLINE void count_cache_put_eight(struct count_cache *cache,
-                                              const struct eight_executions *eight, bool timed)
-{
-    struct cache_batch *batch = cache->filling;
-    size_t at = cache->queued;
-    wide_halves index = (cache->factors[0] * eight->from + cache->factors[1] * eight->to +
-                         cache->factors[2] * eight->tag) >>
-                        cache->index_shift;
-    store_pairs(batch->ends + at, eight->from, eight->to);
-    store_pairs(batch->tallies + at, cache->one_execution | eight->missed, eight->tag);
-    store_in_pair_order(batch->home + at, index * (u32)bucket_size(timed));
-    if (timed)
-        store_pairs(batch->timings + at, eight->cycles, -eight->cycles >> 31);
-    cache->queued = at + HALVES;
-    if (UNLIKELY(at + HALVES >= CACHE_BATCH))
-        count_cache_retire(cache);
+        cache->retire(cache);
 }

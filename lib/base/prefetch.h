@@ -11,7 +11,7 @@ enum {
 /* Asks for what lies some way beyond these bytes. None of it need exist. */
 static ALWAYS_INLINE void prefetch_ahead(const void *start, size_t size)
 {
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (size_t at = 0; at < size; at += CACHE_LINE)
         __builtin_prefetch((const void *)((uintptr_t)start + PREFETCH_DISTANCE + at));
 }

@@ -86,8 +86,19 @@ START_TEST(counts_spill_before_they_overflow)
 }
 END_TEST
 
+/* Otherwise the runs that are meant for the narrower loops would test the widest once more. */
+START_TEST(a_hidden_feature_is_not_used)
+{
+    const char *hidden = getenv("HIDDEN_FEATURE");
+    ck_assert_int_le(widest_vectors(),
+                     hidden && !strcmp(hidden, "AVX2") ? VECTORS_PLAIN : VECTORS_AVX2);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    if (getenv("HIDDEN_FEATURE"))
+        tcase_add_test(tests, a_hidden_feature_is_not_used);
     tcase_add_loop_test(tests, full_buckets_spill, 0, 2);
     tcase_add_test(tests, counts_spill_before_they_overflow);
 }

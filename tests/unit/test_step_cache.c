@@ -11,7 +11,7 @@
 #include "tests/unit/unit.h"
 
 enum {
-    DEEPEST = 41,
+    DEEPEST = 49,
     CONTEXT = 2,
     COLD_STACKS = CACHE_WARM_UP / (DEEPEST + 1), /* so many never wake the cache */
     ROUNDS = 100
@@ -65,7 +65,7 @@ static struct sample make_sample(u64 *seed, struct branch *entries)
             (next_random(seed) % 4 ? BRANCH_PREDICTED : BRANCH_MISPREDICTED) |
                 next_random(seed) % 9 << BRANCH_CYCLES_SHIFT | type << BRANCH_TYPE_SHIFT};
         newer_from = entries[i].from;
-        if (next_random(seed) % 24 == 0)
+        if (next_random(seed) % 32 == 0)
             make_odd(seed, &entries[i]);
     }
     if (next_random(seed) % 16 == 0)
@@ -166,7 +166,7 @@ START_TEST(the_totals_are_the_same_with_the_sums_that_it_leaves)
         consumer_take(&helped, worker, &sample);
         feed(fixture, &alone, 0, sample);
     }
-    ck_assert(left_sums > ROUNDS || !has_wide_instructions());
+    ck_assert(left_sums > ROUNDS || widest_vectors() == VECTORS_PLAIN);
 
     const struct totals *got = consumer_result(&helped), *expected = consumer_result(&alone);
     const struct event_totals sum = totals_sum(got), expected_sum = totals_sum(expected);
