@@ -128,11 +128,9 @@ static struct perf_event *search_for_id(const struct perf_data *perf, struct spa
     return NULL;
 }
 
-struct perf_event *event_of_sample(const struct perf_data *perf, struct span body)
+struct perf_event *event_among_several(const struct perf_data *perf, struct span body)
 {
     struct perf_event *first = perf->events.items;
-    if (perf->events.count <= 1)
-        return first;
     if (perf->ids_differ_in_position)
         return search_for_id(perf, body);
     size_t offset = perf->id_offset;

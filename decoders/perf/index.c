@@ -57,8 +57,7 @@ static void keep_first_raw(struct indexer *indexer, struct perf_event *event,
 static ALWAYS_INLINE u64 index_sample(struct indexer *indexer, const struct record *record)
 {
     const struct perf_data *perf = indexer->perf;
-    struct perf_event *event =
-        perf->events.count == 1 ? perf->events.items : event_of_sample(perf, record->body);
+    struct perf_event *event = event_of_sample(perf, record->body);
     indexer->chunk.has_samples = true;
     if (UNLIKELY(!event))
         return UINT64_MAX;

@@ -300,7 +300,13 @@ void read_build_id(struct perf_data *perf, u16 misc, struct span body);
 bool add_event(struct perf_data *perf, struct span attr, struct span ids, struct error *error);
 struct perf_event *event_with_id(const struct perf_data *perf, u64 id);
 /* NULL if the record names an event that the file does not have. */
-struct perf_event *event_of_sample(const struct perf_data *perf, struct span body);
+struct perf_event *event_among_several(const struct perf_data *perf, struct span body);
+
+static inline struct perf_event *event_of_sample(const struct perf_data *perf, struct span body)
+{
+    return perf->events.count <= 1 ? perf->events.items : event_among_several(perf, body);
+}
+
 const struct perf_event *event_of_trailer(const struct perf_data *perf, struct span body);
 /* Works out what depends on the features, and adds the events to the recording. */
 bool finish_events(struct perf_data *perf, struct error *error);

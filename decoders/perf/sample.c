@@ -374,6 +374,37 @@ __attribute__((flatten)) enum sample_fit parse_sample(const struct perf_data *pe
     return parse_without_index(perf, event, record, parsed, first);
 }
 
+bool has_simple_samples(const struct perf_data *perf, const struct perf_event *event)
+{
+    return !(event->readable_fields & ~(u64)(LEADING_FIELDS | SAMPLE_BRANCH_STACK)) &&
+           !event->has_counters && !perf->big_endian && !HOST_IS_BIG_ENDIAN;
+}
+
+bool parse_alike(struct span body, struct parsed_sample *parsed)
+{
+    const struct perf_event *event = parsed->fields.event;
+    struct sample *sample = &parsed->sample;
+    struct parser parser = {.event = event,
+                            .cursor = {body.data, body.size},
+                            event->readable_fields,
+                            .is_unchecked = true,
+                            .out = parsed};
+    take_leading_words(&parser);
+    u64 count;
+    if (!take_unchecked_word(&parser, SAMPLE_BRANCH_STACK, &count))
+        return true;
+    /* An empty stack may lack its index. */
+    if (count != sample->branches.count || !count)
+        return false;
+    if (event->branch_filter & BRANCH_FILTER_HW_INDEX) {
+        take_unchecked_word(&parser, SAMPLE_BRANCH_STACK, &parsed->fields.hw_index);
+        parsed->fields.has_hw_index = parsed->fields.hw_index != UINT64_MAX;
+    }
+    sample->has |= HAS_BRANCHES;
+    sample->branches.entries = (const void *)parser.cursor.at;
+    return true;
+}
+
 u32 offers_of(const struct perf_event *event)
 {
     static const struct {

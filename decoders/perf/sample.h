@@ -52,6 +52,14 @@ enum sample_fit {
 enum sample_fit parse_sample(const struct perf_data *perf, const struct perf_event *event,
                              const struct record *record, struct parsed_sample *parsed);
 
+/* Whether they are words in this machine's order, and then at most a branch stack. */
+bool has_simple_samples(const struct perf_data *perf, const struct perf_event *event);
+/*
+ * Quicker, for a simple sample with the event and the header of the one in `parsed`, which must
+ * have fitted. False if its stack has another depth; it then needs parse_sample.
+ */
+bool parse_alike(struct span body, struct parsed_sample *parsed);
+
 /* The HAS_* bits that the event's samples can have. */
 u32 offers_of(const struct perf_event *event);
 

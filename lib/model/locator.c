@@ -40,26 +40,38 @@ static bool lasts_at(struct moment_range valid, u64 moment)
     return moment >= valid.from && moment < valid.until;
 }
 
+static struct parked_process *parking_of(struct locator *locator, i32 pid)
+{
+    return &locator->by_process[(u32)pid % ARRAY_SIZE(locator->by_process)];
+}
+
+__attribute__((noinline)) static void select_anew(struct locator *locator, i32 pid, u64 moment,
+                                                  bool is_guest)
+{
+    struct parked_process *parked = parking_of(locator, pid);
+    locator->scope = find_scope(locator, pid, moment, is_guest, &locator->valid);
+    locator->last =
+        same_scope(&locator->scope, &parked->last.scope) ? parked->last.region : (struct region){0};
+    *parked = (struct parked_process){{locator->scope, locator->last}, pid, locator->valid};
+}
+
 void locator_select(struct locator *locator, i32 pid, u64 moment, bool is_guest)
 {
     if (pid == locator->pid && is_guest == locator->scope.is_guest &&
         lasts_at(locator->valid, moment))
         return;
-    const size_t slots = ARRAY_SIZE(locator->by_process);
-    locator->by_process[(u32)locator->pid % slots] =
-        (struct parked_process){{locator->scope, locator->last}, locator->pid, locator->valid};
-    const struct parked_process *before = &locator->by_process[(u32)pid % slots];
+    /* The rest was parked when it was found. */
+    parking_of(locator, locator->pid)->last.region = locator->last;
+    const struct parked_process *parked = parking_of(locator, pid);
     locator->pid = pid;
-    if (pid == before->pid && is_guest == before->last.scope.is_guest &&
-        lasts_at(before->valid, moment)) {
-        locator->valid = before->valid;
-        locator->scope = before->last.scope;
-        locator->last = before->last.region;
+    if (pid != parked->pid || is_guest != parked->last.scope.is_guest ||
+        !lasts_at(parked->valid, moment)) {
+        select_anew(locator, pid, moment, is_guest);
         return;
     }
-    locator->scope = find_scope(locator, pid, moment, is_guest, &locator->valid);
-    locator->last =
-        same_scope(&locator->scope, &before->last.scope) ? before->last.region : (struct region){0};
+    locator->valid = parked->valid;
+    locator->scope = parked->last.scope;
+    locator->last = parked->last.region;
 }
 
 static struct region search(const struct locator *locator, u64 address)

@@ -69,15 +69,40 @@ struct team_member *team_member(struct team *team, unsigned worker)
         member->sink = (struct sink){team->take, team->kinds, .worker = worker, team->takes_counts};
         scan_worker_init(&member->worker, worker, team->scan->recording, &member->sink.notes);
         member->team = team;
+        vec_reserve(&member->takers, 1);
         team->members[worker] = member;
     }
     return team->members[worker];
 }
 
+__attribute__((noinline)) static void list_takers(struct team_member *member,
+                                                  const struct sample *sample)
+{
+    member->takers.count = 0;
+    vec_each (consumer, &member->team->unordered.list) {
+        const struct consumer_type *type = (*consumer)->type;
+        if (consumer_wants(type, sample) && (member->worker.is_selected || type->ignores_selection))
+            vec_push(&member->takers,
+                     (struct taker){type->take, consumer_state(*consumer, &member->worker)});
+    }
+}
+
+/* Most samples go to the same consumers as the one before. */
+static ALWAYS_INLINE void give_to_takers(struct team_member *member, const struct sample *sample)
+{
+    u64 reason = sample->has | (u64)(2 * (sample->kind + 1) + member->worker.is_selected) << 32;
+    if (UNLIKELY(reason != member->takers_reason)) {
+        member->takers_reason = reason;
+        list_takers(member, sample);
+    }
+    for (const struct taker *taker = member->takers.items, *end = taker + member->takers.count;
+         taker != end; taker++)
+        taker->take(taker->state, &member->worker, sample);
+}
+
 bool team_deliver(struct team_member *member, const struct sample *sample)
 {
-    const struct team *team = member->team;
-    const struct scan *scan = team->scan;
+    const struct scan *scan = member->team->scan;
     struct scan_worker *worker = &member->worker;
     worker->stack_state = sample->has & HAS_READING ? worker->stack_state : STACK_IS_NEW;
     worker->stack_sums = (struct stack_sums){0};
@@ -91,11 +116,7 @@ bool team_deliver(struct team_member *member, const struct sample *sample)
         renamed.event = scan->counted_events[sample->event];
         sample = &renamed;
     }
-    vec_each (consumer, &team->unordered.list) {
-        const struct consumer_type *type = (*consumer)->type;
-        if (consumer_wants(type, sample) && (worker->is_selected || type->ignores_selection))
-            consumer_take(*consumer, worker, sample);
-    }
+    give_to_takers(member, sample);
     return true;
 }
 
@@ -147,6 +168,7 @@ void team_finish(struct team *team)
         if (member) {
             notes_merge(notes, &member->sink.notes);
             notes_free(&member->sink.notes);
+            vec_free(&member->takers);
             free(member);
         }
     }

@@ -10,11 +10,19 @@ struct team_chunk {
     u64 first_moment, last_moment;
 };
 
+struct taker {
+    void (*take)(void *state, struct scan_worker *worker, const struct sample *sample);
+    void *state;
+};
+
 struct team_member {
     struct sink sink;
     struct scan_worker worker;
     struct team *team;
     void *destination; /* of the chunk in hand */
+    /* The unordered consumers that took the last sample, and all that decided it. */
+    VEC(struct taker) takers;
+    u64 takers_reason;
 };
 
 struct team {
