@@ -136,6 +136,11 @@ struct branch_sum {
     u32 flags; /* of any of its steps */
     enum branch_type type;
     u64 count, mispredicts;
+};
+
+/* With its key it is two thirds larger, which would crowd a core's cache. */
+struct timed_branch_sum {
+    struct branch_sum sum;
     struct cycles after_hit, after_miss;
 };
 
@@ -157,25 +162,39 @@ static void add_to_branch(void *sum, const struct step *step, const struct step_
     branch->type = lower_type(branch->type, branch_type(step_branch_flags(step->flags)));
     branch->count += counts->count;
     branch->mispredicts += counts->mispredicts;
+}
+
+static void add_to_timed_branch(void *sum, const struct step *step, const struct step_counts *counts)
+{
+    struct timed_branch_sum *branch = sum;
+    add_to_branch(&branch->sum, step, counts);
     struct cycles *cycles = step->flags & STEP_MISSED ? &branch->after_miss : &branch->after_hit;
     cycles->total += counts->cycles;
     cycles->timed += counts->timed;
 }
 
-static void take_branch(void *context, struct pair_key key, const void *sum)
+static void take_timed_branch(void *context, struct pair_key key, const void *sum)
 {
     const struct branch_visit *inner = context;
-    const struct branch_sum *branch = sum;
+    const struct timed_branch_sum *timed = sum;
+    const struct branch_sum *branch = &timed->sum;
     inner->visit(inner->context,
                  &(struct branch_count){pair_event(key), pair_first(key), pair_second(key),
                                         pair_is_marked(key), branch->flags & STEP_HAS_PREDICTION,
                                         branch->flags & STEP_ON_CALL_STACK, branch->type,
-                                        branch->count, branch->mispredicts, branch->after_hit,
-                                        branch->after_miss});
+                                        branch->count, branch->mispredicts, timed->after_hit,
+                                        timed->after_miss});
+}
+
+static void take_branch(void *context, struct pair_key key, const void *sum)
+{
+    take_timed_branch(context, key, &(struct timed_branch_sum){*(const struct branch_sum *)sum});
 }
 
 static const struct step_summer branch_summer = {sizeof(struct branch_sum), key_of_branch,
                                                  add_to_branch, NULL, take_branch};
+static const struct step_summer timed_branch_summer = {sizeof(struct timed_branch_sum), key_of_branch,
+                                                 add_to_timed_branch, NULL, take_timed_branch};
 
 /* Most reports sum branches, so these get loops of their own, with no calls. */
 static void add_to_branch_sum(void *own, const struct step *step, const struct step_counts *counts)
@@ -183,23 +202,33 @@ static void add_to_branch_sum(void *own, const struct step *step, const struct s
     add_to_sum(own, &branch_summer, step, counts);
 }
 
-__attribute__((flatten)) static void sum_branches(void *summing, UNUSED unsigned worker,
-                                                  size_t partition, size_t slot)
+static void add_to_timed_branch_sum(void *own, const struct step *step, const struct step_counts *counts)
 {
-    sum_partition(summing, (unsigned)partition, slot, add_to_branch_sum);
+    add_to_sum(own, &timed_branch_summer, step, counts);
 }
 
-__attribute__((flatten)) static bool take_branches(void *summing, UNUSED size_t partition,
+__attribute__((flatten)) static void sum_branches(void *context, UNUSED unsigned worker,
+                                                  size_t partition, size_t slot)
+{
+    struct summing *summing = context;
+    if (summing->summer == &branch_summer)
+        sum_partition(summing, (unsigned)partition, slot, add_to_branch_sum);
+    else
+        sum_partition(summing, (unsigned)partition, slot, add_to_timed_branch_sum);
+}
+
+__attribute__((flatten)) static bool take_branches(void *context, UNUSED size_t partition,
                                                    size_t slot)
 {
-    return take_sums(summing, &branch_summer, slot);
+    const struct summing *summing = context;
+    return summing->summer == &branch_summer ? take_sums(summing, &branch_summer, slot) : take_sums(summing, &timed_branch_summer, slot);
 }
 
 void edges_visit_branches(const struct edges *edges,
                           void (*visit)(void *context, const struct branch_count *branch),
                           void *context)
 {
-    run_sums(edges, &branch_summer, &(struct branch_visit){visit, context},
+    run_sums(edges, edges_table(edges)->is_timed ? &timed_branch_summer : &branch_summer, &(struct branch_visit){visit, context},
              (struct pipeline){sum_branches, take_branches});
 }
 

@@ -61,7 +61,7 @@ struct branch_count {
 
 static inline enum branch_type lower_type(enum branch_type a, enum branch_type b)
 {
-    return a && b ? MIN(a, b) : MAX(a, b);
+    return (enum branch_type)(MIN((u32)a - 1, (u32)b - 1) + 1);
 }
 
 /* Each branch once. */

@@ -40,12 +40,11 @@ static int compare_sites(const void *left, const void *right)
     return compare_site(left, b->event, b->place);
 }
 
-/* The first site at or after the place. Returns whether it is at it. */
-static bool find_site(const struct branch_sites *sites, u32 event, struct place place,
-                      size_t *index)
+/* Of those from `low` to `high`, the first site at or after the place. Returns whether it is at it. */
+static ALWAYS_INLINE bool find_between(const struct branch_sites *sites, u32 event, struct place place,
+                      size_t low, size_t high, size_t *index)
 {
-    size_t low = 0;
-    for (size_t high = sites->list.count; low < high;) {
+    while (low < high) {
         size_t middle = (low + high) / 2;
         if (compare_site(&sites->list.items[middle], event, place) < 0)
             low = middle + 1;
@@ -54,6 +53,22 @@ static bool find_site(const struct branch_sites *sites, u32 event, struct place 
     }
     *index = low;
     return low < sites->list.count && !compare_site(&sites->list.items[low], event, place);
+}
+
+static bool find_site(const struct branch_sites *sites, u32 event, struct place place,
+                      size_t *index)
+{
+    return find_between(sites, event, place, 0, sites->list.count, index);
+}
+
+/* The same, if it is not before `low`. Most ranges pass only a few sites. */
+static bool find_site_near(const struct branch_sites *sites, u32 event, struct place place,
+                      size_t low, size_t *index)
+{
+    size_t high = low;
+    for (; high < sites->list.count && compare_site(&sites->list.items[high], event, place) < 0; high += high - low + 1)
+        ;
+    return find_between(sites, event, place, low, MIN(high, sites->list.count), index);
 }
 
 static ALWAYS_INLINE bool may_have_site(const struct sweep *sweep, u64 start, u64 end)
@@ -83,7 +98,7 @@ static void add_step(struct sweep *sweep, const struct step *step, const struct 
         !step_range_ran(sweep->repeats, step))
         return;
     find_site(sweep->sites, step->event, step->to, &first);
-    if (find_site(sweep->sites, step->event, step->end, &last)) {
+    if (find_site_near(sweep->sites, step->event, step->end, first, &last)) {
         struct tally *tally = &sweep->tallies[last];
         *(step->flags & STEP_ENTERS_KERNEL ? &tally->kernel_entries : &tally->ends) +=
             counts->count;

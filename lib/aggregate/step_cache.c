@@ -2,12 +2,18 @@
 
 #include "base/huge.h"
 
+void queue_entry(const struct step_cache *cache, struct step_queues *queues,
+                 const struct cache_entry *entry)
+{
+    struct step step = step_of(cache, entry);
+    struct step_counts sums = counts_of(entry);
+    step_queues_add(queues, &step, &sums);
+}
+
 static void spill(struct count_cache *counts, const struct cache_entry *entry)
 {
     struct step_cache *cache = CONTAINER_OF(counts, struct step_cache, counts);
-    struct step step = step_of(cache, entry);
-    struct step_counts sums = counts_of(entry);
-    step_queues_add(cache->queues, &step, &sums);
+    queue_entry(cache, cache->queues, entry);
 }
 
 static void choose_loops(struct step_cache *cache);

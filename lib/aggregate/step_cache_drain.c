@@ -46,9 +46,29 @@ static ALWAYS_INLINE void sort_block(struct step_cache *cache, size_t block,
                entry_size(timed));
 }
 
+_Static_assert((int)NARROW_LENGTH_SHIFT == COMMON_STEP_BITS &&
+                   (int)NARROW_LENGTH_BITS >= LENGTH_BITS,
+               "below its scope, a tag must be the start of a narrow key");
+
+#define NEVER_NARROW UINT64_MAX
+
+static void pack_scopes(struct step_cache *cache)
+{
+    for (u32 number = 1; number <= map_count(&cache->scope_numbers); number++) {
+        const struct scope *scope = &cache->scopes[number];
+        /* A narrow offset's upper half repeats the sign of its lower half. */
+        struct step step =
+            step_of(cache, &(struct cache_entry){scope->from.upper_half, scope->to.upper_half,
+                                                 number << SCOPE_SHIFT});
+        struct narrow_key key;
+        cache->packed_scopes[number] = make_narrow(&step, &key) ? key.packed : NEVER_NARROW;
+    }
+}
+
 void step_cache_settle(struct step_cache *cache)
 {
     count_cache_settle(&cache->counts);
+    pack_scopes(cache);
     AUTO_FREE struct cache_entry *used = xreallocarray(NULL, BLOCK_SLOTS, sizeof *used);
     for (size_t block = 0; block < count_cache_slots(&cache->counts) / BLOCK_SLOTS; block++)
         if (cache->counts.is_timed)
@@ -65,6 +85,18 @@ size_t step_cache_count(const struct step_cache *cache, unsigned partition)
     return count;
 }
 
+/* As make_narrow, in a third of the instructions. */
+static ALWAYS_INLINE bool narrow_key_of(const struct step_cache *cache,
+                                        const struct cache_entry *entry, struct narrow_key *key)
+{
+    const struct scope *scope = &cache->scopes[entry->tag >> SCOPE_SHIFT];
+    const u64 packed = cache->packed_scopes[entry->tag >> SCOPE_SHIFT];
+    *key = (struct narrow_key){(i32)entry->from, (i32)entry->to,
+                               packed | bits_of(entry->tag, 0, SCOPE_SHIFT)};
+    return packed != NEVER_NARROW &&
+           !(((entry->from ^ scope->from.upper_half) | (entry->to ^ scope->to.upper_half)) >> 31);
+}
+
 static ALWAYS_INLINE void drain(const struct step_cache *cache, struct step_sealer *shared,
                                 bool timed)
 {
@@ -77,11 +109,15 @@ static ALWAYS_INLINE void drain(const struct step_cache *cache, struct step_seal
         const u8 *entries = block_at(cache, block) + at[0] * size,
                  *ahead =
                      block_at(cache, next) + cache->blocks.items[next].at[sealer.partition] * size;
-        for (size_t offset = 0; offset < (at[1] - at[0]) * size; offset += size) {
+        for (size_t offset = 0, end = (at[1] - at[0]) * size; offset < end; offset += size) {
             __builtin_prefetch((const void *)((uintptr_t)ahead + offset));
             struct cache_entry entry = {0};
             memcpy(&entry, entries + offset, size);
-            step_sealer_add(&sealer, step_of(cache, &entry), counts_of(&entry), timed);
+            struct narrow_key key;
+            if (LIKELY(narrow_key_of(cache, &entry, &key)))
+                step_sealer_add(&sealer, key, counts_of(&entry), timed);
+            else
+                queue_entry(cache, sealer.queues, (struct cache_entry[]){entry});
         }
     }
     *shared = sealer;

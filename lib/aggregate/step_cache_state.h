@@ -34,6 +34,7 @@ struct step_cache {
     u32 last_scope;
     /* Once it is settled, each block of slots holds its entries side by side, by partition. */
     VEC(struct block_starts) blocks;
+    u64 packed_scopes[SCOPES]; /* what the narrow keys of each one's steps have in common */
 };
 
 enum {
@@ -50,6 +51,10 @@ enum {
     LOOP(add_timed_ranges, EDGES_RANGES | EDGES_CYCLES)      \
     LOOP(add_ranges_and_penalties, EDGES_RANGES | PENALTIES) \
     LOOP(add_everything, EVERYTHING)
+
+/* The slow way out of the cache. */
+void queue_entry(const struct step_cache *cache, struct step_queues *queues,
+                 const struct cache_entry *entry);
 
 /* NULL if these details have none. */
 step_loop *avx512_step_loop(unsigned details);

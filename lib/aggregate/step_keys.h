@@ -91,15 +91,9 @@ static ALWAYS_INLINE void copy_counts(void *into, const void *from, bool is_time
 }
 
 /* The step must belong to the sealer's partition. */
-static ALWAYS_INLINE void step_sealer_add(struct step_sealer *sealer, struct step step,
+static ALWAYS_INLINE void step_sealer_add(struct step_sealer *sealer, struct narrow_key key,
                                           struct step_counts counts, bool is_timed)
 {
-    struct narrow_key key;
-    if (UNLIKELY(!make_narrow(&step, &key))) {
-        /* Copies, so that the originals can stay in registers. */
-        step_queues_add(sealer->queues, (struct step[]){step}, (struct step_counts[]){counts});
-        return;
-    }
     hash_word *sums = key_list_put(&sealer->narrow, (const hash_word *)&key, NARROW_KEY_WORDS,
                                    narrow_words(is_timed));
     sums[0] = add_saturating(sums[0], counts.count);

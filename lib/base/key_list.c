@@ -9,6 +9,9 @@ void key_list_start(struct key_list *list, size_t most, size_t entry_words)
         bits++;
     list->count = 0;
     list->slots.count = 0;
+    /* Growing would copy what is no longer needed, and touch every page for that. */
+    if (list->words.capacity <= most * entry_words)
+        vec_free(&list->words);
     vec_reserve(&list->words, most * entry_words + 1);
     vec_reserve(&list->slots, BIT(bits));
     list->slots.count = BIT(bits);
