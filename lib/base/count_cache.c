@@ -8,8 +8,6 @@ enum {
     NEIGHBOURS = 4, /* the buckets in which a key may lie */
 };
 
-_Static_assert(CACHE_BATCH == 64, "a word has a bit for each entry of a batch");
-
 static size_t size_of(unsigned bucket_bits, bool timed)
 {
     return bucket_size(timed) << bucket_bits;
@@ -87,27 +85,32 @@ static ALWAYS_INLINE struct cache_entry entry_of(const struct cache_batch *batch
     return entry_from(batch->ends[at], tally, batch->timings[at]);
 }
 
-/*
- * Takes the entries whose bits are set. Those whose buckets are full move to the
- * start of the batch, to try a neighbour in its next turn. Returns how many these are.
- */
-static ALWAYS_INLINE size_t count_misses(struct count_cache *cache, struct cache_batch *batch,
-                                         u64 missed, bool timed)
+/* Returns whether the entry's bucket was full, and it has moved to `spare` to try a neighbour. */
+static ALWAYS_INLINE bool count_miss(struct count_cache *cache, struct cache_batch *batch,
+                                     size_t at, size_t spare, bool timed)
 {
+    const struct cache_entry entry = entry_of(batch, at);
+    if (!entry.tag ||
+        count_in_bucket(cache, (void *)(cache->buckets + batch->home[at]), &entry, timed))
+        return false;
+    u32 index = cache_index(&entry, cache->bucket_bits);
+    u32 neighbour = (batch->home[at] / (u32)bucket_size(timed) ^ index) + 1;
+    if (neighbour < NEIGHBOURS)
+        set_in_batch(batch, spare, &entry, index ^ neighbour, timed);
+    else
+        cache->spill(cache, (struct cache_entry[]){entry});
+    return neighbour < NEIGHBOURS;
+}
+
+/* Takes the entries that found no way. Returns how many are kept, at the start of the batch. */
+static ALWAYS_INLINE size_t count_misses(struct count_cache *cache, struct cache_batch *batch,
+                                         const u8 *ways, bool timed)
+{
+    _Static_assert(CACHE_BATCH % BYTES_OF_A_MASK == 0, "a batch must be whole masks");
     size_t kept = 0;
-    for (; missed; missed &= missed - 1) {
-        size_t at = (size_t)__builtin_ctzll(missed);
-        const struct cache_entry entry = entry_of(batch, at);
-        if (!entry.tag ||
-            count_in_bucket(cache, (void *)(cache->buckets + batch->home[at]), &entry, timed))
-            continue;
-        u32 index = cache_index(&entry, cache->bucket_bits);
-        u32 neighbour = (batch->home[at] / (u32)bucket_size(timed) ^ index) + 1;
-        if (neighbour < NEIGHBOURS)
-            set_in_batch(batch, kept++, &entry, index ^ neighbour, timed);
-        else
-            cache->spill(cache, (struct cache_entry[]){entry});
-    }
+    for (size_t first = 0; first < CACHE_BATCH; first += BYTES_OF_A_MASK)
+        for (u64 missed = zero_bytes(ways + first); missed; missed &= missed - 1)
+            kept += count_miss(cache, batch, first + (size_t)__builtin_ctzll(missed), kept, timed);
     return kept;
 }
 
@@ -182,11 +185,11 @@ static ALWAYS_INLINE void prefetch_bucket(const u8 *bucket, bool timed)
 }
 
 /* The waiting batch, once it is counted but for its misses, becomes the one that is filled. */
-static ALWAYS_INLINE void reuse_batch(struct count_cache *cache, u64 missed, bool timed)
+static ALWAYS_INLINE void reuse_batch(struct count_cache *cache, const u8 *ways, bool timed)
 {
     const struct cache_batch *full = cache->filling;
     struct cache_batch *batch = cache->filling = waiting_batch(cache);
-    size_t kept = count_misses(cache, batch, missed, timed);
+    size_t kept = count_misses(cache, batch, ways, timed);
     memcpy(batch->ends + kept, full->ends + CACHE_BATCH, MOST_HALVES * sizeof *batch->ends);
     memcpy(batch->probes + kept, full->probes + CACHE_BATCH, MOST_HALVES * sizeof *batch->probes);
     memcpy(batch->home + kept, full->home + CACHE_BATCH, MOST_HALVES * sizeof *batch->home);
@@ -202,17 +205,13 @@ static ALWAYS_INLINE void retire_batch(struct count_cache *cache, hit_counter *c
     const struct cache_batch *batch = waiting_batch(cache), *next = cache->filling;
     u8 *buckets = cache->buckets;
     /* Misses wait for the end, because a jump that goes wrong would stop the prefetching. */
-    u64 missed = 0;
     u8 ways[CACHE_BATCH];
 #pragma GCC unroll 8
     for (size_t at = 0; at < CACHE_BATCH; at++) {
         prefetch_bucket(buckets + next->home[at], timed);
         ways[at] = count_hit((void *)(buckets + batch->home[at]), batch, at, timed);
     }
-#pragma GCC unroll 4
-    for (size_t at = 0; at < CACHE_BATCH; at += sizeof(lanes))
-        missed |= (u64)zero_bytes(ways + at) << at;
-    reuse_batch(cache, missed, timed);
+    reuse_batch(cache, ways, timed);
 }
 
 static ALWAYS_INLINE void retire(struct count_cache *cache, hit_counter *count_hit)

@@ -9,7 +9,7 @@
 
 enum {
     CACHE_WAYS = LANES,
-    CACHE_BATCH = 64, /* a batch is counted while the buckets of the next are fetched */
+    CACHE_BATCH = 128, /* a batch is counted while the buckets of the next are fetched */
     CACHE_COUNT_BITS = 16,
     /* Workers divide this among their caches of one kind, so that jobs add little memory. */
     CACHES_BYTES = 48 << 20,

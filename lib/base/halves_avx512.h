@@ -52,10 +52,17 @@ static HALVES_INLINE wide_halves pick_halves(wide_halves a, wide_halves b, wide_
     return (wide_halves)_mm512_permutex2var_epi32((__m512i)a, (__m512i)numbers, (__m512i)b);
 }
 
+static HALVES_INLINE wide_halves load_once(const u8 *words)
+{
+    wide_halves vector = (wide_halves)_mm512_loadu_si512(words);
+    /* Or gcc loads it anew for each use, and each load spans two cache lines. */
+    __asm__("" : "+v"(vector));
+    return vector;
+}
+
 static HALVES_INLINE wide_halves every_other_half(const u8 *words, unsigned first)
 {
-    return pick_halves((wide_halves)_mm512_loadu_si512(words),
-                       (wide_halves)_mm512_loadu_si512(words + sizeof(wide_halves)),
+    return pick_halves(load_once(words), load_once(words + sizeof(wide_halves)),
                        2 * LANE_NUMBERS + first);
 }
 

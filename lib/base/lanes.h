@@ -35,18 +35,25 @@ static ALWAYS_INLINE unsigned top_bits(lanes vector)
 #endif
 }
 
-/* A bit for each of 16 bytes that is 0. */
-static ALWAYS_INLINE unsigned zero_bytes(const u8 *bytes)
+enum {
+    BYTES_OF_A_MASK = 64
+};
+
+/* A bit for each of so many bytes that is 0. */
+static ALWAYS_INLINE u64 zero_bytes(const u8 *bytes)
 {
+    u64 bits = 0;
 #ifdef __x86_64__
-    return (unsigned)_mm_movemask_epi8(
-        _mm_cmpeq_epi8(_mm_loadu_si128((const void *)bytes), (__m128i){0}));
+#pragma GCC unroll 4
+    for (unsigned at = 0; at < BYTES_OF_A_MASK; at += sizeof(lanes))
+        bits |= (u64)(u32)_mm_movemask_epi8(
+                    _mm_cmpeq_epi8(_mm_loadu_si128((const void *)(bytes + at)), (__m128i){0}))
+                << at;
 #else
-    unsigned bits = 0;
-    for (unsigned i = 0; i < sizeof(lanes); i++)
-        bits |= (unsigned)!bytes[i] << i;
-    return bits;
+    for (unsigned at = 0; at < BYTES_OF_A_MASK; at++)
+        bits |= (u64)!bytes[at] << at;
 #endif
+    return bits;
 }
 
 /* Lanes of two vectors, by their numbers, which run on from the first into the second. */
