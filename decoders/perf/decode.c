@@ -1,4 +1,5 @@
 /* The second pass: one chunk's records become samples. */
+#include "decoders/perf/alike.h"
 #include "decoders/perf/chunk.h"
 #include "decoders/perf/clock.h"
 #include "decoders/perf/counters.h"
@@ -75,26 +76,6 @@ static void deliver_increases(struct chunk_decoder *decoder)
     }
 }
 
-/* Branch stacks are nearly always full, so most samples are laid out as the one before. */
-__attribute__((noinline)) static void
-decode_alike(struct chunk_decoder *decoder, const struct record *first, struct open_chunk *records)
-{
-    const struct perf_data *perf = decoder->perf;
-    const struct perf_event *event = decoder->parsed.fields.event;
-    struct sample *sample = &decoder->parsed.sample;
-    const size_t size = RECORD_HEADER_SIZE + first->body.size;
-    const u8 *at = first->body.data + first->body.size,
-             *end = records->piece.bytes.data + records->piece.bytes.size;
-    for (; (size_t)(end - at) >= size && !memcmp(at, at - size, RECORD_HEADER_SIZE); at += size) {
-        struct span body = {at + RECORD_HEADER_SIZE, size - RECORD_HEADER_SIZE};
-        if (event_of_sample(perf, body) != event || !parse_alike(body, &decoder->parsed))
-            break;
-        sample->moment = clock_tick(perf, &decoder->clock, sample->has & HAS_TIME, sample->time);
-        deliver(decoder->sink, sample);
-    }
-    records->at = (size_t)(at - records->piece.bytes.data);
-}
-
 static void decode_sample(struct chunk_decoder *decoder, const struct record *record,
                           struct open_chunk *records)
 {
@@ -131,7 +112,7 @@ static void decode_sample(struct chunk_decoder *decoder, const struct record *re
     if (UNLIKELY(event->reads_counters))
         deliver_increases(decoder);
     else if (has_simple_samples(perf, event) && fit == SAMPLE_FITS && !event->claim && !event->role)
-        decode_alike(decoder, record, records);
+        decode_alike(records, record->body, parsed, &decoder->clock, sink);
 }
 
 static void decode_sideband(struct chunk_decoder *decoder, const struct record *record)

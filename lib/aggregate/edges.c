@@ -136,8 +136,8 @@ __attribute__((noinline)) static void add_rest(struct edge_counter *counter,
         add_ranges_over_kernel(counter, &worker->locator, sample);
 }
 
-static void add_stack(struct edge_counter *counter, struct scan_worker *worker,
-                      const struct sample *sample)
+static ALWAYS_INLINE void add_stack(struct edge_counter *counter, struct scan_worker *worker,
+                                    const struct sample *sample, u32 begin)
 {
     const struct edges *edges = counter->edges;
     const struct branch_stack *stack = &sample->branches;
@@ -147,8 +147,9 @@ static void add_stack(struct edge_counter *counter, struct scan_worker *worker,
             step_cache_new(CACHES_BYTES / edges->jobs, edges->details, &counter->queues);
 
     locator_enter(&worker->locator, sample);
-    u32 cached =
-        counter->cache && stack->count ? step_cache_add(counter->cache, worker, sample, 0) : 0;
+    u32 cached = counter->cache && begin < stack->count
+                     ? step_cache_add(counter->cache, worker, sample, begin)
+                     : begin;
     if (cached < count_steps(edges, stack))
         add_rest(counter, worker, sample, cached);
 }
@@ -170,16 +171,40 @@ __attribute__((noinline)) static void add_edge(struct edge_counter *counter, u32
         &(struct step_counts){edge->count, edge->mispredicts, edge->cycles, edge->timed});
 }
 
+static bool counts_stack(const struct edges *edges, const struct branch_stack *stack)
+{
+    return stack->kind != STACK_CALLS || (edges->details & EDGES_CALL_STACKS);
+}
+
 static void take(void *state, struct scan_worker *worker, const struct sample *sample)
 {
     struct edge_counter *counter = state;
     if (sample->kind == KIND_EDGE)
         add_edge(counter, sample->event, sample->edge);
-    else if (sample->branches.kind != STACK_CALLS || (counter->edges->details & EDGES_CALL_STACKS))
-        add_stack(counter, worker, sample);
+    else if (counts_stack(counter->edges, &sample->branches))
+        add_stack(counter, worker, sample, 0);
     else
         for (u32 i = 0; i < sample->branches.count; i++)
             counter->call_stack_entries += !branch_is_padding(&sample->branches.entries[i]);
+}
+
+static void take_series(void *state, struct scan_worker *worker, const struct stack_series *series)
+{
+    struct edge_counter *counter = state;
+    struct sample sample = *series->model;
+    const bool is_counted = counts_stack(counter->edges, &sample.branches);
+    for (size_t at = 0; at < series->count; at++) {
+        if (is_counted && counter->cache &&
+            (at = step_cache_add_series(counter->cache, worker, series, at)) == series->count)
+            return;
+        become_member(&sample, &series->members[at]);
+        worker->stack_sums = worker->series_sums[at];
+        if (worker->stack_sums.branches)
+            add_stack(counter, worker, &sample, worker->stack_sums.branches);
+        else
+            take(counter, worker, &sample);
+        worker->series_sums[at] = worker->stack_sums;
+    }
 }
 
 static const struct consumer_type edge_consumer = {
@@ -188,6 +213,7 @@ static const struct consumer_type edge_consumer = {
     .ignores_selection = true,
     .create = create,
     .take = take,
+    .take_series = take_series,
     .destroy = destroy,
 };
 

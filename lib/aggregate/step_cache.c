@@ -36,7 +36,7 @@ static u32 grow_and_add(struct step_cache *cache, struct scan_worker *worker,
 {
     count_cache_grow(&cache->counts, cache->bytes);
     cache->grows_at = SIZE_MAX;
-    return cache->loop(cache, worker, sample, begin);
+    return cache->loops.stack(cache, worker, sample, begin);
 }
 
 void step_cache_free(struct step_cache *cache)
@@ -241,6 +241,11 @@ static ALWAYS_INLINE u32 add_runs(struct step_cache *cache, struct scan_worker *
                               const struct sample *sample, u32 begin)                           \
     {                                                                                           \
         return add_stack(cache, worker, sample, begin, details, name##_in_runs);                \
+    }                                                                                           \
+    WITH_AVX2 static size_t name##_series(struct step_cache *cache, struct scan_worker *worker, \
+                                          const struct stack_series *series, size_t begin)      \
+    {                                                                                           \
+        return add_series(cache, worker, series, begin, details);                               \
     }
 
 COMMON_DETAILS(LOOP_FOR)
@@ -253,23 +258,34 @@ static u32 add_plainly(struct step_cache *cache, struct scan_worker *worker,
 
 static void choose_loops(struct step_cache *cache)
 {
-#define BY_DETAILS(name, details) [details] = (name),
-    static step_loop *const loops[EVERYTHING + 1] = {COMMON_DETAILS(BY_DETAILS)};
+#define BY_DETAILS(name, details) [details] = {name, name##_series, HALVES},
+    static const struct step_loops loops[EVERYTHING + 1] = {COMMON_DETAILS(BY_DETAILS)};
     const unsigned details = cache->details & EVERYTHING;
-    cache->loop = cache->avx2_loop = loops[details];
-    if (!cache->loop || widest_vectors() == VECTORS_PLAIN)
-        cache->loop = add_plainly;
+    cache->loops = cache->avx2_loops = loops[details];
+    if (!cache->loops.stack || widest_vectors() == VECTORS_PLAIN)
+        cache->loops = cache->avx2_loops = (struct step_loops){add_plainly};
 #ifdef __x86_64__
     else if (widest_vectors() == VECTORS_AVX512)
-        cache->loop = avx512_step_loop(details);
+        cache->loops = avx512_step_loops(details);
 #endif
+}
+
+size_t step_cache_add_series(struct step_cache *cache, struct scan_worker *worker,
+                             const struct stack_series *series, size_t begin)
+{
+    const struct sample *model = series->model;
+    if (!cache->loops.series || cache->counts.used > cache->grows_at ||
+        !cache->setting.stretch_start || !setting_suits_stack(&cache->setting, model) ||
+        (model->mode != MODE_USER && model->mode != MODE_KERNEL))
+        return begin;
+    return (model->branches.count % cache->loops.lanes ? cache->avx2_loops : cache->loops)
+        .series(cache, worker, series, begin);
 }
 
 u32 step_cache_add(struct step_cache *cache, struct scan_worker *worker,
                    const struct sample *sample, u32 begin)
 {
-    /* What precedes the stack in its record. */
-    prefetch_ahead((const void *)((uintptr_t)sample->branches.entries - CACHE_LINE), CACHE_LINE);
-    return (UNLIKELY(cache->counts.used > cache->grows_at) ? grow_and_add : cache->loop)(
+    prefetch_before_stack(&sample->branches);
+    return (UNLIKELY(cache->counts.used > cache->grows_at) ? grow_and_add : cache->loops.stack)(
         cache, worker, sample, begin);
 }

@@ -27,6 +27,14 @@ void step_cache_free(struct step_cache *cache);
 u32 step_cache_add(struct step_cache *cache, struct scan_worker *worker,
                    const struct sample *sample, u32 begin);
 
+/*
+ * Counts the members from `begin` on, while each is ordinary throughout and lies where the last
+ * did. Returns the first that it did not finish. The worker's `series_sums` tell how far it came in
+ * that one, and must be zero before.
+ */
+size_t step_cache_add_series(struct step_cache *cache, struct scan_worker *worker,
+                             const struct stack_series *series, size_t begin);
+
 /* Call it once, at the end. It may still add to its queues. */
 void step_cache_settle(struct step_cache *cache);
 /* After that, these are safe from many threads. */

@@ -22,11 +22,20 @@ struct block_starts {
 typedef u32 step_loop(struct step_cache *cache, struct scan_worker *worker,
                       const struct sample *sample, u32 begin);
 
+typedef size_t series_loop(struct step_cache *cache, struct scan_worker *worker,
+                           const struct stack_series *series, size_t begin);
+
+struct step_loops {
+    step_loop *stack;
+    series_loop *series;
+    u32 lanes;
+};
+
 struct step_cache {
     struct count_cache counts;
     struct lane_setting setting;
-    size_t bytes, grows_at;      /* it grows to so many bytes once it has so many keys */
-    step_loop *loop, *avx2_loop; /* the latter takes what the loop of AVX-512 leaves */
+    size_t bytes, grows_at;              /* it grows to so many bytes once it has so many keys */
+    struct step_loops loops, avx2_loops; /* the latter take what those of AVX-512 leave */
     unsigned details;
     struct step_queues *queues;
     MAP(struct scope, u32) scope_numbers;
@@ -56,8 +65,8 @@ enum {
 void queue_entry(const struct step_cache *cache, struct step_queues *queues,
                  const struct cache_entry *entry);
 
-/* NULL if these details have none. */
-step_loop *avx512_step_loop(unsigned details);
+/* All zero if these details have none. */
+struct step_loops avx512_step_loops(unsigned details);
 
 static inline struct place place_in(struct offset_window window, u32 lower_half)
 {

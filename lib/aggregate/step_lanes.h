@@ -49,13 +49,24 @@ struct lane_setting {
     } first, later;
 };
 
+static ALWAYS_INLINE bool setting_suits_region(const struct lane_setting *setting,
+                                               const struct region *region)
+{
+    return !memcmp(&setting->region, region, sizeof *region);
+}
+
+static ALWAYS_INLINE bool setting_suits_stack(const struct lane_setting *setting,
+                                              const struct sample *sample)
+{
+    return setting->known_flags == sample->branches.known_flags &&
+           setting->event == sample->event && setting->kind == sample->branches.kind;
+}
+
 /* Whether the setting is right for all of the sample's entries that lie in its stretch. */
 static ALWAYS_INLINE bool setting_suits(const struct lane_setting *setting,
                                         const struct locator *locator, const struct sample *sample)
 {
-    return !memcmp(&setting->region, &locator->last, sizeof setting->region) &&
-           setting->known_flags == sample->branches.known_flags &&
-           setting->event == sample->event && setting->kind == sample->branches.kind;
+    return setting_suits_region(setting, &locator->last) && setting_suits_stack(setting, sample);
 }
 
 static AVX2_INLINE void set_flags(struct lane_setting *setting, u64 known)

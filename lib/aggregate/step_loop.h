@@ -119,3 +119,31 @@ static HALVES_INLINE u32 add_stack(struct step_cache *cache, struct scan_worker 
     }
     return LIKELY(i == stack->count) ? i : add_rest(cache, worker, sample, i);
 }
+
+/* What precedes a stack in its record, which the loops pass over. */
+static ALWAYS_INLINE void prefetch_before_stack(const struct branch_stack *stack)
+{
+    prefetch_ahead((const void *)((uintptr_t)stack->entries - CACHE_LINE), CACHE_LINE);
+}
+
+/* As step_cache_add_series. */
+static HALVES_INLINE size_t add_series(struct step_cache *cache, struct scan_worker *worker,
+                                       const struct stack_series *series, size_t at,
+                                       unsigned details)
+{
+    const struct lane_setting *setting = &cache->setting;
+    struct branch_stack stack = series->model->branches;
+    for (; at < series->count; at++) {
+        const struct series_member *member = &series->members[at];
+        const struct region *region = recent_region(&worker->locator, member->pid, member->time);
+        stack.entries = member->entries;
+        prefetch_before_stack(&stack);
+        if (UNLIKELY(!region || !setting_suits_region(setting, region) ||
+                     ((details & EDGES_RANGES) && newest_is_repeated(&stack))))
+            break;
+        worker->series_sums[at] = put_steps_widely(&cache->counts, setting, &stack, 0, details);
+        if (UNLIKELY(worker->series_sums[at].branches < stack.count))
+            break;
+    }
+    return at;
+}

@@ -124,11 +124,13 @@ WITH_AVX2 static struct stack_sums sum_entries_widely(const struct branch_stack 
             (branch_speculation(all_flags) & SPECULATION_WRONG_PATH)};
 }
 
-static struct stack_sums sums_of(const struct totals *totals, const struct scan_worker *worker,
-                                 const struct branch_stack *stack)
+/* `left` is what another consumer may have left. */
+static ALWAYS_INLINE struct stack_sums sums_of(const struct totals *totals,
+                                               const struct stack_sums *left,
+                                               const struct branch_stack *stack)
 {
-    if (worker->stack_sums.branches == stack->count)
-        return worker->stack_sums;
+    if (left->branches == stack->count)
+        return *left;
     return stack->count > LANES && totals->vectors >= VECTORS_AVX2 ? sum_entries_widely(stack)
                                                                    : sum_entries(stack);
 }
@@ -144,24 +146,46 @@ static __attribute__((noinline)) void examine_stack(struct totals *totals, struc
         examine_history(totals, locator, sample);
 }
 
-static void count_stack(struct totals *totals, struct event_totals *event,
-                        struct scan_worker *worker, const struct sample *sample)
+/* Of stacks of one kind and with the same known flags. */
+struct stack_totals {
+    u64 branches, mispredicts, hits, judged;
+    u32 deepest;
+};
+
+static ALWAYS_INLINE void add_sums(struct stack_totals *all, struct stack_sums sums)
 {
-    const struct branch_stack *stack = &sample->branches;
-    const struct stack_sums sums = sums_of(totals, worker, stack);
-    const u32 mispredicts = stack->known_flags & BRANCH_MISPREDICTED ? sums.mispredicts : 0;
+    all->branches += sums.branches;
+    all->mispredicts += sums.mispredicts;
+    all->hits += sums.hits;
+    all->judged += MIN((u64)sums.mispredicts + sums.hits, sums.branches);
+    all->deepest = MAX(all->deepest, sums.branches);
+}
+
+static ALWAYS_INLINE void count_stacks(struct totals *totals, struct event_totals *event,
+                                       const struct branch_stack *stack, struct stack_totals all)
+{
+    const u64 mispredicts = stack->known_flags & BRANCH_MISPREDICTED ? all.mispredicts : 0;
     event->has_branches = true;
-    event->branches += sums.branches;
+    event->branches += all.branches;
     event->mispredicts += mispredicts;
     u32 seen = mispredicts ? HAS_PREDICTIONS : 0;
     if (stack->known_flags & BRANCH_PREDICTED) {
-        event->judged += MIN((u64)sums.mispredicts + sums.hits, sums.branches);
-        seen |= sums.hits ? HAS_PREDICTIONS : 0;
+        event->judged += all.judged;
+        seen |= all.hits ? HAS_PREDICTIONS : 0;
     }
     if (stack->kind == STACK_CALLS)
-        event->call_stack_entries += sums.branches;
+        event->call_stack_entries += all.branches;
     totals->seen |= seen | (stack->kind == STACK_CALLS ? HAS_CALL_STACK : HAS_EXECUTED_BRANCHES) |
-                    (stack_is_history(stack) && sums.branches > 1 ? HAS_HISTORY : 0);
+                    (stack_is_history(stack) && all.deepest > 1 ? HAS_HISTORY : 0);
+}
+
+static void count_stack(struct totals *totals, struct event_totals *event,
+                        struct scan_worker *worker, const struct sample *sample)
+{
+    const struct stack_sums sums = sums_of(totals, &worker->stack_sums, &sample->branches);
+    struct stack_totals all = {0};
+    add_sums(&all, sums);
+    count_stacks(totals, event, &sample->branches, all);
     if (sums.oddities)
         examine_stack(totals, &worker->locator, sample);
 }
@@ -208,6 +232,27 @@ static void take(void *state, struct scan_worker *worker, const struct sample *s
         count_stack(totals, event, worker, sample);
 }
 
+/* The model has told what kind of samples they are. */
+static void take_series(void *state, struct scan_worker *worker, const struct stack_series *series)
+{
+    struct totals *totals = state;
+    struct sample sample = *series->model;
+    struct stack_totals all = {0};
+    for (size_t at = 0; at < series->count; at++) {
+        become_member(&sample, &series->members[at]);
+        add_times(totals, sample.time, sample.time);
+        if (totals->activity)
+            activity_add(totals->activity, sample.time);
+        const struct stack_sums sums = sums_of(totals, &worker->series_sums[at], &sample.branches);
+        add_sums(&all, sums);
+        if (UNLIKELY(sums.oddities))
+            examine_stack(totals, &worker->locator, &sample);
+    }
+    struct event_totals *event = event_of(totals, sample.event);
+    event->samples += series->count;
+    count_stacks(totals, event, &sample.branches, all);
+}
+
 static void add_counts(struct event_totals *into, const struct event_totals *from)
 {
     into->samples += from->samples;
@@ -241,6 +286,7 @@ const struct consumer_type totals_consumer = {
     .ignores_selection = true,
     .create = create,
     .take = take,
+    .take_series = take_series,
     .merge = merge,
     .destroy = destroy,
 };

@@ -35,14 +35,9 @@ static struct locator_scope find_scope(const struct locator *locator, i32 pid, u
     return scope;
 }
 
-static bool lasts_at(struct moment_range valid, u64 moment)
-{
-    return moment >= valid.from && moment < valid.until;
-}
-
 static struct parked_process *parking_of(struct locator *locator, i32 pid)
 {
-    return &locator->by_process[(u32)pid % ARRAY_SIZE(locator->by_process)];
+    return &locator->by_process[parking_place(locator, pid)];
 }
 
 __attribute__((noinline)) static void select_anew(struct locator *locator, i32 pid, u64 moment,

@@ -42,6 +42,26 @@ void locator_init(struct locator *locator, const struct tasks *tasks);
 /* A `pid` of -1 is an unknown process. */
 void locator_select(struct locator *locator, i32 pid, u64 moment, bool is_guest);
 
+static inline bool lasts_at(struct moment_range valid, u64 moment)
+{
+    return moment >= valid.from && moment < valid.until;
+}
+
+static inline size_t parking_place(const struct locator *locator, i32 pid)
+{
+    return (u32)pid % ARRAY_SIZE(locator->by_process);
+}
+
+/* A region that a process of the host has at that moment, if one is at hand, or an empty one. NULL
+ * if the process must be selected first. */
+static inline const struct region *recent_region(const struct locator *locator, i32 pid, u64 moment)
+{
+    const struct parked_process *parked = &locator->by_process[parking_place(locator, pid)];
+    if (pid != parked->pid || parked->last.scope.is_guest || !lasts_at(parked->valid, moment))
+        return NULL;
+    return pid == locator->pid ? &locator->last : &parked->last.region;
+}
+
 static inline bool is_hypervisor(const struct locator *locator, enum mode mode)
 {
     return UNLIKELY(mode == MODE_HYPERVISOR) && locator->tasks->parts_hypervisor;

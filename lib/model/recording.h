@@ -9,6 +9,7 @@
 #include "base/input.h"
 #include "base/notes.h"
 #include "model/catalog.h"
+#include "model/stack_series.h"
 #include "model/tasks.h"
 
 /* Where one worker's samples go. */
@@ -20,6 +21,8 @@ struct sink {
      * and at any time up to the source's `finish`. */
     bool takes_counts;
     struct notes notes;
+    /* NULL unless it takes a series that follows the last sample that it took. */
+    void (*take_series)(struct sink *sink, const struct stack_series *series);
 };
 
 static inline bool sink_wants(const struct sink *sink, enum sample_kind kind)

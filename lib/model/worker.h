@@ -21,6 +21,7 @@ struct scan_worker {
     /* A consumer that goes through the branch stack anyway may leave these for the totals. They
      * are of use if `branches` is the stack's count. */
     struct stack_sums stack_sums;
+    struct stack_sums series_sums[LONGEST_SERIES]; /* the same, for a series */
     struct locator locator;
     struct data_origins data_origins;
 };

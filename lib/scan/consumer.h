@@ -21,6 +21,8 @@ struct consumer_type {
      * every worker's state. */
     void *(*create)(void *context);
     void (*take)(void *state, struct scan_worker *worker, const struct sample *sample);
+    /* Optional, in place of `take` for each member. It is used if all consumers have it. */
+    void (*take_series)(void *state, struct scan_worker *worker, const struct stack_series *series);
     /* Optional, for each state: the recording's scan has ended. */
     void (*end_recording)(void *state, struct notes *notes);
     /* Optional, for all states in parallel: no more samples will come. */

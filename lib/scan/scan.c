@@ -114,6 +114,7 @@ static void scan_recorded(const struct scan *scan, struct consumer *const *consu
     struct sample_scan run = {0};
     team_start(&run.team, scan, consumers, count);
     run.team.takes_counts = takes_counts(&run.team);
+    run.team.takes_series = true;
     run.team.take = run.team.ordered.list.count ? take_and_keep : take;
     run.slots = xcalloc(pipeline_slots(scan->jobs), sizeof *run.slots);
     do {

@@ -75,16 +75,46 @@ struct team_member *team_member(struct team *team, unsigned worker)
     return team->members[worker];
 }
 
+/* The sample itself, or a copy in `renamed` with the event that it counts for. */
+static ALWAYS_INLINE const struct sample *
+as_counted(const struct scan *scan, const struct sample *sample, struct sample *renamed)
+{
+    if (!scan->counted_events || !(sample->has & HAS_EVENT) ||
+        scan->counted_events[sample->event] == sample->event)
+        return sample;
+    *renamed = *sample;
+    renamed->event = scan->counted_events[sample->event];
+    return renamed;
+}
+
+static void deliver_series(struct sink *sink, const struct stack_series *series)
+{
+    struct team_member *member = CONTAINER_OF(sink, struct team_member, sink);
+    struct sample renamed;
+    struct stack_series counted = *series;
+    counted.model = as_counted(member->team->scan, series->model, &renamed);
+    memset(member->worker.series_sums, 0, sizeof member->worker.series_sums);
+    vec_each (taker, &member->takers)
+        taker->take_series(taker->state, &member->worker, &counted);
+}
+
 __attribute__((noinline)) static void list_takers(struct team_member *member,
                                                   const struct sample *sample)
 {
+    const struct team *team = member->team;
+    const struct scan *scan = team->scan;
+    bool takes_series = team->takes_series && !scan->accept && !scan->select;
     member->takers.count = 0;
-    vec_each (consumer, &member->team->unordered.list) {
+    vec_each (consumer, &team->unordered.list) {
         const struct consumer_type *type = (*consumer)->type;
-        if (consumer_wants(type, sample) && (member->worker.is_selected || type->ignores_selection))
-            vec_push(&member->takers,
-                     (struct taker){type->take, consumer_state(*consumer, &member->worker)});
+        if (!consumer_wants(type, sample) ||
+            !(member->worker.is_selected || type->ignores_selection))
+            continue;
+        vec_push(&member->takers, (struct taker){type->take, type->take_series,
+                                                 consumer_state(*consumer, &member->worker)});
+        takes_series &= type->take_series != NULL;
     }
+    member->sink.take_series = takes_series ? deliver_series : NULL;
 }
 
 /* Most samples go to the same consumers as the one before. */
@@ -110,13 +140,7 @@ bool team_deliver(struct team_member *member, const struct sample *sample)
         return false;
     worker->is_selected = !scan->select || scan->select(scan->test_context, worker, sample);
     struct sample renamed;
-    if (scan->counted_events && (sample->has & HAS_EVENT) &&
-        scan->counted_events[sample->event] != sample->event) {
-        renamed = *sample;
-        renamed.event = scan->counted_events[sample->event];
-        sample = &renamed;
-    }
-    give_to_takers(member, sample);
+    give_to_takers(member, as_counted(scan, sample, &renamed));
     return true;
 }
 

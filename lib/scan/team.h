@@ -12,6 +12,7 @@ struct team_chunk {
 
 struct taker {
     void (*take)(void *state, struct scan_worker *worker, const struct sample *sample);
+    void (*take_series)(void *state, struct scan_worker *worker, const struct stack_series *series);
     void *state;
 };
 
@@ -33,6 +34,7 @@ struct team {
     struct consumers unordered, ordered;
     u32 kinds;
     bool takes_counts; /* as a sink does */
+    bool takes_series; /* `take` would do nothing with a member but deliver it */
 
     struct team_member *
         *members; /* made on first use; the one after scan->jobs is for ordered consumers */

@@ -182,6 +182,30 @@ START_TEST(the_totals_are_the_same_with_the_sums_that_it_leaves)
 }
 END_TEST
 
+START_TEST(the_totals_count_every_member_of_a_series)
+{
+    const struct branch entries[] = {{APP + 0x30, APP + 0x40, BRANCH_MISPREDICTED},
+                                     {APP + 0x10, APP + 0x20, BRANCH_PREDICTED}};
+    const struct series_member members[] = {{entries, 90, 1}, {entries, 10, 1}, {entries, 60, 1}};
+    struct sample model = in_process(with_branches(entries, 2, STACK_HISTORY));
+    model.has |= HAS_TIME;
+    model.time = 50;
+    struct fixture *fixture = fixture_new(NULL, NULL);
+    struct consumer consumer;
+    consumer_init(&consumer, &totals_consumer, NULL, 2);
+    feed(fixture, &consumer, 0, model);
+    totals_consumer.take_series(consumer.states[0], &fixture->workers[0],
+                                &(struct stack_series){&model, ARRAY_SIZE(members), members});
+
+    const struct totals *totals = consumer_result(&consumer);
+    const struct event_totals sum = totals_sum(totals);
+    ck_assert(sum.samples == 4 && sum.branches == 8 && sum.mispredicts == 4 && sum.judged == 8);
+    ck_assert(totals->first_time == 10 && totals->last_time == 90);
+    consumer_free(&consumer);
+    fixture_free(fixture);
+}
+END_TEST
+
 static void count_branch(void *count, const struct branch_count *branch)
 {
     *(size_t *)count += branch->count == 2 && branch->to.offset == branch->from.offset + 8;
@@ -218,5 +242,6 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, the_cache_counts_as_the_slow_way_does, 0, 2 * EDGES_EVIDENCE);
     tcase_add_loop_test(tests, the_totals_are_the_same_with_the_sums_that_it_leaves, 0, 2);
+    tcase_add_test(tests, the_totals_count_every_member_of_a_series);
     tcase_add_loop_test(tests, a_large_table_has_each_branch_once, 0, 2);
 }
