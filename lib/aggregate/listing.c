@@ -173,7 +173,7 @@ static void add_predictions(struct counter *counter, const struct edges *edges)
     vec_each (listed, &counter->listing->list)
         if (listed->instruction.type)
             vec_push(&sites.list, (struct branch_site){counter->event, listed->place});
-    count_outcomes(&sites, edges, counter->repeats);
+    count_outcomes(&sites, edges, counter->repeats, NULL);
     vec_each (site, &sites.list) {
         size_t index = index_of(counter, listed_at(counter->listing, site->place));
         struct outcomes *outcomes = &counter->counts.instructions[index].outcomes;

@@ -22,6 +22,7 @@ struct sweep {
     const struct step_table *steps;
     struct branch_sites *sites;
     const struct repeats *repeats;
+    const struct chore *chore;
     struct tally *tallies; /* by site, and one more */
     _Atomic bool has_both_ways[MAX_EVENTS];
     bool has_site[CELLS];
@@ -122,6 +123,8 @@ static ALWAYS_INLINE void sift_step(void *sweep, const struct step *step,
 static void sweep_partition(void *context, UNUSED unsigned worker, size_t partition)
 {
     struct sweep *sweep = context;
+    if (!partition && sweep->chore)
+        sweep->chore->run(sweep->chore->context);
     visit_steps_inline(sweep->steps, (unsigned)partition, sift_step, sweep);
 }
 
@@ -150,7 +153,7 @@ static void count_from_ranges(struct outcomes *outcomes, const struct tally *tal
 }
 
 void count_outcomes(struct branch_sites *sites, const struct edges *edges,
-                    const struct repeats *repeats)
+                    const struct repeats *repeats, const struct chore *chore)
 {
     if (!sites->list.count)
         return;
@@ -160,6 +163,7 @@ void count_outcomes(struct branch_sites *sites, const struct edges *edges,
     sweep->steps = edges_table(edges);
     sweep->sites = sites;
     sweep->repeats = repeats;
+    sweep->chore = chore;
     sweep->tallies = tallies;
     vec_each (site, &sites->list)
         sweep->has_site[(site->place.offset >> CELL_BITS) % CELLS] = true;

@@ -48,8 +48,15 @@ struct branch_sites {
     VEC(struct branch_site) list;
 };
 
-/* Sorts the sites, drops the doubles, and counts all their outcomes in one sweep of the edges. */
+/* Work for one thread, which others need not wait for. */
+struct chore {
+    void (*run)(void *context);
+    void *context;
+};
+
+/* Sorts the sites, drops the doubles, and counts all their outcomes in one sweep of the edges. If there are any, one of
+ * its workers first does the chore, which may be NULL. */
 void count_outcomes(struct branch_sites *sites, const struct edges *edges,
-                    const struct repeats *repeats);
+                    const struct repeats *repeats, const struct chore *chore);
 /* After that. NULL for a site that is not among them. */
 const struct outcomes *outcomes_at(const struct branch_sites *sites, u32 event, struct place place);

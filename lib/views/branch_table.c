@@ -37,6 +37,32 @@ static void make_room_for_lines(struct table *table, const struct branch_layout 
         table->columns.items[hidden[i]].spec.title = NULL;
 }
 
+struct branch_rows {
+    const struct view_run *run;
+    const struct table *table;
+    const struct branch_layout *layout;
+};
+
+/*
+ * Reading a large file's symbols takes one thread as long as the sweep takes all. A file that is read
+ * can cause a warning, so only that of a row which is sure to be shown is read early.
+ */
+static void load_leading_file(void *context)
+{
+    const struct branch_rows *rows = context;
+    const struct table *table = rows->table;
+    u64 heaviest = 0;
+    size_t leader = SIZE_MAX;
+    for (size_t row = 0; rows->run->shown && row < table->rows.count; row++) {
+        u64 weight = table_get(table, row, table->weight);
+        if (weight >= heaviest)
+            leader = weight > heaviest ? row : SIZE_MAX;
+        heaviest = MAX(heaviest, weight);
+    }
+    if (leader != SIZE_MAX)
+        symbols_are_found(rows->run->symbols, branch_row_source(table, leader, rows->layout->subject).module);
+}
+
 static void add_true_rates(const struct view_run *run, const struct leaders *leaders,
                            const struct branch_layout *layout)
 {
@@ -47,7 +73,7 @@ static void add_true_rates(const struct view_run *run, const struct leaders *lea
             vec_push(&sites.list,
                      (struct branch_site){table->rows.items[row],
                                           branch_row_source(table, row, layout->subject)});
-    count_outcomes(&sites, run->shared->edges, &run->shared->totals.repeats);
+    count_outcomes(&sites, run->shared->edges, &run->shared->totals.repeats, &(struct chore){load_leading_file, &(struct branch_rows){run, table, layout}});
     for (size_t row = 0; row < table->rows.count; row++) {
         if (!leaders_may_show(leaders, row))
             continue;
@@ -165,7 +191,7 @@ static bool group_edges(const struct view_run *run, struct sources *sources, str
 {
     edges_visit_steps(run->shared->edges, add_source, sources);
     choose_sites(run, sources);
-    count_outcomes(&sources->sites, run->shared->edges, &run->shared->totals.repeats);
+    count_outcomes(&sources->sites, run->shared->edges, &run->shared->totals.repeats, NULL);
     vec_each (site, &sources->sites.list)
         add_to_group(groups, site,
                      *map_put(&sources->counts, {site->event, place_key(site->place)}));
