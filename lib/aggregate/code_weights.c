@@ -155,8 +155,6 @@ static void hand_in_all(void *context, UNUSED unsigned own, size_t worker)
 static void add_groups(void *into, void *from)
 {
     struct code_group *a = into, *b = from;
-    if (!a->is_met)
-        *a = (struct code_group){true, b->module, b->lowest};
     a->lowest = MIN(a->lowest, b->lowest);
     for (size_t i = 0; i < GROUP_SIZE; i++)
         a->weights[i] = add_saturating(a->weights[i], b->weights[i]);

@@ -41,9 +41,10 @@ static int compare_sites(const void *left, const void *right)
     return compare_site(left, b->event, b->place);
 }
 
-/* Of those from `low` to `high`, the first site at or after the place. Returns whether it is at it. */
-static ALWAYS_INLINE bool find_between(const struct branch_sites *sites, u32 event, struct place place,
-                      size_t low, size_t high, size_t *index)
+/* Of those from `low` to `high`, the first site at or after the place. Returns whether it is at it.
+ */
+static ALWAYS_INLINE bool find_between(const struct branch_sites *sites, u32 event,
+                                       struct place place, size_t low, size_t high, size_t *index)
 {
     while (low < high) {
         size_t middle = (low + high) / 2;
@@ -64,10 +65,11 @@ static bool find_site(const struct branch_sites *sites, u32 event, struct place 
 
 /* The same, if it is not before `low`. Most ranges pass only a few sites. */
 static bool find_site_near(const struct branch_sites *sites, u32 event, struct place place,
-                      size_t low, size_t *index)
+                           size_t low, size_t *index)
 {
     size_t high = low;
-    for (; high < sites->list.count && compare_site(&sites->list.items[high], event, place) < 0; high += high - low + 1)
+    for (; high < sites->list.count && compare_site(&sites->list.items[high], event, place) < 0;
+         high += high - low + 1)
         ;
     return find_between(sites, event, place, low, MIN(high, sites->list.count), index);
 }

@@ -54,8 +54,8 @@ struct chore {
     void *context;
 };
 
-/* Sorts the sites, drops the doubles, and counts all their outcomes in one sweep of the edges. If there are any, one of
- * its workers first does the chore, which may be NULL. */
+/* Sorts the sites, drops the doubles, and counts all their outcomes in one sweep of the edges. If
+ * there are any, one of its workers first does the chore, which may be NULL. */
 void count_outcomes(struct branch_sites *sites, const struct edges *edges,
                     const struct repeats *repeats, const struct chore *chore);
 /* After that. NULL for a site that is not among them. */

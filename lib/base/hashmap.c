@@ -160,11 +160,12 @@ void hashmap_merge(struct hashmap *into, struct hashmap *from,
             homes[count] = home_of(into, slot);
         }
         for (size_t i = 0; i < count; i++) {
+            const size_t before = into->count;
             hash_word *value = put_at(into, homes[i], batch[i]),
                       *other = batch[i] + from->key_words;
-            if (combine)
+            if (combine && into->count == before)
                 combine(value, other);
-            else
+            else /* a new value is zero, so this also moves one */
                 for (unsigned word = 0; word < from->slot_words - from->key_words; word++)
                     value[word] += other[word];
         }

@@ -47,9 +47,8 @@ hash_word *hashmap_next(const struct hashmap *map, const void *slot);
 void hashmap_copy_out(const struct hashmap *map, hash_word *out);
 
 /*
- * Combines equal keys into `into`, and empties `from`. `combine` may get either value first, and
- * for a key that only one map has, zeros first. If it is NULL, the values are all counters and are
- * added up.
+ * Combines equal keys into `into`, and empties `from`. `combine` may get either value first. If
+ * it is NULL, the values are all counters and are added up. A key of only one map keeps its value.
  */
 void hashmap_merge(struct hashmap *into, struct hashmap *from,
                    void (*combine)(void *into, void *from));

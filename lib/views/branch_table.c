@@ -44,8 +44,8 @@ struct branch_rows {
 };
 
 /*
- * Reading a large file's symbols takes one thread as long as the sweep takes all. A file that is read
- * can cause a warning, so only that of a row which is sure to be shown is read early.
+ * Reading a large file's symbols takes one thread as long as the sweep takes all. A file that is
+ * read can cause a warning, so only that of a row which is sure to be shown is read early.
  */
 static void load_leading_file(void *context)
 {
@@ -60,7 +60,8 @@ static void load_leading_file(void *context)
         heaviest = MAX(heaviest, weight);
     }
     if (leader != SIZE_MAX)
-        symbols_are_found(rows->run->symbols, branch_row_source(table, leader, rows->layout->subject).module);
+        symbols_are_found(rows->run->symbols,
+                          branch_row_source(table, leader, rows->layout->subject).module);
 }
 
 static void add_true_rates(const struct view_run *run, const struct leaders *leaders,
@@ -73,7 +74,8 @@ static void add_true_rates(const struct view_run *run, const struct leaders *lea
             vec_push(&sites.list,
                      (struct branch_site){table->rows.items[row],
                                           branch_row_source(table, row, layout->subject)});
-    count_outcomes(&sites, run->shared->edges, &run->shared->totals.repeats, &(struct chore){load_leading_file, &(struct branch_rows){run, table, layout}});
+    count_outcomes(&sites, run->shared->edges, &run->shared->totals.repeats,
+                   &(struct chore){load_leading_file, &(struct branch_rows){run, table, layout}});
     for (size_t row = 0; row < table->rows.count; row++) {
         if (!leaders_may_show(leaders, row))
             continue;

@@ -35,6 +35,27 @@ START_TEST(merged_counts_equal_an_array)
 }
 END_TEST
 
+static void keep_lower(void *into, void *from)
+{
+    *(u64 *)into = MIN(*(u64 *)into, *(u64 *)from);
+}
+
+START_TEST(only_the_keys_of_both_maps_are_combined)
+{
+    struct hashmap maps[2];
+    for (u64 side = 0; side < 2; side++) {
+        hashmap_init(&maps[side], 1, 1);
+        *hashmap_put(&maps[side], &side) = 10 + side;
+        *hashmap_put(&maps[side], &(u64){2}) = 21 - side;
+    }
+    hashmap_merge(&maps[_i], &maps[!_i], keep_lower);
+    static const u64 expected[] = {10, 11, 20};
+    for (u64 key = 0; key < ARRAY_SIZE(expected); key++)
+        ck_assert_uint_eq(*hashmap_get(&maps[_i], &key), expected[key]);
+    hashmap_free(&maps[_i]);
+}
+END_TEST
+
 START_TEST(equal_strings_share_an_address)
 {
     CLEANUP(pool_free) struct pool pool = {0};
@@ -50,5 +71,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, merged_counts_equal_an_array);
+    tcase_add_loop_test(tests, only_the_keys_of_both_maps_are_combined, 0, 2);
     tcase_add_test(tests, equal_strings_share_an_address);
 }
