@@ -1,5 +1,6 @@
 #include "decoders/perf/runs.h"
 
+#include "base/prefetch.h"
 #include "base/workers.h"
 #include "decoders/perf/framing.h"
 #include "decoders/perf/sample.h"
@@ -10,6 +11,8 @@ enum {
     SHORTEST_RUN = 4 << 10, /* which bounds the list's size */
     CONVINCING_RECORDS = 8,
     PREFETCH_RECORDS = 40,
+    STEADY_RECORDS = 8, /* of one size, after which more are expected */
+    LONGEST_FETCHED = 2048,
 };
 
 struct search {
@@ -49,6 +52,27 @@ static void end_run(struct runs *runs, struct run *run, size_t end, size_t next)
     *run = (struct run){next, next, UINT64_MAX, 0};
 }
 
+struct pace {
+    size_t size;    /* of the last record */
+    size_t repeats; /* how many in a row have had it */
+};
+
+/* Each header leads to the next, a miss at a time, unless we guess that sizes repeat or fetch all.
+ */
+static ALWAYS_INLINE void prefetch_headers(const struct search *search, const struct record *record,
+                                           struct pace *pace)
+{
+    const size_t size = RECORD_HEADER_SIZE + record->body.size;
+    *pace = (struct pace){size, size == pace->size ? pace->repeats + 1 : 0};
+    if (pace->repeats < STEADY_RECORDS && size < LONGEST_FETCHED) {
+        prefetch_ahead(record->body.data, size);
+        return;
+    }
+    uintptr_t ahead = (uintptr_t)record->body.data + PREFETCH_RECORDS * size;
+    __builtin_prefetch((const void *)(ahead - RECORD_HEADER_SIZE));
+    __builtin_prefetch((const void *)(ahead + search->time_offset));
+}
+
 static void search_segment(void *context, UNUSED unsigned worker, size_t segment)
 {
     const struct search *search = context;
@@ -59,12 +83,9 @@ static void search_segment(void *context, UNUSED unsigned worker, size_t segment
     size_t at = guess_boundary(search, begin, end);
     struct run run = {at, at, UINT64_MAX, 0};
     struct record record;
+    struct pace pace = {0};
     while (at < end && next_record(search->perf, search->bytes, &at, &record) == FRAMED) {
-        /* Each header leads to the next, a miss at a time, unless we guess that sizes repeat. */
-        uintptr_t ahead =
-            (uintptr_t)search->bytes.data + at + PREFETCH_RECORDS * (at - record.offset);
-        __builtin_prefetch((const void *)ahead);
-        __builtin_prefetch((const void *)(ahead + RECORD_HEADER_SIZE + search->time_offset));
+        prefetch_headers(search, &record, &pace);
         if (LIKELY(record.type == RECORD_SAMPLE && record.body.size >= search->time_offset + 8)) {
             u64 time = load_u64(record.body.data + search->time_offset, search->perf->big_endian);
             run.first_time = MIN(run.first_time, time);

@@ -49,7 +49,7 @@ void step_cache_free(struct step_cache *cache)
     free(cache);
 }
 
-static void look_up_scope(struct step_cache *cache, struct scope scope)
+static u16 look_up_scope(struct step_cache *cache, struct scope scope)
 {
     u32 *number = map_get(&cache->scope_numbers, scope);
     if (!number && map_count(&cache->scope_numbers) + 1 < SCOPES) {
@@ -57,7 +57,7 @@ static void look_up_scope(struct step_cache *cache, struct scope scope)
         *number = (u32)map_count(&cache->scope_numbers);
         cache->scopes[*number] = scope;
     }
-    cache->last_scope = number ? *number : 0;
+    return number ? (u16)*number : 0;
 }
 
 static ALWAYS_INLINE bool same_window(struct offset_window a, struct offset_window b)
@@ -69,11 +69,13 @@ static ALWAYS_INLINE bool same_window(struct offset_window a, struct offset_wind
 static ALWAYS_INLINE u32 number_scope(struct step_cache *cache, u32 event,
                                       struct offset_window from, struct offset_window to)
 {
-    const struct scope *last = &cache->scopes[cache->last_scope];
-    if (!cache->last_scope || last->event != event || !same_window(last->from, from) ||
-        !same_window(last->to, to))
-        look_up_scope(cache, (struct scope){event, from, to});
-    return cache->last_scope << SCOPE_SHIFT;
+    u32 mix = event * 61 + (from.module + from.upper_half) * 17 + to.module + to.upper_half;
+    u16 *number = &cache->recent_scopes[mix % RECENT_SCOPES];
+    const struct scope *recent = &cache->scopes[*number];
+    if (!*number || recent->event != event || !same_window(recent->from, from) ||
+        !same_window(recent->to, to))
+        *number = look_up_scope(cache, (struct scope){event, from, to});
+    return (u32)*number << SCOPE_SHIFT;
 }
 
 /* Never holds address 0, so that padding takes the slow way. May be empty. */

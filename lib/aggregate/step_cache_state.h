@@ -6,7 +6,8 @@
 #include "base/map.h"
 
 enum {
-    SCOPES = 1 << (32 - SCOPE_SHIFT)
+    SCOPES = 1 << (32 - SCOPE_SHIFT),
+    RECENT_SCOPES = 256
 };
 
 struct scope {
@@ -39,8 +40,8 @@ struct step_cache {
     unsigned details;
     struct step_queues *queues;
     MAP(struct scope, u32) scope_numbers;
-    struct scope scopes[SCOPES]; /* from 1 */
-    u32 last_scope;
+    struct scope scopes[SCOPES];      /* from 1 */
+    u16 recent_scopes[RECENT_SCOPES]; /* numbers by a weak hash, in front of the map; 0 for none */
     /* Once it is settled, each block of slots holds its entries side by side, by partition. */
     VEC(struct block_starts) blocks;
     u64 packed_scopes[SCOPES]; /* what the narrow keys of each one's steps have in common */
