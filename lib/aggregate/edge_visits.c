@@ -164,7 +164,8 @@ static void add_to_branch(void *sum, const struct step *step, const struct step_
     branch->mispredicts += counts->mispredicts;
 }
 
-static void add_to_timed_branch(void *sum, const struct step *step, const struct step_counts *counts)
+static void add_to_timed_branch(void *sum, const struct step *step,
+                                const struct step_counts *counts)
 {
     struct timed_branch_sum *branch = sum;
     add_to_branch(&branch->sum, step, counts);
@@ -193,8 +194,8 @@ static void take_branch(void *context, struct pair_key key, const void *sum)
 
 static const struct step_summer branch_summer = {sizeof(struct branch_sum), key_of_branch,
                                                  add_to_branch, NULL, take_branch};
-static const struct step_summer timed_branch_summer = {sizeof(struct timed_branch_sum), key_of_branch,
-                                                 add_to_timed_branch, NULL, take_timed_branch};
+static const struct step_summer timed_branch_summer = {
+    sizeof(struct timed_branch_sum), key_of_branch, add_to_timed_branch, NULL, take_timed_branch};
 
 /* Most reports sum branches, so these get loops of their own, with no calls. */
 static void add_to_branch_sum(void *own, const struct step *step, const struct step_counts *counts)
@@ -202,7 +203,8 @@ static void add_to_branch_sum(void *own, const struct step *step, const struct s
     add_to_sum(own, &branch_summer, step, counts);
 }
 
-static void add_to_timed_branch_sum(void *own, const struct step *step, const struct step_counts *counts)
+static void add_to_timed_branch_sum(void *own, const struct step *step,
+                                    const struct step_counts *counts)
 {
     add_to_sum(own, &timed_branch_summer, step, counts);
 }
@@ -221,14 +223,16 @@ __attribute__((flatten)) static bool take_branches(void *context, UNUSED size_t 
                                                    size_t slot)
 {
     const struct summing *summing = context;
-    return summing->summer == &branch_summer ? take_sums(summing, &branch_summer, slot) : take_sums(summing, &timed_branch_summer, slot);
+    return summing->summer == &branch_summer ? take_sums(summing, &branch_summer, slot)
+                                             : take_sums(summing, &timed_branch_summer, slot);
 }
 
 void edges_visit_branches(const struct edges *edges,
                           void (*visit)(void *context, const struct branch_count *branch),
                           void *context)
 {
-    run_sums(edges, edges_table(edges)->is_timed ? &timed_branch_summer : &branch_summer, &(struct branch_visit){visit, context},
+    run_sums(edges, edges_table(edges)->is_timed ? &timed_branch_summer : &branch_summer,
+             &(struct branch_visit){visit, context},
              (struct pipeline){sum_branches, take_branches});
 }
 
