@@ -57,8 +57,7 @@ struct pace {
     size_t repeats; /* how many in a row have had it */
 };
 
-/* Each header leads to the next, a miss at a time, unless we guess that sizes repeat or fetch all.
- */
+/* Each header leads to the next, a miss at a time, unless we guess the sizes or fetch all. */
 static ALWAYS_INLINE void prefetch_headers(const struct search *search, const struct record *record,
                                            struct pace *pace)
 {

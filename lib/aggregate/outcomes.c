@@ -41,8 +41,7 @@ static int compare_sites(const void *left, const void *right)
     return compare_site(left, b->event, b->place);
 }
 
-/* Of those from `low` to `high`, the first site at or after the place. Returns whether it is at it.
- */
+/* The first site at or after the place, from `low` to `high`. Returns whether it is at it. */
 static ALWAYS_INLINE bool find_between(const struct branch_sites *sites, u32 event,
                                        struct place place, size_t low, size_t high, size_t *index)
 {

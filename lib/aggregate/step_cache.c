@@ -145,8 +145,7 @@ static ALWAYS_INLINE bool put_step(struct run *run, u32 index, u32 scope, u32 fr
     return true;
 }
 
-/* For the entries from `i` on, which start in the stretch. Returns the first that it did not count.
- */
+/* From entry `i` on, which starts in the stretch. Returns the first that it did not count. */
 static AVX2_INLINE u32 put_run_widely(struct step_cache *cache, const struct locator *locator,
                                       const struct sample *sample, u32 i,
                                       const struct address_stretch *stretch, u32 scope,

@@ -52,8 +52,7 @@ enum {
     EVERYTHING = EDGES_RANGES | PENALTIES | EDGES_EVIDENCE,
 };
 
-/* The sets of details that are asked for often. A function each keeps its variables in registers.
- */
+/* Those that are asked for often. A function for each keeps its variables in registers. */
 #define COMMON_DETAILS(LOOP)                                 \
     LOOP(add_branches, 0)                                    \
     LOOP(add_penalties, PENALTIES)                           \

@@ -114,8 +114,7 @@ static ALWAYS_INLINE size_t count_misses(struct count_cache *cache, struct cache
     return kept;
 }
 
-/* Counts the entry if the bucket has its key and room in its counts. Returns that way's bit, or 0.
- */
+/* Counts the entry if a way has its key, and counts that can grow. Returns the way's bit. */
 typedef u8 hit_counter(struct cache_bucket *bucket, const struct cache_batch *batch, size_t at,
                        bool timed);
 

@@ -5,11 +5,8 @@
  */
 #include <stdio.h>
 
+#include "base/vectors.h"
 #include "script/printer.h"
-
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
 
 enum {
     OUTCOME_BITS = 4,
@@ -60,11 +57,11 @@ static char *write_entries(const struct branch_text *text, const struct branch_s
 }
 
 #ifdef __x86_64__
-#define WITH_AVX2 __attribute__((target("avx2,bmi2,lzcnt")))
+#define WITH_LZCNT __attribute__((target("avx2,bmi2,lzcnt")))
 
 /* `digits` has the lowest first. One shuffle turns them round and drops the leading zeros. */
-static ALWAYS_INLINE WITH_AVX2 char *write_address(char *at, const char *prefix, u64 value,
-                                                   __m128i digits)
+static ALWAYS_INLINE WITH_LZCNT char *write_address(char *at, const char *prefix, u64 value,
+                                                    __m128i digits)
 {
     static const u8 descending[32] = {15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1};
     size_t zeros = _lzcnt_u64(value | 1) / 4;
@@ -74,8 +71,8 @@ static ALWAYS_INLINE WITH_AVX2 char *write_address(char *at, const char *prefix,
     return at + (3 + 16 - zeros);
 }
 
-static WITH_AVX2 char *write_entries_avx2(const struct branch_text *text,
-                                          const struct branch_stack *stack, char *at)
+static WITH_LZCNT char *write_entries_avx2(const struct branch_text *text,
+                                           const struct branch_stack *stack, char *at)
 {
     const __m128i alphabet = _mm_loadu_si128((const void *)"0123456789abcdef");
     const __m128i nibble = _mm_set1_epi8(15);
@@ -123,8 +120,8 @@ struct branch_text *branch_text_new(void)
         describe_kind(&text->kinds[kind], kind << BRANCH_TYPE_SHIFT);
     text->write_entries = write_entries;
 #ifdef __x86_64__
-    /* clang cannot ask about LZCNT, which is older than BMI2 in every vendor's line. */
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+    /* LZCNT is older than BMI2 in every vendor's line. */
+    if (widest_vectors() >= VECTORS_AVX2)
         text->write_entries = write_entries_avx2;
 #endif
     return text;
