@@ -138,7 +138,7 @@ struct branch_sum {
     u64 count, mispredicts;
 };
 
-/* With its key it is two thirds larger, which would crowd a core's cache. */
+/* Only where cycles were counted: they make an entry two thirds larger, and crowd the cache. */
 struct timed_branch_sum {
     struct branch_sum sum;
     struct cycles after_hit, after_miss;

@@ -59,6 +59,7 @@ struct branch_count {
     struct cycles after_hit, after_miss; /* with EDGES_PENALTIES */
 };
 
+/* An unknown type is 0, and wraps round to lose against any other. */
 static inline enum branch_type lower_type(enum branch_type a, enum branch_type b)
 {
     return (enum branch_type)(MIN((u32)a - 1, (u32)b - 1) + 1);

@@ -5,8 +5,8 @@
  *   halves_of_member     one member of HALVES structs of three words; lane 0 is the first struct's
  *   values_before        gives each struct the value of the one before it, and the first `first`
  *   either_above         not zero where either value, as a signed number, is above the limit
- *   store_pairs          in the order that takes two instructions, which store_in_pair_order
- * follows
+ *   store_pairs          interleaves two vectors, in an order that takes only two instructions
+ *   store_in_pair_order  stores one vector in that same order
  */
 #pragma once
 

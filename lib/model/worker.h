@@ -21,7 +21,9 @@ struct scan_worker {
     /* A consumer that goes through the branch stack anyway may leave these for the totals. They
      * are of use if `branches` is the stack's count. */
     struct stack_sums stack_sums;
-    struct stack_sums series_sums[LONGEST_SERIES]; /* the same, for a series */
+    /* The same for a series. Only the edge count writes these, and it also keeps its place by them.
+     */
+    struct stack_sums series_sums[LONGEST_SERIES];
     struct locator locator;
     struct data_origins data_origins;
 };

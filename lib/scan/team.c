@@ -69,7 +69,7 @@ struct team_member *team_member(struct team *team, unsigned worker)
         member->sink = (struct sink){team->take, team->kinds, .worker = worker, team->takes_counts};
         scan_worker_init(&member->worker, worker, team->scan->recording, &member->sink.notes);
         member->team = team;
-        vec_reserve(&member->takers, 1);
+        vec_reserve(&member->takers, 1); /* so that an empty list has an end */
         team->members[worker] = member;
     }
     return team->members[worker];
@@ -90,12 +90,9 @@ as_counted(const struct scan *scan, const struct sample *sample, struct sample *
 static void deliver_series(struct sink *sink, const struct stack_series *series)
 {
     struct team_member *member = CONTAINER_OF(sink, struct team_member, sink);
-    struct sample renamed;
-    struct stack_series counted = *series;
-    counted.model = as_counted(member->team->scan, series->model, &renamed);
     memset(member->worker.series_sums, 0, sizeof member->worker.series_sums);
     vec_each (taker, &member->takers)
-        taker->take_series(taker->state, &member->worker, &counted);
+        taker->take_series(taker->state, &member->worker, series);
 }
 
 __attribute__((noinline)) static void list_takers(struct team_member *member,
@@ -103,7 +100,8 @@ __attribute__((noinline)) static void list_takers(struct team_member *member,
 {
     const struct team *team = member->team;
     const struct scan *scan = team->scan;
-    bool takes_series = team->takes_series && !scan->accept && !scan->select;
+    bool takes_series =
+        team->takes_series && !scan->accept && !scan->select && !scan->counted_events;
     member->takers.count = 0;
     vec_each (consumer, &team->unordered.list) {
         const struct consumer_type *type = (*consumer)->type;
@@ -120,6 +118,7 @@ __attribute__((noinline)) static void list_takers(struct team_member *member,
 /* Most samples go to the same consumers as the one before. */
 static ALWAYS_INLINE void give_to_takers(struct team_member *member, const struct sample *sample)
 {
+    /* Never 0, which stands for no sample yet. */
     u64 reason = sample->has | (u64)(2 * (sample->kind + 1) + member->worker.is_selected) << 32;
     if (UNLIKELY(reason != member->takers_reason)) {
         member->takers_reason = reason;

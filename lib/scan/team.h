@@ -34,7 +34,7 @@ struct team {
     struct consumers unordered, ordered;
     u32 kinds;
     bool takes_counts; /* as a sink does */
-    bool takes_series; /* `take` would do nothing with a member but deliver it */
+    bool takes_series; /* `take` would only pass such samples to team_deliver */
 
     struct team_member *
         *members; /* made on first use; the one after scan->jobs is for ordered consumers */

@@ -60,8 +60,8 @@ static void load_leading_file(void *context)
         heaviest = MAX(heaviest, weight);
     }
     if (leader != SIZE_MAX)
-        symbols_are_found(rows->run->symbols,
-                          branch_row_source(table, leader, rows->layout->subject).module);
+        (void)symbols_table(rows->run->symbols,
+                            branch_row_source(table, leader, rows->layout->subject).module);
 }
 
 static void add_true_rates(const struct view_run *run, const struct leaders *leaders,

@@ -111,3 +111,20 @@ def test_the_byte_order_changes_nothing(bsdecode, twins, command):
         done = bsdecode(*command.split(), "-i", path, status=3 if is_refused else 0)
         outputs.append((done.stdout + done.stderr).replace(str(path), "").splitlines())
     assert outputs[0] == outputs[1]
+
+
+def test_a_guest_does_not_get_the_mappings_of_the_host(bsdecode, tmp_path):
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.BRANCH_STACK)
+    recording.mmap2(START, SIZE, "/nowhere/host", pid=100)
+    stack = [Branch(START + 0x1000 - 0x40 * n, START + 0x1020 - 0x40 * n) for n in range(32)]
+    for _ in range(200):
+        recording.sample(pid=100, branches=stack)
+    # This one leaves the counting loops as they were.
+    recording.sample(pid=101, mode=Mode.GUEST_USER, branches=[Branch(0, 0)] * 32)
+    for _ in range(20):
+        recording.sample(pid=100, mode=Mode.GUEST_USER, branches=stack)
+    rows = bsdecode("report", "--view=branches", "--top=0", "--format=json", "--jobs=1",
+                    recording.write(tmp_path / "perf.data")).json()["rows"]
+    assert Counter((row.get("from_dso") == "/nowhere/host", row["count"]) for row in rows) == {
+        (True, 200): 32, (False, 20): 32}

@@ -126,6 +126,21 @@ def test_calls_without_types_or_symbols_are_real_calls(rows, tmp_path, trace, sa
     assert found <= {trace.locate(step.address)[1] for step in true_calls(trace, samples)}
 
 
+@pytest.mark.parametrize("counts", [[1] * 20, [3] + [5] * 20, [*range(1, 20), 30, 2]])
+def test_branches_that_are_not_shown_cause_no_warning(bsdecode, tmp_path, counts):
+    recording = Recording()
+    recording.event("cycles", BASIC | Sample.BRANCH_STACK)
+    for number, count in enumerate(counts, 1):
+        start = number << 20
+        recording.mmap2(start, 0x1000, f"/nowhere/file{number}")
+        for _ in range(count):
+            recording.sample(branches=[Branch(start + 0x800 * (number % 2), start + 0x40 * number)])
+    done = bsdecode("report", "--view=branches", "--top=1", "--format=json",
+                    recording.write(tmp_path / "perf.data"))
+    [row] = done.json()["rows"]
+    assert f"files without symbols: 1 ({row['from_dso']})" in done.stderr
+
+
 def test_paths_that_are_not_shown_cause_no_warning(bsdecode, tmp_path):
     recording = Recording()
     recording.event("cycles", BASIC | Sample.BRANCH_STACK)

@@ -13,7 +13,8 @@ endif
 # These run again for each narrower kind of vector, with the wider ones hidden by glibc.
 vector_suites = ['count_cache', 'step_cache']
 hidden_features = {}
-if host_machine.cpu_family() == 'x86_64' and cc.has_header('sys/platform/x86.h')
+if (host_machine.cpu_family() == 'x86_64' and
+    cc.has_header_symbol('sys/platform/x86.h', 'CPU_FEATURE_ACTIVE'))
   hidden_features = {'avx2': 'AVX512F', 'plain': 'AVX2'}
 endif
 check = dependency('check', required: false)

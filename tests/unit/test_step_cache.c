@@ -192,7 +192,7 @@ START_TEST(the_totals_count_every_member_of_a_series)
     model.time = 50;
     struct fixture *fixture = fixture_new(NULL, NULL);
     struct consumer consumer;
-    consumer_init(&consumer, &totals_consumer, NULL, 2);
+    consumer_init(&consumer, &totals_consumer, fixture, 2);
     feed(fixture, &consumer, 0, model);
     totals_consumer.take_series(consumer.states[0], &fixture->workers[0],
                                 &(struct stack_series){&model, ARRAY_SIZE(members), members});
@@ -201,6 +201,7 @@ START_TEST(the_totals_count_every_member_of_a_series)
     const struct event_totals sum = totals_sum(totals);
     ck_assert(sum.samples == 4 && sum.branches == 8 && sum.mispredicts == 4 && sum.judged == 8);
     ck_assert(totals->first_time == 10 && totals->last_time == 90);
+    ck_assert_uint_eq(totals->activity->count, 4);
     consumer_free(&consumer);
     fixture_free(fixture);
 }
