@@ -27,6 +27,14 @@ void cores_join(struct joined_cores *cores, const struct catalog *catalog,
     }
 }
 
+const u32 *cores_leaders(const struct joined_cores *cores)
+{
+    for (u32 event = 0; event < cores->leaders.count; event++)
+        if (cores->leaders.items[event] != event)
+            return cores->leaders.items;
+    return NULL;
+}
+
 void cores_remark(const struct joined_cores *cores, const struct catalog *catalog,
                   struct notes *remarks)
 {

@@ -19,6 +19,8 @@ struct joined_cores {
 /* Takes in the events that are new. Those that --event refuses stay alone. */
 void cores_join(struct joined_cores *cores, const struct catalog *catalog,
                 const struct filter *filter);
+/* The leaders, for a scan. NULL if each event is its own, which lets the scan take short cuts. */
+const u32 *cores_leaders(const struct joined_cores *cores);
 /* Says what was added up, if anything was. */
 void cores_remark(const struct joined_cores *cores, const struct catalog *catalog,
                   struct notes *remarks);

@@ -33,7 +33,7 @@ void export_recording(const struct exporter *exporter, struct export_run *run, s
     }
     if (!exporter->keeps_cores_apart) {
         cores_join(&run->cores, run->catalog, run->filter);
-        scan.counted_events = run->cores.leaders.items;
+        scan.counted_events = cores_leaders(&run->cores);
     }
     struct consumers consumers = {0};
     aggregates_enlist(&run->shared, &consumers);

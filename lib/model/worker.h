@@ -21,8 +21,7 @@ struct scan_worker {
     /* A consumer that goes through the branch stack anyway may leave these for the totals. They
      * are of use if `branches` is the stack's count. */
     struct stack_sums stack_sums;
-    /* The same for a series. Only the edge count writes these, and it also keeps its place by them.
-     */
+    /* The same for a series. Only the edge count writes these, and keeps its place by them. */
     struct stack_sums series_sums[LONGEST_SERIES];
     struct locator locator;
     struct data_origins data_origins;

@@ -21,9 +21,11 @@ struct consumer_type {
      * every worker's state. */
     void *(*create)(void *context);
     void (*take)(void *state, struct scan_worker *worker, const struct sample *sample);
-    /* Optional, in place of `take` for each sample of a series, so whoever replaces `take` in a
-     * copy must clear it. It is used if all who took the model have it, in a scan in no order or in
-     * the input's that passes every sample on as it is. */
+    /*
+     * Optional, in place of `take` for each sample of a series, so whoever replaces `take` in a
+     * copy must clear it. Only scan_samples uses it, when the scan has no `accept`, `select` or
+     * `counted_events`, and every consumer that took the sample before the series has it.
+     */
     void (*take_series)(void *state, struct scan_worker *worker, const struct stack_series *series);
     /* Optional, for each state: the recording's scan has ended. */
     void (*end_recording)(void *state, struct notes *notes);

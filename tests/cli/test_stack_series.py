@@ -120,7 +120,7 @@ def test_a_guest_does_not_get_the_mappings_of_the_host(bsdecode, tmp_path):
     stack = [Branch(START + 0x1000 - 0x40 * n, START + 0x1020 - 0x40 * n) for n in range(32)]
     for _ in range(200):
         recording.sample(pid=100, branches=stack)
-    # This one leaves the counting loops as they were.
+    # The guest's series follows this one, whose padding leaves the loops set for the host.
     recording.sample(pid=101, mode=Mode.GUEST_USER, branches=[Branch(0, 0)] * 32)
     for _ in range(20):
         recording.sample(pid=100, mode=Mode.GUEST_USER, branches=stack)
